@@ -1,0 +1,48 @@
+import { scanPages } from "./scan_pages.ts";
+import { checkSelector } from "./selector.ts";
+import { checkKvOptions, type KvOptions, withStore } from "./store.ts";
+
+/**
+ * Counts the keys that a selector matches. Deno KV cannot count, so this reads every entry.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { tempKv } from "@scope/kvkit/fixtures";
+ * import { count } from "@scope/kvkit/kv";
+ *
+ * await using kv = await tempKv([[["user", 1], "Ada"], [["visits"], 7]]);
+ * assert.equal(await count({ prefix: ["user"] }, { kv }), 1);
+ * ```
+ */
+export async function count(
+  selector: Deno.KvListSelector,
+  options: KvOptions = {},
+): Promise<number> {
+  checkKvOptions(options);
+  checkSelector(selector);
+  return await withStore(options, async (kv, operation) => {
+    for await (const page of scanPages(kv, operation, selector)) {
+      operation.read += page.length;
+      operation.reportProgress();
+    }
+    return operation.read;
+  });
+}
+
+/**
+ * Counts every key of the store, by reading every entry.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { tempKv } from "@scope/kvkit/fixtures";
+ * import { countAll } from "@scope/kvkit/kv";
+ *
+ * await using kv = await tempKv([[["user", 1], "Ada"], [["visits"], 7]]);
+ * assert.equal(await countAll({ kv }), 2);
+ * ```
+ */
+export function countAll(options: KvOptions = {}): Promise<number> {
+  return count({ prefix: [] }, options);
+}

@@ -1,0 +1,33 @@
+/**
+ * Bulk work on Deno KV. Importing this module opens nothing and needs no permission.
+ *
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { tempKv } from "@scope/kvkit/fixtures";
+ * import { count, multiSet } from "@scope/kvkit/kv";
+ *
+ * await using kv = await tempKv();
+ * await multiSet(Array.from({ length: 5000 }, (_, id) => ({ key: ["user", id], value: id })), { kv });
+ * assert.equal(await count({ prefix: ["user"] }, { kv }), 5000);
+ * ```
+ *
+ * @module
+ */
+export { BulkError, type BulkTally } from "../bulk/bulk_error.ts";
+export type { BulkOptions, EntryInput, MultiResult, Progress, Source } from "../bulk/types.ts";
+export { copy, type KvCopyOptions } from "./copy.ts";
+export { count, countAll } from "./count.ts";
+export type { Expiry } from "./expiry.ts";
+export { exportEntries } from "./export_entries.ts";
+export { importEntries, type ImportOptions } from "./import_entries.ts";
+export { multiDelete, wipe, wipe as wipeKvStore } from "./multi_delete.ts";
+export { multiGet } from "./multi_get.ts";
+export { multiSet, type MultiSetOptions } from "./multi_set.ts";
+export {
+  type PullOptions,
+  type PullProgress,
+  type PullResult,
+  replaceLocalDataWithRemote,
+} from "./replace_local_data_with_remote.ts";
+export { scan } from "./scan.ts";
+export type { KvOptions } from "./store.ts";

@@ -1,0 +1,50 @@
+import { type Job, schedule, type Target } from "../bulk/scheduler.ts";
+import type { Source } from "../bulk/types.ts";
+import { GET_MANY_KEYS, getMany } from "./get_many.ts";
+import { checkKeys } from "./selector.ts";
+import { snapshotKey } from "./snapshot.ts";
+import { checkKvOptions, type KvOptions, withStore } from "./store.ts";
+
+interface Lookup extends Job<Deno.KvKey> {
+  position: number;
+}
+
+/**
+ * Reads many keys, and gives their entries in the order asked. A missing key has a null value and
+ * versionstamp. A request holds only ten keys, so `concurrency` is 64 unless set.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { tempKv } from "@scope/kvkit/fixtures";
+ * import { multiGet } from "@scope/kvkit/kv";
+ *
+ * await using kv = await tempKv([[["user", 1], "Ada"]]);
+ * const entries = await multiGet<string>([["user", 2], ["user", 1]], { kv });
+ * assert.deepEqual(entries.map((entry) => entry.value), [null, "Ada"]);
+ * ```
+ */
+export async function multiGet<Value = unknown>(
+  keys: Source<Deno.KvKey>,
+  options: KvOptions = {},
+): Promise<Deno.KvEntryMaybe<Value>[]> {
+  checkKvOptions(options);
+  checkKeys(keys);
+  const concurrency = options.concurrency ?? 64;
+  return await withStore({ ...options, concurrency }, async (kv, operation) => {
+    const entries: (Deno.KvEntryMaybe<Value> | null)[] = [];
+    const reader: Target<Lookup> = {
+      limits: { count: GET_MANY_KEYS, bytes: Infinity, keyBytes: Infinity },
+      async send(lookups) {
+        const found = await getMany<Value>(kv, operation, lookups.map(({ key }) => key));
+        lookups.forEach(({ position }, index) => entries[position] = found[index]);
+        operation.read += lookups.length;
+      },
+    };
+    await schedule(operation, reader, (add) =>
+      add(keys, (key) => (
+        { key: snapshotKey(key), position: entries.push(null) - 1, bytes: 0, keyBytes: 0 }
+      )));
+    return entries as Deno.KvEntryMaybe<Value>[];
+  });
+}

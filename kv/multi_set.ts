@@ -1,0 +1,53 @@
+import { checkExpiry, checkSource, toEntry } from "../bulk/arguments.ts";
+import { schedule } from "../bulk/scheduler.ts";
+import type { EntryInput, MultiResult, Source } from "../bulk/types.ts";
+import { Committer } from "./committer.ts";
+import { toSet } from "./mutation.ts";
+import { isLazy, snapshotKey, snapshotValue } from "./snapshot.ts";
+import { checkKvOptions, type KvOptions, withStore } from "./store.ts";
+
+/** Options of {@linkcode multiSet}. */
+export interface MultiSetOptions extends KvOptions {
+  /** Milliseconds until the entries expire. An entry's own `expireIn` comes first. */
+  expireIn?: number;
+}
+
+/**
+ * Writes many entries, in commits packed as full as the store allows, several at once. An entry
+ * that the store refuses is in `failedKeys`, and every other is written. If a key comes twice,
+ * the later value wins.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { tempKv } from "@scope/kvkit/fixtures";
+ * import { multiSet } from "@scope/kvkit/kv";
+ *
+ * await using kv = await tempKv();
+ * const result = await multiSet([[["user", 1], "Ada"], [["user", 2], "Grace"]], { kv });
+ * assert.deepEqual(result, { ok: true, count: 2 });
+ * ```
+ */
+export async function multiSet(
+  entries: Source<EntryInput<Deno.KvKey, unknown>>,
+  options: MultiSetOptions = {},
+): Promise<MultiResult> {
+  checkKvOptions(options, ["expireIn"]);
+  checkSource(entries, "entries");
+  checkExpiry(options.expireIn);
+  const lazy = isLazy(entries);
+  return await withStore(options, async (kv, operation) => {
+    await schedule(
+      operation,
+      new Committer(kv, operation, "set"),
+      (add) =>
+        add(entries, (input) => {
+          const { key, value, expireIn = options.expireIn } = toEntry(input);
+          return lazy
+            ? toSet(operation, snapshotKey(key), snapshotValue(value), expireIn)
+            : toSet(operation, key, value, expireIn);
+        }),
+    );
+    return operation.result();
+  });
+}

@@ -1,0 +1,30 @@
+// What the writer and the reader of the backup format agree on. docs/backup.md describes it.
+
+export const MAX_LINE_BYTES = 16 * 1024 * 1024;
+/** How deep arrays, objects, Maps, Sets and error causes may nest. */
+export const MAX_DEPTH = 500;
+export const INVALID_DATE = "Invalid Date";
+
+export const ERROR_TYPES: ReadonlyMap<string, ErrorConstructor> = new Map(
+  [Error, EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError]
+    .map((type) => [type.name, type]),
+);
+
+type ViewConstructor = new (buffer: ArrayBuffer) => ArrayBufferView;
+
+export const VIEW_TYPES: ReadonlyMap<string, ViewConstructor> = new Map(
+  [
+    DataView,
+    Int8Array,
+    Uint8Array,
+    Uint8ClampedArray,
+    Int16Array,
+    Uint16Array,
+    Int32Array,
+    Uint32Array,
+    Float32Array,
+    Float64Array,
+    BigInt64Array,
+    BigUint64Array,
+  ].map((type) => [type.name, type]),
+);

@@ -1,0 +1,49 @@
+// Deno reports all of these by message alone: from the runtime as a TypeError, and from a KV
+// Connect server as the text of a 4xx reply.
+
+/** A limit that a commit broke. `max` is there when the store named it. */
+export interface BrokenLimit {
+  measure: "count" | "bytes" | "keyBytes" | "entry";
+  max?: number;
+}
+
+const LIMITS: [BrokenLimit["measure"], RegExp][] = [
+  ["count", /too many (mutations|checks)/i],
+  ["keyBytes", /total key size too large/i],
+  ["bytes", /total mutation size too large|atomic write is too large|\(status=413/i],
+  ["entry", /\b(key|value) (too large|exceeds the)/i],
+];
+
+const NOT_APPLIED = /\(status=4\d\d|fetch metadata|writes are disabled|database is closed/i;
+
+export function brokenLimit(error: unknown): BrokenLimit | undefined {
+  const message = error instanceof Error ? error.message : "";
+  const measure = LIMITS.find(([, pattern]) => pattern.test(message))?.[0];
+  return measure && { measure, max: Number(/\(max (\d+)/.exec(message)?.[1]) || undefined };
+}
+
+/** Whether a commit that failed with `error` is known to have changed nothing. */
+export function wasTurnedAway(error: unknown): boolean {
+  return error instanceof Deno.errors.BadResource || error instanceof Deno.errors.NotCapable ||
+    (error instanceof Error && NOT_APPLIED.test(error.message));
+}
+
+/** Rewords the failures whose own message does not name the cause. */
+export function explain(error: unknown): unknown {
+  if (error instanceof Deno.errors.BadResource) {
+    return new Deno.errors.BadResource("The Deno KV store is closed", { cause: error });
+  }
+  if (error instanceof Error && /deserialize/i.test(error.message)) {
+    return new Error(
+      `Deno ${Deno.version.deno} cannot read a value in this store, most likely because a newer ` +
+        "Deno wrote it. Write with the Deno version that will read.",
+      { cause: error },
+    );
+  }
+  return error;
+}
+
+/** For `.catch()`. */
+export function throwExplained(error: unknown): never {
+  throw explain(error);
+}
