@@ -1,0 +1,65 @@
+import type { ChainableCommander, RedisCommander } from "iovalkey";
+
+/** Binary data that is sent as it is, as a key or a value. */
+export type Bytes = ArrayBufferView | ArrayBufferLike;
+
+/** @ignore */
+type Commands = RedisCommander;
+
+/** @ignore */
+type Chainable = ChainableCommander;
+
+/** @ignore */
+type Argument = string | number | bigint | Bytes;
+
+/** @ignore */
+type WithBytes<Args extends unknown[]> = [Extract<Flat<Args[number]>, Bytes>] extends [never]
+  ? never
+  : Args;
+
+/** @ignore */
+type Flat<Arg> = Arg extends (infer Element)[] ? Element : Arg;
+
+/**
+ * What the last overloads of a method give. TypeScript cannot map a list of overloads.
+ * @ignore
+ */
+type Replies<Method> = Method extends {
+  (...args: never): infer A;
+  (...args: never): infer B;
+  (...args: never): infer C;
+  (...args: never): infer D;
+  (...args: never): infer E;
+  (...args: never): infer F;
+} ? Awaited<A | B | C | D | E | F>
+  : never;
+
+/** @ignore */
+type Args<Reply> = (Argument | Argument[] | ((error?: Error | null, reply?: Reply) => void))[];
+
+/**
+ * One more overload for each command, since iovalkey's types know no bytes but Buffer. It applies
+ * only to calls with a {@linkcode Bytes} argument, so all others are checked as strictly as before.
+ */
+export type BytesCommands = {
+  [Name in keyof Commands]: <Given extends Args<Replies<Commands[Name]>>>(
+    ...args: Given & WithBytes<Given>
+  ) => Promise<Replies<Commands[Name]>>;
+};
+
+/** A pipeline or transaction: iovalkey's, whose commands also take {@linkcode Bytes}. */
+export type ValkeyPipeline =
+  & Chainable
+  & {
+    [Name in keyof Commands]: <Given extends Args<Replies<Commands[Name]>>>(
+      ...args: Given & WithBytes<Given>
+    ) => ValkeyPipeline;
+  };
+
+/** The overloads of `pipeline` and `multi` that give a {@linkcode ValkeyPipeline}. */
+export interface PipelineMethods {
+  /** Starts a pipeline, whose commands are sent together by `exec()`. */
+  pipeline(commands?: unknown[][]): ValkeyPipeline;
+  /** Starts a transaction, whose commands are sent together by `exec()`. */
+  multi(commandsOrOptions?: unknown[][] | { pipeline: true }): ValkeyPipeline;
+}

@@ -1,0 +1,75 @@
+import type { Redis } from "iovalkey";
+import type { ConnectionGuard } from "./connection_guard.ts";
+import { CLOSED, ConnectionError } from "./errors.ts";
+import { type Activity, Dependents, type Guard, guardOf } from "./guard.ts";
+import { MAX_RETRIES_PER_REQUEST } from "./guarded_redis.ts";
+import type { ClusterInternals } from "./internals.ts";
+
+/** What a cluster client knows about its nodes, and about why it cannot reach them. */
+export class ClusterGuard implements Guard {
+  /** Its nodes and the connections of its iterators. */
+  readonly dependents = new Dependents();
+  closed = false;
+  failures = 0;
+  /** Why the last attempt to connect failed, and whether another is likely to fail too. */
+  lastFailure?: { error: ConnectionError; lasting: boolean };
+  /** True if a node went away while it watched keys. */
+  watchLost = false;
+  /** Rejects the promise of the latest `connect()`. */
+  onAttemptFailed?: () => void;
+  readonly #cluster: ClusterInternals;
+  readonly #nodes = new WeakSet<object>();
+
+  constructor(cluster: ClusterInternals) {
+    this.#cluster = cluster;
+  }
+
+  get address(): string {
+    return this.#cluster.startupNodes.map((node) =>
+      typeof node === "object" ? `${node.host ?? "127.0.0.1"}:${node.port ?? 6379}` : node
+    ).join(", ");
+  }
+
+  get activity(): Activity {
+    const { offlineQueue, delayQueue, _readyDelayedCallbacks } = this.#cluster;
+    const queues = [offlineQueue, _readyDelayedCallbacks, ...Object.values(delayQueue.queues)];
+    const nodes = [...this.dependents].filter((client) => this.#nodes.has(client))
+      .map((node) => guardOf(node).activity);
+    if (queues.some((queue) => queue?.length) || nodes.includes("busy")) return "busy";
+    return nodes.includes("blocked") ? "blocked" : "idle";
+  }
+
+  get failure(): ConnectionError {
+    if (this.closed) return new ConnectionError(CLOSED);
+    return this.lastFailure?.error ?? new ConnectionError(`Cannot connect to ${this.address}.`);
+  }
+
+  get maxRetries(): number {
+    const { maxRetriesPerRequest = MAX_RETRIES_PER_REQUEST } = this.#cluster.options.redisOptions ??
+      {};
+    return maxRetriesPerRequest === null || maxRetriesPerRequest < 0
+      ? Infinity
+      : maxRetriesPerRequest;
+  }
+
+  noteFailure(cause: Error, address: string, lasting: boolean): void {
+    const error = cause instanceof ConnectionError
+      ? new ConnectionError(cause.message, { cause: cause.cause })
+      : new ConnectionError(`Cannot connect to ${address}: ${cause.message}`, { cause });
+    this.lastFailure = { error, lasting };
+  }
+
+  /** Takes charge of a client that serves the cluster's commands. */
+  addNode(node: Redis): void {
+    const guard = guardOf<ConnectionGuard>(node);
+    guard.isNode = true;
+    this.#nodes.add(this.dependents.add(node));
+    guard.onEnd = () => {
+      this.watchLost ||= guard.outbox.transactions.watchLost;
+      if (guard.closed) return;
+      this.failures += guard.failures;
+      // A node that fails may have been replaced.
+      if (guard.failures && this.#cluster.status === "ready") this.#cluster.refreshSlotsCache();
+    };
+  }
+}

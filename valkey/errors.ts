@@ -1,0 +1,66 @@
+/**
+ * A command got no reply: the server cannot be reached, refused the connection, went silent, or
+ * the client was closed. Unless `outcomeUnknown` is true, it changed nothing and is safe to retry.
+ *
+ * @example
+ * ```ts
+ * import { startValkey } from "@scope/kvkit/fixtures";
+ * import { ConnectionError, Valkey } from "@scope/kvkit/valkey";
+ * import assert from "node:assert/strict";
+ *
+ * await using server = await startValkey({ password: "right" });
+ * await using valkey = new Valkey({ port: server.port, password: "wrong" });
+ * await assert.rejects(valkey.incr("visits"), ConnectionError);
+ * ```
+ */
+export class ConnectionError extends Error {
+  /** The name of the class. */
+  override name = "ConnectionError";
+  /** True when the command was written and may have run. */
+  readonly outcomeUnknown: boolean = false;
+}
+
+/** A write was sent and its reply was lost. It ran once or not at all, and is never sent again. */
+export class OutcomeUnknownError extends ConnectionError {
+  /** The name of the class. */
+  override name = "OutcomeUnknownError";
+  /** Always true. */
+  override readonly outcomeUnknown = true;
+}
+
+/** A cluster node went away before the command changed anything, so the cluster routes it anew. */
+export class NodeLostError extends ConnectionError {
+  override name = "NodeLostError";
+}
+
+/**
+ * The command ran, and its integer reply is too large for a `number`.
+ *
+ * @example
+ * ```ts
+ * import { startValkey } from "@scope/kvkit/fixtures";
+ * import assert from "node:assert/strict";
+ *
+ * await using server = await startValkey();
+ * await server.client.set("id", "9007199254740992");
+ * await assert.rejects(server.client.incr("id"), { value: 9007199254740993n });
+ * ```
+ */
+export class UnsafeIntegerError extends RangeError {
+  /** The name of the class. */
+  override name = "UnsafeIntegerError";
+  /** The exact reply. */
+  readonly value: bigint;
+
+  /** Describes the reply `value` of `command`. */
+  constructor(command: string, value: bigint) {
+    super(
+      `${command}: the command ran, but its reply ${value} does not fit a number. ` +
+        "Use call() for a bigint, or the stringNumbers option.",
+    );
+    this.value = value;
+  }
+}
+
+/** iovalkey's own words for a client that its user closed, which programs match on. */
+export const CLOSED = "Connection is closed.";

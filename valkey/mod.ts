@@ -1,0 +1,26 @@
+/**
+ * A Valkey and Redis client: all of iovalkey, with bytes sent as bytes, no write run twice, exact
+ * integers, errors that name their cause, `await using` and async iterators.
+ *
+ * ```ts
+ * import { startValkey } from "@scope/kvkit/fixtures";
+ * import { Valkey } from "@scope/kvkit/valkey";
+ * import assert from "node:assert/strict";
+ *
+ * await using server = await startValkey();
+ * await using valkey = new Valkey(server.url);
+ * await valkey.set("avatar", new Uint8Array([255, 0, 1]));
+ * assert.deepEqual([...(await valkey.getBuffer("avatar"))!], [255, 0, 1]);
+ * ```
+ *
+ * @module
+ */
+export { Valkey, Valkey as default, type ValkeyOptions } from "./valkey.ts";
+export { Cluster, type ClusterNode, type ClusterOptions } from "./cluster.ts";
+export { ConnectionError, OutcomeUnknownError, UnsafeIntegerError } from "./errors.ts";
+export type { Bytes, BytesCommands, PipelineMethods, ValkeyPipeline } from "./bytes_commands.ts";
+export type { CommonMethods, ValkeyClient } from "./common_methods.ts";
+export type { SetJsonOptions } from "./set_words.ts";
+export type { MessagesOptions, ValkeyMessage, ValkeySubscription } from "./messages.ts";
+export type { ReadStreamOptions, StreamEntry } from "./read_stream.ts";
+export type { ScanKeysOptions } from "./scan_keys.ts";
