@@ -43,6 +43,19 @@ export class Operation<Key> {
     return this.#watchdog.watch(send());
   }
 
+  /** Sends a request that cleans up, even after a fault, unless the store has gone silent. */
+  async tidy(send: () => Promise<unknown>): Promise<void> {
+    if (!this.#watchdog.gaveUp) await this.#watchdog.watch(send()).catch(() => {});
+  }
+
+  async countPages(pages: AsyncIterable<unknown[]>): Promise<number> {
+    for await (const page of pages) {
+      this.read += page.length;
+      this.reportProgress();
+    }
+    return this.read;
+  }
+
   fail(key: Key, reason: unknown): void {
     this.failedKeys.push(key);
     this.errors.push(reason instanceof Error ? reason : new Error(String(reason)));

@@ -88,7 +88,7 @@ class Batch<J extends Job<unknown>> {
 }
 
 /** Cuts `jobs`, in order, into as few runs as `limits` allow. */
-export function cut<J extends Job<unknown>>(jobs: J[], limits: Load): J[][] {
+function cut<J extends Job<unknown>>(jobs: J[], limits: Load): J[][] {
   const batches = [new Batch<J>()];
   for (const job of jobs) {
     if (!batches.at(-1)!.hasRoom(job, limits)) batches.push(new Batch());

@@ -5,6 +5,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Tracks a call's unanswered requests, and gives them up when the store has gone silent. */
 export class Watchdog {
+  gaveUp = false;
   readonly #seconds: number;
   readonly #onSilence: (error: Error) => void;
   readonly #unanswered = new Map<Promise<unknown>, (reason: unknown) => void>();
@@ -34,6 +35,7 @@ export class Watchdog {
 
   /** Rejects every unanswered request with `reason`. */
   giveUp(reason: unknown): void {
+    this.gaveUp = true;
     for (const reject of this.#unanswered.values()) reject(reason);
   }
 

@@ -21,13 +21,10 @@ export async function count(
 ): Promise<number> {
   checkKvOptions(options);
   checkSelector(selector);
-  return await withStore(options, async (kv, operation) => {
-    for await (const page of scanPages(kv, operation, selector)) {
-      operation.read += page.length;
-      operation.reportProgress();
-    }
-    return operation.read;
-  });
+  return await withStore(
+    options,
+    (kv, operation) => operation.countPages(scanPages(kv, operation, selector)),
+  );
 }
 
 /**

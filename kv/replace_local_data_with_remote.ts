@@ -2,6 +2,7 @@ import { Operation } from "../bulk/operation.ts";
 import { schedule } from "../bulk/scheduler.ts";
 import type { MultiResult, Progress } from "../bulk/types.ts";
 import { Committer } from "./committer.ts";
+import { connect, connectUrl } from "./connect.ts";
 import { encodeKey } from "./encode_key.ts";
 import { type Expiry, expiryFunction } from "./expiry.ts";
 import { toDelete, toSet } from "./mutation.ts";
@@ -100,23 +101,6 @@ export async function replaceLocalDataWithRemote(
     await deleteStale(local, operation, selectors, writer.firstVersionstamp);
     return { ...operation.result(), count, deleted: operation.applied - count };
   });
-}
-
-/** `Deno.openKv` takes anything that does not start with a lower-case scheme for a file name. */
-function connectUrl(remote: unknown): string {
-  const url = typeof remote === "string" || remote instanceof URL ? URL.parse(remote) : null;
-  if (url?.protocol === "http:" || url?.protocol === "https:") return url.href;
-  throw new TypeError("The remote must be an http(s) URL or an open Deno.Kv");
-}
-
-async function connect(url: string, operation: KvOperation): Promise<Deno.Kv> {
-  const opening = Deno.openKv(url);
-  try {
-    return await operation.request(() => opening);
-  } catch (error) {
-    opening.then((late) => late.close(), () => {});
-    throw error;
-  }
 }
 
 async function refuseEmpty(remote: Deno.Kv, operation: KvOperation): Promise<void> {

@@ -21,7 +21,7 @@ function hasNegatedNaN(key: Deno.KvKey): boolean {
     encodeKey(key) !== encodeKey(key.map((part) => Number.isNaN(part) ? NaN : part));
 }
 
-function writeValue(value: unknown): string {
+export function writeValue(value: unknown): string {
   if (typeof value !== "object" || value === null) return writePrimitive(value);
   const writer = new ObjectWriter();
   const text = writer.write(value);

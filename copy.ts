@@ -1,0 +1,44 @@
+import { copyKeys } from "./bulk/redis/copy.ts";
+import { redisStoreOf } from "./bulk/redis/store.ts";
+import type { RedisBulk, RedisCopyOptions } from "./bulk/redis/types.ts";
+import type { MultiResult } from "./bulk/types.ts";
+import { copy as copyEntries, type KvCopyOptions } from "./kv/copy.ts";
+import { isStore } from "./kv/store.ts";
+
+/** Copies entries from one Deno KV store to another, local or remote. */
+export function copy(from: Deno.Kv, to: Deno.Kv, options?: KvCopyOptions): Promise<MultiResult>;
+/**
+ * Copies keys of every core type, with their remaining TTL, between Valkey, a cluster and Upstash
+ * in any direction. Keys that exist are skipped unless `overwrite` is set, so a rerun resumes.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { copy } from "@scope/kvkit";
+ * import { startUpstash, startValkey } from "@scope/kvkit/fixtures";
+ *
+ * await using valkey = await startValkey();
+ * await using upstash = await startUpstash();
+ * await valkey.client.hset("user:1", { name: "Ada" });
+ * assert.deepEqual(await copy(valkey.client, upstash.client), { ok: true, count: 1, skipped: 0 });
+ * ```
+ */
+export function copy(
+  from: RedisBulk,
+  to: RedisBulk,
+  options?: RedisCopyOptions,
+): Promise<MultiResult<string>>;
+export async function copy(
+  from: Deno.Kv | RedisBulk,
+  to: Deno.Kv | RedisBulk,
+  options?: KvCopyOptions | RedisCopyOptions,
+): Promise<MultiResult | MultiResult<string>> {
+  if (isStore(from) && isStore(to)) return await copyEntries(from, to, options as KvCopyOptions);
+  const [source, destination] = [redisStoreOf(from), redisStoreOf(to)];
+  if (source && destination) {
+    return await copyKeys(source, destination, options as RedisCopyOptions);
+  }
+  throw new TypeError(
+    "copy goes from Deno KV to Deno KV, or between any two of Valkey, Valkey.Cluster and UpstashRedis",
+  );
+}
