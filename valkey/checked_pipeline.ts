@@ -27,8 +27,12 @@ export class CheckedPipeline extends Base {
     return super.sendCommand(command);
   }
 
-  /** The default view would show the client's password. */
+  // The default views would show the client's password.
+  toJSON(): { length: number } {
+    return { length: this.length };
+  }
+
   [Symbol.for("nodejs.util.inspect.custom")](): string {
-    return `Pipeline { length: ${Reflect.get(this, "length")} }`;
+    return `Pipeline { length: ${this.length} }`;
   }
 }

@@ -187,6 +187,8 @@ export class ConnectionGuard implements Guard {
     const client = this.#client;
     this.#watchdog.stop();
     this.#attempt?.abort();
+    // On `disconnect()` the connector would set a timer for this socket, and never clear it.
+    client.connector.stream = undefined;
     const inFlight = client.commandQueue.toArray().map(({ command }) => command);
     client.commandQueue.clear();
     // QUIT was written.

@@ -1,5 +1,6 @@
 import { Socket } from "node:net";
 import type { Redis } from "iovalkey";
+import { CLOSED } from "./errors.ts";
 import type { Guard } from "./guard.ts";
 import type { RedisInternals } from "./internals.ts";
 
@@ -26,7 +27,8 @@ export function guardSentinels(
   // A fruitless round would end the client. As a dead socket it leads to `retryStrategy`.
   connector.connect = (emit) =>
     connect.call(connector, emit).catch((error: Error) => {
-      if (guard.closed || options.sentinelRetryStrategy) throw error;
+      const userGaveUp = options.sentinelRetryStrategy && error.message !== CLOSED;
+      if (guard.closed || userGaveUp) throw error;
       const message = error.message.replace(" and retry is disabled", "");
       connector.firstError = Object.assign(new Error(message), { code: "EHOSTUNREACH" });
       return new Socket().destroy();

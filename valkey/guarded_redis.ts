@@ -65,8 +65,6 @@ export class GuardedRedis extends withCheckedCommands<RedisInternals>(Redis) {
       guard.closed = true;
       guard.dependents.disconnect();
     }
-    // iovalkey would wait on a timer for a socket that has closed already.
-    if (connector.stream?.destroyed) connector.stream = undefined;
     super.disconnect(reconnect);
     if (status === "reconnecting") {
       this.setStatus("end");

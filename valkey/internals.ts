@@ -116,6 +116,7 @@ export interface ClusterInternals extends EventEmitter {
 export interface PipelineInternals {
   redis: { sendCommand(command: Sendable): unknown };
   isCluster: boolean;
+  length: number;
   reject(error: Error): void;
   sendCommand(command: Sendable): unknown;
   addBatch(commands: unknown[][]): this;

@@ -1,0 +1,133 @@
+import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
+import { Valkey } from "../../valkey/mod.ts";
+import { startValkey } from "../../fixtures/start_valkey.ts";
+import { pass } from "../support/fault_proxy.ts";
+import { startProxied } from "../support/valkey.ts";
+
+const BYTES = Buffer.from([255, 0, 1, 128]);
+const padded = new Uint8Array([9, 9, ...BYTES, 9, 9]);
+const FORMS = [
+  new Uint8Array(BYTES),
+  padded.subarray(2, 6),
+  new DataView(padded.buffer, 2, 4),
+  new Uint16Array(padded.buffer, 2, 2),
+  new Uint8Array(BYTES).buffer,
+];
+
+/** Calls a method as untyped code would. */
+function loosely(target: object, method: string, ...args: unknown[]): Promise<unknown> {
+  return Reflect.get(target, method).apply(target, args);
+}
+
+Deno.test("views and ArrayBuffers are sent as their bytes, wherever they stand", async () => {
+  await using server = await startValkey();
+  await using valkey = server.client.duplicate({ keyPrefix: "p:" });
+  valkey.defineCommand("put", { numberOfKeys: 1, lua: "redis.call('set', KEYS[1], ARGV[1])" });
+  const key = Buffer.concat([Buffer.from("p:"), BYTES]);
+  for (const bytes of FORMS) {
+    for (
+      const write of [
+        () => valkey.set(bytes, bytes),
+        () => new Promise((done) => valkey.set(bytes, bytes, done)),
+        () => valkey.call("SET", [bytes, bytes]),
+        () => valkey.mset(new Map([[bytes, bytes]])),
+        () => valkey.pipeline().set(bytes, bytes).exec(),
+        () => valkey.multi([["set", bytes, bytes]]).exec(),
+        () => loosely(valkey, "put", bytes, bytes),
+      ]
+    ) {
+      await write();
+      assert.deepEqual(await server.client.getdelBuffer(key), BYTES, String(write));
+    }
+    await valkey.hset("hash", { field: bytes });
+    await valkey.mset({ record: bytes });
+    assert.deepEqual(await valkey.hgetBuffer("hash", "field"), BYTES);
+    assert.deepEqual(await valkey.getBuffer("record"), BYTES);
+  }
+  const typed: string | null = await valkey.get(FORMS[0]);
+  assert.equal(typed, null);
+});
+
+Deno.test("a value with no faithful form is a TypeError with its command and position", async () => {
+  await using server = await startValkey();
+  const valkey = server.client;
+  valkey.defineCommand("put", { numberOfKeys: 1, lua: "redis.call('set', KEYS[1], ARGV[1])" });
+  valkey.addBuiltinCommand("json.set");
+  const cases: [string, unknown[], string][] = [
+    ["set", ["k", undefined], "set: argument 2 is undefined"],
+    ["set", [null, "v"], "set: argument 1 is null"],
+    ["set", ["k", { a: 1 }], "set: argument 2 is an object"],
+    ["set", ["k", new Date()], "set: argument 2 is an object"],
+    ["set", ["k", NaN], "set: argument 2 is NaN"],
+    ["set", ["k", Symbol()], "set: argument 2 is a symbol"],
+    ["set", ["k", ["v"]], "set: argument 2 is an array"],
+    ["setBuffer", ["k", ["v", "NX"]], "set: argument 2 is an array"],
+    ["setex", ["k", 5, ["v"]], "setex: argument 3 is an array"],
+    ["call", ["SET", "k", ["v"]], "set: argument 2 is an array"],
+    ["call", [undefined], "call: the command name"],
+    ["hset", ["k", "f", ["a", "b", "c"]], "hset: argument 3 is an array"],
+    ["hset", ["k", { a: 1, b: undefined }], "hset: argument 5 is undefined"],
+    ["hset", ["k", { a: [1] }], "hset: argument 3 is an array"],
+    ["hset", ["k", FORMS[0]], "hset: argument 2 is bytes"],
+    ["mset", [new Map([["k", {}]])], "mset: argument 2 is an object"],
+    ["sadd", ["k", ["a", ["b"]]], "sadd: argument 3 is an array"],
+    ["put", ["k", undefined], "put: argument 2 is undefined"],
+    ["json.set", ["k", "$", {}], "json.set: argument 3 is an object"],
+  ];
+  for (const [method, args, start] of cases) {
+    const matches = (error: unknown) =>
+      error instanceof TypeError && error.message.startsWith(start);
+    await assert.rejects(loosely(valkey, method, ...args), matches);
+    assert.ok(matches(await new Promise((done) => loosely(valkey, method, ...args, done))));
+    await assert.rejects(valkey.pipeline([["incr", "n"], [method, ...args]]).exec(), matches);
+  }
+  assert.equal(await valkey.dbsize(), 0);
+});
+
+Deno.test("nothing of a pipeline or transaction with a bad argument is sent", async () => {
+  await using setup = await startProxied();
+  const { valkey, proxy } = setup;
+  let sent = "";
+  proxy.requests = (chunk, link) => (sent += chunk, pass(chunk, link));
+  for (const start of [() => valkey.pipeline(), () => valkey.multi()]) {
+    const told = Promise.withResolvers();
+    const batch = start().incr("before", told.resolve).set("k", undefined as never).incr("after");
+    await assert.rejects(batch.exec(), /set: argument 2/);
+    assert.ok(await told.promise instanceof TypeError);
+    const viaCallback = new Promise((done) => start().set("k", null as never).exec(done));
+    assert.ok(await viaCallback instanceof TypeError);
+  }
+  await valkey.ping();
+  assert.equal(sent, "*1\r\n$4\r\nping\r\n");
+});
+
+Deno.test("a bad argument keeps an unpipelined transaction from committing", async () => {
+  await using server = await startValkey();
+  const valkey = server.client;
+  await valkey.multi({ pipeline: false });
+  await valkey.incr("n");
+  await assert.rejects(valkey.set("k", undefined as never), TypeError);
+  await assert.rejects(valkey.exec(), TypeError);
+  assert.equal(await valkey.get("n"), null);
+});
+
+Deno.test("arrays, records, Maps and transformers keep their meaning", async () => {
+  await using server = await startValkey();
+  const valkey = server.client;
+  await loosely(valkey, "set", "a", 1n, ["EX", 60]);
+  await loosely(valkey, "set", ["b", true]);
+  await valkey.hset("hash", new Map([["x", 1]]));
+  await loosely(valkey, "hset", "hash", ["y", 2]);
+  await valkey.zadd("ranks", -Infinity, "last");
+  assert.deepEqual(await valkey.mget(["a", "b"]), ["1", "true"]);
+  assert.deepEqual(await valkey.hgetall("hash"), { x: "1", y: "2" });
+  assert.equal(await valkey.zscore("ranks", "last"), "-inf");
+
+  Valkey.Command.setArgumentTransformer("echo", ([value]) => [JSON.stringify(value)]);
+  try {
+    assert.equal(await loosely(valkey, "echo", { a: 1 }), '{"a":1}');
+  } finally {
+    Valkey.Command.setArgumentTransformer("echo");
+  }
+});
