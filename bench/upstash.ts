@@ -1,0 +1,69 @@
+// UpstashRedis beside @upstash/redis with its defaults. An argument scales the work: 0.01 is quick.
+import { Redis } from "@upstash/redis";
+import { UpstashRedis } from "../upstash/mod.ts";
+import { median, rates, report } from "./measure.ts";
+import { serverProcess } from "./server_process.ts";
+
+interface Client {
+  get(key: string): Promise<unknown>;
+  set(key: string, value: string): Promise<unknown>;
+}
+
+const scale = Number(Deno.args[0] ?? 1);
+const scaled = (count: number) => Math.ceil(count * scale);
+
+await using server = await serverProcess("startUpstash");
+const { url, token } = server;
+const ours: Client = new UpstashRedis({ baseURL: url, auth: { type: "BEARER", token } });
+const peer: Client = new Redis({ url, token });
+
+async function compare(
+  label: string,
+  target: number,
+  { count, concurrent, value }: { count: number; concurrent: boolean; value: string },
+): Promise<void> {
+  const keys = Array.from({ length: scaled(count) }, (_, index) => `key:${index}`);
+  const operations = {
+    SET: [(client: Client, key: string) => client.set(key, value), "OK"],
+    GET: [(client: Client, key: string) => client.get(key), value],
+  } as const;
+  for (const [name, [call, expected]] of Object.entries(operations)) {
+    const contender = (client: Client) => ({
+      async run() {
+        let replies: unknown[] = [];
+        if (concurrent) replies = await Promise.all(keys.map((key) => call(client, key)));
+        else for (const key of keys) replies.push(await call(client, key));
+        if (replies.some((reply) => reply !== expected)) throw new Error(`${name}: a wrong reply`);
+        return keys.length;
+      },
+    });
+    const rate = await rates({ ours: contender(ours), peer: contender(peer) }, scaled(7));
+    report(`${keys.length.toLocaleString("en")} ${name}s, ${label}`, rate.ours, rate.peer, target);
+  }
+}
+
+/** Milliseconds that a new process takes to import `specifier`. */
+async function importTime(specifier: string): Promise<number> {
+  // As a variable, the specifier is not loaded before the clock starts.
+  const program = `const specifier = ${JSON.stringify(specifier)}, start = performance.now();
+    await import(specifier);
+    console.log(String(performance.now() - start));`;
+  const { success, stdout } = await new Deno.Command(Deno.execPath(), {
+    args: ["eval", program],
+    cwd: import.meta.dirname,
+    stderr: "inherit",
+  }).output();
+  if (!success) throw new Error(`Could not import ${specifier}`);
+  return Number(new TextDecoder().decode(stdout));
+}
+
+await compare("concurrent", 1.5, { count: 20_000, concurrent: true, value: "a short value" });
+await compare("sequential", 1.1, { count: 2000, concurrent: false, value: "a short value" });
+await compare("100 KB values", 1, { count: 300, concurrent: false, value: "x".repeat(100_000) });
+
+const times = { ours: [] as number[], peer: [] as number[] };
+for (let round = 0; round < scaled(11); round++) {
+  times.ours.push(await importTime(import.meta.resolve("../upstash/mod.ts")));
+  times.peer.push(await importTime("@upstash/redis"));
+}
+report("imports, each in a new process", 1000 / median(times.ours), 1000 / median(times.peer), 2);

@@ -1,0 +1,127 @@
+// Encoders: each checks part of a method's parameters and gives arguments, or throws a TypeError.
+import type { Fields, OneOrMany } from "../types.ts";
+
+/** Turns one option's value into arguments. */
+export type Option = (value: unknown, name: string) => unknown[];
+
+/** An option that is true or false. */
+export function flag(...words: string[]): Option {
+  return (value, name) => {
+    if (typeof value !== "boolean") throw new TypeError(`${name} must be a boolean`);
+    return value ? words : [];
+  };
+}
+
+/** An option that is an integer of at least `least`. */
+export function whole(word: string, least = 1): Option {
+  return (value, name) => {
+    if (!Number.isSafeInteger(value) || value as number < least) {
+      const bound = least > -Infinity ? `, ${least} or more` : "";
+      throw new TypeError(`${name} must be an integer${bound}`);
+    }
+    return [word, value];
+  };
+}
+
+/** An option that is any string. */
+export function named(...words: string[]): Option {
+  return (value, name) => {
+    if (typeof value !== "string") throw new TypeError(`${name} must be a string`);
+    return [...words, value];
+  };
+}
+
+/** An option that is one of `choices`, sent after `words`. */
+export function choice(choices: string[], ...words: string[]): Option {
+  return (value, name) => {
+    if (!choices.includes(value as string)) {
+      throw new TypeError(`${name} must be one of ${choices.join(", ")}`);
+    }
+    return [...words, value];
+  };
+}
+
+/**
+ * The encoder of an options object. Arguments come in the order of `known`; an unknown option is
+ * refused, and so are two from the same `exclusive` group.
+ */
+export function optionsOf(
+  known: Record<string, Option>,
+  ...exclusive: string[][]
+): (options: object | undefined) => unknown[] {
+  return (options) => {
+    if (options === undefined) return [];
+    const given = plainObject(options, "the options");
+    for (const name of Object.keys(given)) {
+      if (!Object.hasOwn(known, name)) {
+        const choices = Object.keys(known).join(", ");
+        throw new TypeError(`there is no option ${JSON.stringify(name)}; there are ${choices}`);
+      }
+    }
+    for (const group of exclusive) {
+      const used = group.filter((name) => given[name] !== undefined && given[name] !== false);
+      if (used.length > 1) throw new TypeError(`${used.join(" and ")} cannot be used together`);
+    }
+    const words: unknown[] = [];
+    for (const name in known) {
+      if (given[name] !== undefined) words.push(...known[name](given[name], name));
+    }
+    return words;
+  };
+}
+
+/** Items given one by one, in arrays, or both. There must be at least one. */
+export function items(...lists: OneOrMany<unknown>[]): unknown[] {
+  return flatten(lists);
+}
+
+/** A key, then at least one item. */
+export function keyAndItems(key: string, ...lists: OneOrMany<unknown>[]): unknown[] {
+  return [key, ...flatten(lists)];
+}
+
+/** At least one item, after their number. */
+export function counted(list: OneOrMany<unknown>): unknown[] {
+  const all = flatten([list]);
+  return [all.length, ...all];
+}
+
+/** A key, and a count if there is one. */
+export function keyAndCount(key: string, count?: number): unknown[] {
+  return count === undefined ? [key] : [key, count];
+}
+
+/** An object's names and values, in turn. There must be at least one pair. */
+export function pairs(fields: Fields): unknown[] {
+  const entries = Object.entries(plainObject(fields, "the names and values"));
+  if (entries.length === 0) throw new TypeError("the object of names and values is empty");
+  return entries.flat();
+}
+
+function flatten(lists: OneOrMany<unknown>[]): unknown[] {
+  const all: unknown[] = [];
+  // Array.flat would drop the holes of a sparse array, and shift what follows them.
+  for (const list of lists) {
+    if (Array.isArray(list)) { for (const item of list) all.push(item); }
+    else all.push(list);
+  }
+  if (all.length === 0) throw new TypeError("the list is empty; give at least one item");
+  return all;
+}
+
+function plainObject(value: unknown, subject: string): Record<string, unknown> {
+  if (Object.prototype.toString.call(value) !== "[object Object]") {
+    throw new TypeError(`${subject} must be a plain object`);
+  }
+  return value as Record<string, unknown>;
+}
+
+export const LIFETIME: Record<string, Option> = {
+  ex: whole("EX"),
+  px: whole("PX"),
+  exat: whole("EXAT"),
+  pxat: whole("PXAT"),
+};
+export const LIFETIME_NAMES: string[] = Object.keys(LIFETIME);
+export const NX_XX: Record<string, Option> = { nx: flag("NX"), xx: flag("XX") };
+export const GT_LT: Record<string, Option> = { gt: flag("GT"), lt: flag("LT") };

@@ -1,0 +1,94 @@
+import type { Batcher } from "../batcher.ts";
+import { encodeCommand } from "../encode_command.ts";
+import type { Command } from "../types.ts";
+import { invalidRequest, UpstashRedisError } from "../upstash_redis_error.ts";
+import type { Decoder } from "./replies.ts";
+
+/** Turns a method's parameters into the command's arguments. It throws a TypeError to refuse them. */
+export type Encoder<Parameters extends unknown[]> = (...parameters: Parameters) => unknown[];
+
+type Declare = <Parameters extends unknown[], Result>(
+  command: string,
+  decode: Decoder<Result>,
+  encode?: Encoder<Parameters>,
+) => (...parameters: Parameters) => Promise<Result>;
+
+const READ_ONLY = new Set<string>();
+
+/**
+ * Declares the method for a command that changes nothing, which makes the command safe to retry
+ * however it is sent. Without `encode`, the parameters are the arguments.
+ */
+export const read: Declare = (command, decode, encode) => {
+  READ_ONLY.add(command);
+  return method(command, true, decode, encode);
+};
+
+/** Declares the method for a command that may change something. */
+export const write: Declare = (command, decode, encode) => method(command, false, decode, encode);
+
+/** Whether a checked command was declared with `read`. Unknown commands count as writes. */
+export function isReadOnly(command: Command): boolean {
+  const name = (command[0] as string).toUpperCase();
+  return READ_ONLY.has(name) || READ_ONLY.has(`${name} ${command[1]}`.toUpperCase());
+}
+
+/** Queues one command, and gives its decoded reply. */
+export function run<Result>(
+  batcher: Batcher,
+  command: readonly unknown[],
+  readOnly: boolean | undefined,
+  decode: Decoder<Result>,
+  bytes = false,
+): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const json = encodeCommand(command);
+    const name = command[0] as string;
+    const onlyReads = readOnly ?? isReadOnly(command as Command);
+    batcher.add({
+      name,
+      json,
+      readOnly: onlyReads,
+      bytes,
+      reject,
+      resolve(reply) {
+        try {
+          resolve(decode(reply));
+        } catch (error) {
+          reject(undecodable(name, onlyReads, error));
+        }
+      },
+    });
+  });
+}
+
+/** The error for a reply that a decoder refused. */
+export function undecodable(name: string, readOnly: boolean, error: unknown): UpstashRedisError {
+  return error instanceof UpstashRedisError ? error : new UpstashRedisError(
+    "INVALID_RESPONSE",
+    `${name}: ${(error as Error).message}`,
+    { outcomeUnknown: !readOnly },
+  );
+}
+
+/** The error for parameters that an encoder refused. */
+export function unencodable(name: string, error: unknown): UpstashRedisError {
+  return invalidRequest(`${name}: ${(error as Error).message}`);
+}
+
+function method<Parameters extends unknown[], Result>(
+  command: string,
+  readOnly: boolean,
+  decode: Decoder<Result>,
+  encode: Encoder<Parameters> = (...parameters) => parameters,
+) {
+  const words: unknown[] = command.split(" ");
+  // UpstashRedis calls each method with its batcher as `this`.
+  return function (this: Batcher, ...parameters: Parameters): Promise<Result> {
+    try {
+      return run(this, words.concat(encode(...parameters)), readOnly, decode);
+    } catch (error) {
+      return Promise.reject(unencodable(command, error));
+    }
+  };
+}

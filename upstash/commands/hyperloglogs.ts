@@ -1,0 +1,24 @@
+import type { Argument, OneOrMany } from "../types.ts";
+import { items, keyAndItems } from "./arguments.ts";
+import { read, write } from "./declare.ts";
+import { integer, ok } from "./replies.ts";
+
+/** The HyperLogLog commands of `UpstashRedis`. */
+export class HyperLogLogCommands {
+  /** Counts elements. Gives 1 if the estimate changed, or 0. */
+  pfadd: (key: string, ...elements: OneOrMany<Argument>[]) => Promise<number> = write(
+    "PFADD",
+    integer,
+    keyAndItems,
+  );
+
+  /** The estimated number of distinct elements in all of the keys together. */
+  pfcount: (...keys: OneOrMany<string>[]) => Promise<number> = read("PFCOUNT", integer, items);
+
+  /** Merges `sources` into `destination`. */
+  pfmerge: (destination: string, ...sources: OneOrMany<string>[]) => Promise<"OK"> = write(
+    "PFMERGE",
+    ok,
+    keyAndItems,
+  );
+}

@@ -1,0 +1,134 @@
+import type { Argument, Fields, OneOrMany } from "../types.ts";
+import { flag, items, LIFETIME, LIFETIME_NAMES, NX_XX, optionsOf, pairs } from "./arguments.ts";
+import { read, write } from "./declare.ts";
+import { decimal, integer, ok, text, textOrNull, textsOrNulls } from "./replies.ts";
+
+/** When a value expires. Give at most one. */
+export interface Lifetime {
+  /** After this many seconds. */
+  ex?: number;
+  /** After this many milliseconds. */
+  px?: number;
+  /** At this Unix time, in seconds. */
+  exat?: number;
+  /** At this Unix time, in milliseconds. */
+  pxat?: number;
+}
+
+/** Options of `set`, `setJson` and `setBytes`. */
+export interface SetOptions extends Lifetime {
+  /** Keeps the key's present expiry. */
+  keepTtl?: boolean;
+  /** Only if the key does not exist. */
+  nx?: boolean;
+  /** Only if the key exists. */
+  xx?: boolean;
+}
+
+/** Options of `getex` and `hgetex`. */
+export interface GetExOptions extends Lifetime {
+  /** Removes the expiry. */
+  persist?: boolean;
+}
+
+const SET = { ...LIFETIME, keepTtl: flag("KEEPTTL"), ...NX_XX };
+const SET_EXCLUSIVE = [[...LIFETIME_NAMES, "keepTtl"], ["nx", "xx"]];
+const setOrGetOptions = optionsOf({ ...SET, get: flag("GET") }, ...SET_EXCLUSIVE);
+
+export const setOptions: (options?: SetOptions) => unknown[] = optionsOf(SET, ...SET_EXCLUSIVE);
+export const getExOptions: (options?: GetExOptions) => unknown[] = optionsOf(
+  { ...LIFETIME, persist: flag("PERSIST") },
+  [...LIFETIME_NAMES, "persist"],
+);
+
+/** The string commands of `UpstashRedis`. */
+export class StringCommands {
+  /** The value, or null. A type argument narrows the string; nothing is parsed. */
+  get: {
+    (key: string): Promise<string | null>;
+    <Text extends string>(key: string): Promise<Text | null>;
+  } = read("GET", textOrNull);
+
+  /** Sets the value. Gives null if `nx` or `xx` prevented it; with `get`, the previous value. */
+  set: {
+    (key: string, value: Argument, options?: SetOptions & { get?: false }): Promise<"OK" | null>;
+    (
+      key: string,
+      value: Argument,
+      options?: SetOptions & { get?: boolean },
+    ): Promise<string | null>;
+  } = write(
+    "SET",
+    textOrNull as (reply: unknown) => never,
+    (key: string, value: Argument, options?: object) =>
+      options === undefined ? [key, value] : [key, value, ...setOrGetOptions(options)],
+  );
+
+  /** Appends to the value, and gives its new length in bytes. */
+  append: (key: string, value: Argument) => Promise<number> = write("APPEND", integer);
+
+  /** Subtracts one, and gives the new value. */
+  decr: (key: string) => Promise<number> = write("DECR", integer);
+
+  /** Subtracts `amount`, and gives the new value. */
+  decrby: (key: string, amount: number | bigint) => Promise<number> = write("DECRBY", integer);
+
+  /** Deletes the key, and gives the value it had. */
+  getdel: (key: string) => Promise<string | null> = write("GETDEL", textOrNull);
+
+  /** Gives the value, and changes its expiry. */
+  getex: (key: string, options?: GetExOptions) => Promise<string | null> = write(
+    "GETEX",
+    textOrNull,
+    (key, options?) => [key, ...getExOptions(options)],
+  );
+
+  /** The part of the value from byte `start` to byte `end`, inclusive. */
+  getrange: (key: string, start: number, end: number) => Promise<string> = read("GETRANGE", text);
+
+  /** Sets the value, and gives the previous one. */
+  getset: (key: string, value: Argument) => Promise<string | null> = write("GETSET", textOrNull);
+
+  /** Adds one, and gives the new value. */
+  incr: (key: string) => Promise<number> = write("INCR", integer);
+
+  /** Adds `amount`, and gives the new value. */
+  incrby: (key: string, amount: number | bigint) => Promise<number> = write("INCRBY", integer);
+
+  /** Adds a fraction, and gives the new value. */
+  incrbyfloat: (key: string, amount: number) => Promise<number> = write("INCRBYFLOAT", decimal);
+
+  /** The values of the keys, in order, with null for each missing one. */
+  mget: (...keys: OneOrMany<string>[]) => Promise<(string | null)[]> = read(
+    "MGET",
+    textsOrNulls,
+    items,
+  );
+
+  /** Sets several keys at once. */
+  mset: (values: Fields) => Promise<"OK"> = write("MSET", ok, pairs);
+
+  /** Sets several keys if none exists. Gives 1 if it did, or 0. */
+  msetnx: (values: Fields) => Promise<number> = write("MSETNX", integer, pairs);
+
+  /** Sets a value that expires after `milliseconds`. */
+  psetex: (key: string, milliseconds: number, value: Argument) => Promise<"OK"> = write(
+    "PSETEX",
+    ok,
+  );
+
+  /** Sets a value that expires after `seconds`. */
+  setex: (key: string, seconds: number, value: Argument) => Promise<"OK"> = write("SETEX", ok);
+
+  /** Sets the value if the key does not exist. Gives 1 if it did, or 0. */
+  setnx: (key: string, value: Argument) => Promise<number> = write("SETNX", integer);
+
+  /** Overwrites the value from byte `offset`, and gives its new length. */
+  setrange: (key: string, offset: number, value: Argument) => Promise<number> = write(
+    "SETRANGE",
+    integer,
+  );
+
+  /** The value's length in bytes. */
+  strlen: (key: string) => Promise<number> = read("STRLEN", integer);
+}
