@@ -77,7 +77,9 @@ export async function startFaultProxy(targetPort: number) {
     /** Leaves the port dead until `start()`. */
     async stop() {
       if (!server.listening) return;
-      await Promise.all([once(server.close(), "close"), proxy.dropAll()]);
+      // Deno 2.5 miscounts connections, and then never emits the server's "close".
+      server.close();
+      await proxy.dropAll();
     },
     async start() {
       await once(server.listen(port, "127.0.0.1"), "listening");
