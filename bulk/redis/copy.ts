@@ -27,8 +27,10 @@ export async function copyKeys(
   const glob = toGlob(selector, { allowEmpty: true });
   return await new Operation<string>(options).run(async (operation) => {
     const route: Route = { from, to, operation, overwrite, hasFieldExpiry: true };
-    const ontoItself = await overlaps(from, to, operation);
-    if (ontoItself && from.keyPrefix !== to.keyPrefix) {
+    const renames = from.keyPrefix !== to.keyPrefix;
+    // Otherwise a copy onto itself finds that every key exists, and writes nothing.
+    const ontoItself = (overwrite || renames) && await overlaps(from, to, operation);
+    if (ontoItself && renames) {
       throw new Error("Both ends are one database, and one's keyPrefix lies within the other's");
     }
     const target: Target<Found> = {
@@ -73,10 +75,6 @@ async function overlaps(
   try {
     await operation.request(() => to.send(["PSETEX", probe, PROBE_LIFETIME_MS, ""]));
     return Number(await operation.request(() => from.send(["EXISTS", probe]))) === 1;
-  } catch (error) {
-    // A source that may not touch the probe's name shares no keys with the destination's prefix.
-    if (isAboutKeys(error)) return false;
-    throw error;
   } finally {
     await operation.tidy(() => to.send(["UNLINK", probe]));
   }

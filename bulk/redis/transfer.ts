@@ -1,7 +1,7 @@
 import type { KeyCopy } from "./key_copy.ts";
 import { BATCH_BYTES } from "./key_target.ts";
 import { KeyError } from "./outcome.ts";
-import { text } from "./store.ts";
+import { type Command, text } from "./store.ts";
 import { COLLECTIONS } from "./transfer_collection.ts";
 
 /** So many keys are read at once that a string beyond this size waits its turn. */
@@ -29,16 +29,7 @@ export async function transfer(copy: KeyCopy): Promise<void> {
 }
 
 async function transferString(copy: KeyCopy): Promise<void> {
-  const withExpiry = (reading: Promise<unknown>) =>
-    Promise.all([reading as Promise<Uint8Array | null>, timeToLive(copy)]);
-  let [value, ttl] = await withExpiry(
-    copy.read("GETRANGE", copy.source, "0", `${SMALL_STRING_BYTES}`),
-  );
-  if (value!.length > SMALL_STRING_BYTES) await copy.awaitTurn();
-  // GETRANGE gives a missing key as an empty string.
-  if (copy.isLarge || value!.length === 0) {
-    [value, ttl] = await withExpiry(copy.read("GET", copy.source));
-  }
+  const [value, ttl] = await readString(copy);
   if (value === null || ttl === MISSING) return;
 
   const { to, overwrite } = copy.route;
@@ -55,6 +46,19 @@ async function transferString(copy: KeyCopy): Promise<void> {
     throw new KeyError("The destination dropped the key while it was being written");
   }
   await publishDraft(copy);
+}
+
+async function readString(copy: KeyCopy): Promise<[value: Uint8Array | null, ttl: number]> {
+  const withExpiry = (command: Command) =>
+    Promise.all([copy.read(...command) as Promise<Uint8Array | null>, timeToLive(copy)]);
+  const start: Command = ["GETRANGE", copy.source, "0", `${SMALL_STRING_BYTES}`];
+  if (copy.route.from.route(start) !== "none") {
+    const [value, ttl] = await withExpiry(start);
+    // GETRANGE gives a missing key as an empty string too.
+    if (value!.length > 0 && value!.length <= SMALL_STRING_BYTES) return [value, ttl];
+  }
+  await copy.awaitTurn();
+  return await withExpiry(["GET", copy.source]);
 }
 
 async function publishDraft(copy: KeyCopy): Promise<void> {
