@@ -1,6 +1,7 @@
 import { backoff } from "../bulk/backoff.ts";
 import { operationName } from "./encode_command.ts";
 import { parseError, parseReply } from "./parse_reply.ts";
+import { pause } from "./pause.ts";
 import { isHeaderWord, type Settings, userHeaders } from "./settings.ts";
 import type { CommandResult } from "./types.ts";
 import {
@@ -303,18 +304,4 @@ function retryAfterMs(header: string | null): number {
   if (!header) return 0;
   const seconds = Number(header);
   return (Number.isNaN(seconds) ? Date.parse(header) - Date.now() : seconds * 1000) || 0;
-}
-
-/** Waits `ms`, or until `signal` aborts. */
-function pause(ms: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    if (signal.aborted) return resolve();
-    const end = () => {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", end);
-      resolve();
-    };
-    const timer = setTimeout(end, ms);
-    signal.addEventListener("abort", end);
-  });
 }
