@@ -1,5 +1,6 @@
-import { Buffer } from "node:buffer";
 import { isAnyArrayBuffer } from "node:util/types";
+import type { Bytes } from "./bytes_commands.ts";
+import { snapshotBytes } from "./snapshot_bytes.ts";
 
 const only = (position: number) => (index: number) => index === position;
 
@@ -29,7 +30,7 @@ export function checkShape(name: string, args: unknown[]): TypeError | undefined
       last = arg;
     }
   }
-  if (typeof last === "object" && RECORD_INDEX.get(name) === index - 1 && toBuffer(last)) {
+  if (typeof last === "object" && RECORD_INDEX.get(name) === index - 1 && isBytes(last)) {
     return new TypeError(`${name}: argument ${index} is bytes with no value after it`);
   }
 }
@@ -39,9 +40,9 @@ export function encodeArguments(name: string, args: unknown[]): TypeError | unde
   for (let index = 0; index < args.length; index++) {
     const arg = args[index];
     if (typeof arg === "string") continue;
-    const encoded = isScalar(arg) ? String(arg) : toBuffer(arg);
-    if (encoded === undefined) return refusal(name, index, arg);
-    args[index] = encoded;
+    if (isScalar(arg)) args[index] = String(arg);
+    else if (isBytes(arg)) args[index] = snapshotBytes(arg);
+    else return refusal(name, index, arg);
   }
 }
 
@@ -50,10 +51,10 @@ function isScalar(arg: unknown): boolean {
   return type === "number" ? !Number.isNaN(arg) : type === "bigint" || type === "boolean";
 }
 
-function toBuffer(arg: unknown): Buffer | undefined {
-  if (arg instanceof Buffer) return arg;
-  if (ArrayBuffer.isView(arg)) return Buffer.from(arg.buffer, arg.byteOffset, arg.byteLength);
-  if (isAnyArrayBuffer(arg)) return Buffer.from(arg);
+/** False for a buffer that was transferred away, which would read as empty. */
+function isBytes(arg: unknown): arg is Bytes {
+  const buffer = ArrayBuffer.isView(arg) ? arg.buffer : arg;
+  return isAnyArrayBuffer(buffer) && !(buffer as ArrayBuffer).detached;
 }
 
 function refusal(name: string, index: number, arg: unknown): TypeError {
@@ -66,5 +67,6 @@ function refusal(name: string, index: number, arg: unknown): TypeError {
 function describe(arg: unknown): string {
   if (arg === undefined || arg === null || typeof arg === "number") return String(arg);
   if (Array.isArray(arg)) return "an array";
+  if (ArrayBuffer.isView(arg) || isAnyArrayBuffer(arg)) return "a detached buffer";
   return typeof arg === "object" ? "an object" : `a ${typeof arg}`;
 }

@@ -47,6 +47,7 @@ export class ConnectionGuard implements Guard {
   }
 
   get activity(): Activity {
+    if (this.#client.status === "wait") return "idle";
     const oldest = this.#client.commandQueue.peekFront()?.command;
     if (oldest && blockingMs(oldest)) return "blocked";
     if (this.#client.status !== "connect") return oldest || this.outbox.length ? "busy" : "idle";
@@ -65,8 +66,8 @@ export class ConnectionGuard implements Guard {
     const { status, options } = this.#client;
     if (command.withdrawn) {
       command.reject(command.withdrawn);
-      // It keeps its place in the line, where it spoils an open transaction.
-      if (status === "ready" || this.outbox.length) this.outbox.add(command);
+      // It keeps its place in the line, where it spoils a transaction or what follows a select.
+      if (status !== "end") this.outbox.add(command);
       return;
     }
     // A cluster sends ASKING and drops its promise.
@@ -114,7 +115,7 @@ export class ConnectionGuard implements Guard {
     else if (status === "ready") this.#failure = undefined;
     else if (status === "close") this.#onClose();
     else if (status === "end") {
-      this.dependents.disconnect();
+      if (this.closed) this.dependents.disconnect();
       this.onEnd?.();
     }
   }
@@ -128,6 +129,7 @@ export class ConnectionGuard implements Guard {
     options.enableReadyCheck = this.#borrowed.checksReady;
     client.condition.select = database;
     if (client.prevCondition) client.prevCondition.select = database;
+    if (!stream.writable) return;
     this.#listen();
 
     const ask = (name: string, args: (string | number)[]) => {
@@ -179,8 +181,6 @@ export class ConnectionGuard implements Guard {
     });
     stream.off("data", parse);
     stream.on("drain", this.outbox.flush);
-    // iovalkey listens for one error only, and a second would be uncaught.
-    stream.on("error", () => {});
   }
 
   #onClose(): void {
@@ -197,7 +197,11 @@ export class ConnectionGuard implements Guard {
     const cause = this.#cause;
     const code = (cause as { code?: string } | undefined)?.code;
     const wasOpen = client.status === "ready" || client.status === "monitoring";
-    const reason = cause?.message.replace(/\.$/, "") ?? "the connection was closed";
+    let reason = cause?.message.replace(/\.$/, "") ?? "the connection was closed";
+    // Deno 2.5 verifies the certificate during the first write, and tells no more than this.
+    if (code === "UNKNOWN" && client.options.tls && !wasOpen) {
+      reason = "the TLS handshake failed, most likely on a certificate that is not trusted";
+    }
     const message = this.closed
       ? CLOSED
       : `${wasOpen ? "Lost the connection to" : "Cannot connect to"} ${this.address}: ${reason}.`;

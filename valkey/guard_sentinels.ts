@@ -11,7 +11,7 @@ export function guardSentinels(
   adopt: (client: Redis) => void,
 ): void {
   const { connect, connectToSentinel } = connector;
-  if (!connectToSentinel || Object.hasOwn(connector, "connect")) return;
+  if (!connectToSentinel) return;
 
   connector.connectToSentinel = (address, overrides) => {
     const { socketTimeout } = options;

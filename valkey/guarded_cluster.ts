@@ -51,14 +51,16 @@ export class GuardedCluster extends withCheckedCommands<ClusterInternals>(Cluste
 
   override disconnect(reconnect = false): void {
     const { status, [GUARD]: guard } = this;
-    if (status === "end" || (reconnect && status === "reconnecting")) return;
+    if (reconnect) {
+      if (status !== "end" && status !== "reconnecting") super.disconnect(true);
+      return;
+    }
+    guard.closed = true;
     const hadNodes = this.connectionPool.getNodes().length > 0;
-    guard.closed ||= !reconnect;
-    super.disconnect(reconnect);
-    if (reconnect) return;
+    if (status !== "end") super.disconnect();
     guard.dependents.disconnect();
     // iovalkey ends when its last node leaves, so with none it never would.
-    if (!hadNodes && status !== "wait") this.handleCloseEvent();
+    if (!hadNodes && status !== "wait" && status !== "end") this.handleCloseEvent();
   }
 
   quit(callback?: Callback<"OK">): Promise<"OK"> {
@@ -168,7 +170,6 @@ export class GuardedCluster extends withCheckedCommands<ClusterInternals>(Cluste
     super.flushQueue(failure);
     super.invokeReadyDelayedCallbacks(failure);
     if (this.status !== "end") return;
-    guard.dependents.disconnect();
     for (const [bucket, timer] of Object.entries(delayQueue.timeouts)) {
       clearTimeout(timer ?? undefined);
       delayQueue.timeouts[bucket] = null;

@@ -1,8 +1,10 @@
+import { TLSSocket } from "node:tls";
 import { type Callback, Redis } from "iovalkey";
 import { backoff } from "../bulk/backoff.ts";
 import { ConnectionGuard } from "./connection_guard.ts";
 import { GUARD } from "./guard.ts";
 import { guardSentinels } from "./guard_sentinels.ts";
+import { guardSocket } from "./guard_socket.ts";
 import { hideSecrets } from "./hide_secrets.ts";
 import type { RedisInternals, Sendable } from "./internals.ts";
 import { withCallback } from "./with_callback.ts";
@@ -53,23 +55,34 @@ export class GuardedRedis extends withCheckedCommands<RedisInternals>(Redis) {
       return withCallback(super.connect(), callback);
     }
     clearTimeout(this.reconnectTimeout ?? undefined);
-    guardSentinels(this, guard, (sentinel) => adopt(sentinel, GuardedRedis));
+    if (this.connectionEpoch === 0) {
+      const connect = this.connector.connect.bind(this.connector);
+      this.connector.connect = (emit) => connect(emit).then(guardSocket);
+      guardSentinels(this, guard, (sentinel) => adopt(sentinel, GuardedRedis));
+    }
     return withCallback(super.connect().catch(() => Promise.reject(guard.failure)), callback);
   }
 
   override disconnect(reconnect = false): void {
     const { status, connector, [GUARD]: guard } = this;
-    if (status === "end" || (reconnect && status === "reconnecting")) return;
-    guard.outbox.flush();
     if (!reconnect) {
       guard.closed = true;
       guard.dependents.disconnect();
     }
+    if (status === "end" || (reconnect && status === "reconnecting")) return;
+    guard.outbox.flush();
     super.disconnect(reconnect);
     if (status === "reconnecting") {
       this.setStatus("end");
       guard.rejectWaiting();
-    } else if (status !== "ready" || this.commandQueue.length === 0) connector.stream?.destroy();
+    } else if (status !== "ready" || this.commandQueue.length === 0) {
+      // No reply is owed, so the server's goodbye is not worth a wait.
+      const { stream } = connector;
+      // Deno 2.5 leaks a socket that is destroyed while it connects.
+      const opened = stream instanceof TLSSocket ? "secureConnect" : "connect";
+      if (status === "connecting") stream?.once(opened, () => stream.destroy());
+      else stream?.destroy();
+    }
   }
 
   override sendCommand(command: Sendable): unknown {

@@ -75,6 +75,8 @@ export class Outbox {
     if (status !== "ready" || !stream.writable || this.length === 0) return;
     this.#onWriting();
     while (this.length > 0 && !this.#barrier && stream.writableLength < SOCKET_BACKLOG) {
+      // A write can fail at once, and iovalkey would put what follows in a queue of its own.
+      if (!stream.writable) break;
       this.#write(this.#waiting[this.#next++]);
     }
     this.#joiner.flush();

@@ -28,7 +28,8 @@ export class Watchdog {
   start(): void {
     if (this.#client.commandQueue.length === 0) this.heard = true;
     if (this.#interval !== undefined) return;
-    const timeout = Number(this.#client.options.socketTimeout ?? DEFAULT_TIMEOUT_MS);
+    const { socketTimeout, commandTimeout } = this.#client.options;
+    const timeout = Number(socketTimeout ?? Math.max(DEFAULT_TIMEOUT_MS, commandTimeout ?? 0));
     if (timeout > 0 && timeout < Infinity) {
       this.#interval = setInterval(() => this.#tick(timeout), timeout / TICKS_PER_TIMEOUT);
     }

@@ -38,6 +38,22 @@ export function connectedClients(admin: Valkey, count: number): Promise<void> {
   return until(async () => (await admin.info("clients")).includes(`connected_clients:${count}\r`));
 }
 
+/** A process that another test is starting holds a closed port between its fork and its exec. */
+export async function stopFully(proxy: { port: number; stop(): Promise<void> }): Promise<void> {
+  await proxy.stop();
+  await until(() => isFree(proxy.port));
+}
+
+function isFree(port: number): boolean {
+  try {
+    Deno.listen({ hostname: "127.0.0.1", port }).close();
+    return true;
+  } catch (error) {
+    if (error instanceof Deno.errors.AddrInUse) return false;
+    throw error;
+  }
+}
+
 /** A server, a direct client `admin`, and a connected client `valkey` behind a fault proxy. */
 export async function startProxied(options: ValkeyOptions = {}) {
   const stack = new AsyncDisposableStack();
@@ -53,7 +69,7 @@ export async function startProxied(options: ValkeyOptions = {}) {
     /** Lets the next commands run, and cuts the connection in place of their reply. */
     loseNextReply: () => void (proxy.replies = onlyOnce(drop)),
     /** Cuts the connection, and keeps the port dead until `proxy.start()`. */
-    goOffline: () => Promise.all([next(valkey, "close"), proxy.stop()]),
+    goOffline: () => Promise.all([next(valkey, "close"), stopFully(proxy)]),
     [Symbol.asyncDispose]: () => stack.disposeAsync(),
   };
 }

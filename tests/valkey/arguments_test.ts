@@ -49,6 +49,20 @@ Deno.test("views and ArrayBuffers are sent as their bytes, wherever they stand",
   assert.equal(typed, null);
 });
 
+Deno.test("bytes are sent as they were at the call, however they are reused", async () => {
+  await using server = await startValkey();
+  const valkey = server.client;
+  for (const scratch of [Buffer.alloc(4), new Uint8Array(100_000)]) {
+    const fills = [1, 1, 2, 3];
+    await Promise.all(fills.map((byte, index) => valkey.set(`k${index}`, scratch.fill(byte))));
+    const stored = await valkey.mgetBuffer(fills.map((_, index) => `k${index}`));
+    assert.deepEqual(stored, fills.map((byte) => Buffer.alloc(scratch.length, byte)));
+  }
+  const transferred = new Uint8Array(4);
+  transferred.buffer.transfer();
+  await assert.rejects(valkey.set("k", transferred), /set: argument 2 is a detached buffer/);
+});
+
 Deno.test("a value with no faithful form is a TypeError with its command and position", async () => {
   await using server = await startValkey();
   const valkey = server.client;

@@ -11,6 +11,7 @@ import {
   next,
   startCounters,
   startProxied,
+  stopFully,
   until,
 } from "../support/valkey.ts";
 
@@ -136,7 +137,7 @@ Deno.test("a cluster", async (t) => {
     await Promise.all([next(await masterOf(cluster, "b"), "end"), proxy.dropAll()]);
     assert.equal(await cluster.multi().incr("b").exec(), null);
 
-    await Promise.all([next(await masterOf(cluster, "b"), "end"), proxy.stop()]);
+    await Promise.all([next(await masterOf(cluster, "b"), "end"), stopFully(proxy)]);
     const waiting = cluster.incr("b");
     await next(cluster, "node error");
     await proxy.start();
@@ -200,6 +201,26 @@ Deno.test("a cluster", async (t) => {
     await assert.rejects(cluster.set("b", 1), /database 3 was refused/);
     assert.equal(await admins[0].dbsize(), 0);
   });
+});
+
+Deno.test("a cluster client and its subscriptions outlast a restart of every node", async () => {
+  await using fixture = await startValkeyCluster({ persistent: true });
+  const redisOptions = { maxRetriesPerRequest: null };
+  await using cluster = new Valkey.Cluster(fixture.nodes, { redisOptions });
+  const messages = cluster.messages("news");
+  await using counters = startCounters(KEYS, (key) => cluster.incr(key));
+  await Promise.all([counters.advance(), messages.ready]);
+  await Promise.all(fixture.servers.map((server) => server.stop()));
+  const issuedInOutage = Promise.all([cluster.get("none"), cluster.pipeline().get("none").exec()]);
+  await next(cluster, "node error");
+  await Promise.all(fixture.servers.map((server) => server.restart()));
+  assert.deepEqual(await issuedInOutage, [null, [[null, null]]]);
+  await counters.advance();
+  await counters.verify(cluster);
+
+  let heard = false;
+  messages.next().then(({ done }) => heard = !done);
+  await until(async () => (await cluster.publish("news", "back"), heard));
 });
 
 Deno.test("a cluster with TLS and a password", async (t) => {

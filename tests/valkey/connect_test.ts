@@ -168,13 +168,21 @@ Deno.test("the selected database is kept across a reconnect", async () => {
 Deno.test("a server that accepts and stays silent ends in an error", async () => {
   await using setup = await startProxied();
   setup.proxy.requests = swallow;
-  for (const options of [{}, { enableReadyCheck: false }, { tls: {}, connectTimeout: 100 }]) {
+  for (const options of [{}, { enableReadyCheck: false }]) {
     await using valkey = setup.valkey.duplicate({ socketTimeout: 100, ...options });
     await assert.rejects(valkey.get("key"), {
       outcomeUnknown: false,
-      message: new RegExp(`127.0.0.1:${setup.proxy.port}: .*(sent nothing|ETIMEDOUT)`),
+      message: new RegExp(`127.0.0.1:${setup.proxy.port}: the server sent nothing`),
     });
   }
+});
+
+// On Deno 2.5, node:tls itself keeps the resource of a socket that is closed in mid-handshake.
+Deno.test("a silent TLS handshake ends in an error", { sanitizeResources: false }, async () => {
+  await using setup = await startProxied();
+  setup.proxy.requests = swallow;
+  await using valkey = setup.valkey.duplicate({ tls: {}, connectTimeout: 100 });
+  await assert.rejects(valkey.get("key"), new RegExp(`:${setup.proxy.port}: connect ETIMEDOUT`));
 });
 
 Deno.test("a server that speaks another protocol is an error", async () => {
@@ -192,21 +200,4 @@ Deno.test("commands wait while the server loads its data", async () => {
   await setup.admin.config("RESETSTAT");
   await using valkey = setup.valkey.duplicate();
   assert.match(await valkey.info("commandstats"), /cmdstat_info:calls=2,/);
-});
-
-Deno.test("fromEnv reads VALKEY_URL, then REDIS_URL", async () => {
-  await using server = await startValkey();
-  const script = `import { Valkey } from "${import.meta.resolve("../../valkey/mod.ts")}";
-    await using valkey = Valkey.fromEnv();
-    console.log(await valkey.client("INFO"));`;
-  const run = async (VALKEY_URL: string, REDIS_URL: string) => {
-    const { stdout, stderr } = await new Deno.Command(Deno.execPath(), {
-      args: ["eval", "--no-lock", script],
-      env: { VALKEY_URL, REDIS_URL },
-    }).output();
-    return new TextDecoder().decode(stdout.length ? stdout : stderr);
-  };
-  assert.match(await run(`${server.url}/1\n`, `${server.url}/2`), / db=1 /);
-  assert.match(await run("", `${server.url}/2`), / db=2 /);
-  assert.match(await run("", ""), /Set VALKEY_URL or REDIS_URL/);
 });

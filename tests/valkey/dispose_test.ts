@@ -16,16 +16,6 @@ Deno.test("pending commands finish first, even those issued before the connectio
   await valkey[Symbol.asyncDispose]();
 });
 
-Deno.test("a client closes in every state", async () => {
-  await using server = await startValkey();
-  for (const state of ["wait", "new", "connecting", "connect", "ready"]) {
-    const valkey = new Valkey(server.url, { lazyConnect: state === "wait" });
-    if (state !== "new") await next(valkey, state);
-    await valkey[Symbol.asyncDispose]();
-    assert.equal(valkey.status, "end", state);
-  }
-});
-
 Deno.test("a client closes when the server is gone", async () => {
   await using setup = await startProxied({ maxRetriesPerRequest: null });
   await setup.goOffline();
@@ -53,6 +43,16 @@ Deno.test("a client closes when the server is silent", async () => {
 });
 
 for (const secure of [false, true]) {
+  Deno.test(`a client closes in every state${secure ? ", over TLS" : ""}`, async () => {
+    await using server = await startValkey({ tls: secure ? makeCertificate() : undefined });
+    for (const state of ["wait", "new", "connecting", "connect", "ready"]) {
+      const valkey = server.client.duplicate({ lazyConnect: state === "wait" });
+      if (state !== "new") await next(valkey, state);
+      await valkey[Symbol.asyncDispose]();
+      assert.equal(valkey.status, "end", state);
+    }
+  });
+
   Deno.test(`a client closes when a command is blocked${secure ? ", over TLS" : ""}`, async () => {
     await using server = await startValkey({ tls: secure ? makeCertificate() : undefined });
     const valkey = server.client.duplicate();

@@ -76,7 +76,7 @@ for (const existing of [0, 1]) {
     const entries = valkey.readStream("s");
     const first = entries.next();
     await blockedClients(admin, 1);
-    await proxy.stop();
+    await setup.goOffline();
     await admin.xadd("s", "2-0", "a", "b");
     await proxy.start();
     assert.equal((await first).value?.id, "2-0");
@@ -128,6 +128,15 @@ Deno.test("messages come in order, also after a restart, until break", async () 
   }
   assert.deepEqual(seen, ["a1", "b2", "a3"]);
   await connectedClients(valkey, 1);
+});
+
+Deno.test("iterators throw, and do not just end, when their client gives up", async () => {
+  await using setup = await startProxied({ retryStrategy: () => null });
+  const messages = setup.valkey.messages("a");
+  const loops = [messages.next(), setup.valkey.readStream("s").next()]
+    .map((first) => assert.rejects(first, /Lost the connection/));
+  await Promise.all([messages.ready, blockedClients(setup.admin, 1)]);
+  await Promise.all([setup.proxy.dropAll(), ...loops]);
 });
 
 Deno.test("iterators throw what the server or the network refuses", async () => {

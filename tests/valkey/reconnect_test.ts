@@ -77,6 +77,22 @@ Deno.test("commands not yet written wait for the reconnect, in order", async () 
   assert.deepEqual(await replies, [1, [[null, 2]], 0, 3]);
 });
 
+Deno.test("a drop in the middle of a burst settles every command truthfully", async () => {
+  await using setup = await startProxied();
+  const { valkey, proxy, admin } = setup;
+  const padding = "x".repeat(32 * 1024);
+  proxy.requests = onlyOnce(drop);
+  const outcomes = await Promise.allSettled(
+    Array.from({ length: 1500 }, (_, index) => valkey.set(`k${index}`, padding, "NX")),
+  );
+  const stored = outcomes.filter((outcome) => outcome.status === "fulfilled");
+  assert.ok(stored.length > 0 && stored.every(({ value }) => value === "OK"));
+  const lost = outcomes.filter((outcome) => outcome.status === "rejected");
+  assert.ok(lost.length > 0 && lost.every(({ reason }) => reason.outcomeUnknown));
+  const size = await admin.dbsize();
+  assert.ok(size >= stored.length && size <= outcomes.length);
+});
+
 Deno.test("a connection lost during the handshake costs no command", async () => {
   await using setup = await startProxied();
   setup.loseNextReply();
