@@ -1,10 +1,9 @@
+import { fromBase64 } from "../bulk/base64.ts";
 import type { CommandResult, Reply } from "./types.ts";
 
 /** A reply whose strings are exact bytes. */
 export type ByteReply = Uint8Array<ArrayBuffer> | number | bigint | null | ByteReply[];
 
-// The runtime has this method, but Deno 2.5's types lack it.
-const bytes = Uint8Array as unknown as { fromBase64(text: string): Uint8Array<ArrayBuffer> };
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
 /**
@@ -71,6 +70,6 @@ function exactIntegers(_key: string, value: unknown, context?: { source: string 
 function toBytes(reply: unknown): unknown {
   // Upstash leaves the status reply OK unencoded.
   if (reply === "OK") return new TextEncoder().encode(reply);
-  if (typeof reply === "string") return bytes.fromBase64(reply);
+  if (typeof reply === "string") return fromBase64(reply);
   return Array.isArray(reply) ? reply.map(toBytes) : reply;
 }

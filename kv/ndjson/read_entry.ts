@@ -1,4 +1,5 @@
 import { isPlainObject } from "../../bulk/arguments.ts";
+import { fromBase64 } from "../../bulk/base64.ts";
 import { MAX_VALUE_BYTES } from "../mutation.ts";
 import { ERROR_TYPES, INVALID_DATE, MAX_DEPTH, VIEW_TYPES } from "./format.ts";
 
@@ -6,7 +7,8 @@ const KEY_PART_TYPES = ["string", "number", "bigint", "boolean", "Uint8Array"];
 const NON_FINITE = ["NaN", "Infinity", "-Infinity"];
 /** Parsing takes more than linear time, so a bigint that no store could hold is not parsed. */
 const MOST_DIGITS = MAX_VALUE_BYTES * 2.5;
-const ISO_INSTANT = /^(?:\d{4}|[+-]\d{6})-\d\d-(\d\d)T\d\d:\d\d:\d\d(?:\.\d{1,3})?Z$/;
+const ISO_INSTANT =
+  /^((?:\d{4}|[+-]\d{6})-\d\d-(\d\d))[T ](\d\d:\d\d:\d\d(?:\.\d{1,3})?(?:Z|[+-]\d\d:?\d\d))$/;
 
 // No message here quotes the file: a backup holds secrets.
 
@@ -104,9 +106,11 @@ function readInteger(type: string, value: unknown): bigint {
 function readDate(value: unknown): Date {
   // @deno/kv-utils writes null for an invalid Date.
   if (value === null || value === INVALID_DATE) return new Date(NaN);
-  const date = new Date(text("Date", value));
   // `Date` would guess at other spellings, in local time, and turn February 30 into March 1.
-  return valid(Number(ISO_INSTANT.exec(value as string)?.[1]) === date.getUTCDate(), "Date", date);
+  const [, day, dayOfMonth, time] = ISO_INSTANT.exec(text("Date", value)) ?? [];
+  const date = new Date(`${day}T${time}`);
+  const exists = new Date(`${day}T00:00:00Z`).getUTCDate() === Number(dayOfMonth);
+  return valid(exists && !Number.isNaN(date.getTime()), "Date", date);
 }
 
 function readRegExp(value: unknown): RegExp {
@@ -121,7 +125,7 @@ function readRegExp(value: unknown): RegExp {
 }
 
 function readBytes(type: string, { value, byteLength }: Record<string, unknown>): ArrayBuffer {
-  const bytes = Uint8Array.fromBase64(text(type, value), { alphabet: "base64url" });
+  const bytes = fromBase64(text(type, value), { alphabet: "base64url" });
   if (byteLength !== undefined && byteLength !== bytes.length) {
     throw new TypeError(`the ${type} holds ${bytes.length} bytes, which is not its "byteLength"`);
   }

@@ -1,4 +1,5 @@
 import { serialize } from "node:v8";
+import { toBase64 } from "../../bulk/base64.ts";
 import { encodeKey } from "../encode_key.ts";
 import { MAX_VALUE_BYTES } from "../mutation.ts";
 import { ERROR_TYPES, INVALID_DATE, MAX_DEPTH, MAX_LINE_BYTES, VIEW_TYPES } from "./format.ts";
@@ -118,8 +119,8 @@ class ObjectWriter {
 
 function writeBytes(type: string, { buffer, byteOffset, byteLength }: ArrayBufferView): string {
   if ((buffer as ArrayBuffer).resizable) throw cannotCarry("a resizable ArrayBuffer");
-  const text = new Uint8Array(buffer, byteOffset, byteLength)
-    .toBase64({ alphabet: "base64url", omitPadding: true });
+  const bytes = new Uint8Array(buffer, byteOffset, byteLength);
+  const text = toBase64(bytes, { alphabet: "base64url", omitPadding: true });
   return tagged(type, `"${text}","byteLength":${byteLength}`);
 }
 

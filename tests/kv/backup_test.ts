@@ -57,6 +57,7 @@ Deno.test("a file as people save it reads the same as a clean one", async () => 
       `\ufeff${BACKUP}`,
       `\n \t\n${BACKUP.replaceAll("\n", "\n\r\n")}`,
       BACKUP.trimEnd(),
+      BACKUP.replace("1970-01-02T00:00:00.000Z", "1970-01-01 18:30:00-05:30"),
       new Blob([bytes]),
       ReadableStream.from(Array.from(bytes, (byte) => new Uint8Array([byte]))),
     ]

@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
+import { DatabaseSync } from "node:sqlite";
 import { setTimeout as sleep } from "node:timers/promises";
 import { startRemoteKv, tempKv } from "@scope/kvkit/fixtures";
 import { BulkError, countAll, multiGet, multiSet, scan, wipe } from "@scope/kvkit/kv";
 import { bulkError } from "../support/bulk_error.ts";
 import { listed, numbered } from "../support/kv.ts";
+import { tempDir } from "../support/run_deno.ts";
 
 Deno.test("a closed store is one BulkError, not a failed key for each entry", async () => {
   const kv = await tempKv();
@@ -101,4 +103,16 @@ Deno.test("something that is no entry stops the call and says so", async () => {
     await assert.rejects(multiSet([entry] as never, { kv }), BulkError);
   }
   assert.deepEqual(await listed(kv), []);
+});
+
+Deno.test("a value that a newer Deno wrote gives an error that says so", async () => {
+  await using folder = await tempDir();
+  using kv = await Deno.openKv(`${folder.path}/kv.db`);
+  await kv.set(["a"], 1);
+  const sqlite = new DatabaseSync(`${folder.path}/kv.db`, { timeout: 5000 });
+  // The number 1 in version 127 of V8's format.
+  sqlite.exec("UPDATE kv SET v = x'ff7f4902'");
+  sqlite.close();
+  await bulkError(countAll({ kv }), /newer Deno wrote it/);
+  await bulkError(multiGet([["a"]], { kv }), /newer Deno wrote it/);
 });
