@@ -11,7 +11,7 @@ import { replyFramer } from "./reply_framer.ts";
 import { Watchdog } from "./watchdog.ts";
 
 /** System errors that a restart or a network hiccup explains, so that commands keep waiting. */
-const PASSING = /^E(?!RR_|TIMEDOUT|PROTO)[A-Z_]+$/;
+const PASSING = /^E(?!RR_|TIMEDOUT|PROTO|PERM|ACCES)[A-Z_]+$/;
 
 /** Sees one client's commands safely through the life and death of its connections. */
 export class ConnectionGuard implements Guard {
