@@ -1,4 +1,4 @@
-import type { Redis } from "iovalkey";
+import type { Callback, Redis } from "iovalkey";
 import type { ConnectionGuard } from "./connection_guard.ts";
 import { CLOSED, ConnectionError } from "./errors.ts";
 import { type Activity, Dependents, type Guard, guardOf } from "./guard.ts";
@@ -9,6 +9,8 @@ import type { ClusterInternals } from "./internals.ts";
 export class ClusterGuard implements Guard {
   /** Its nodes and the connections of its iterators. */
   readonly dependents = new Dependents();
+  /** Those who asked for the slots while a refresh was under way. */
+  readonly nextRefresh: Callback<void>[] = [];
   closed = false;
   failures = 0;
   /** Why the last attempt to connect failed, and whether another is likely to fail too. */

@@ -3,7 +3,7 @@ import type { Bytes } from "./bytes_commands.ts";
 import type { Cluster } from "./cluster.ts";
 import { finishAndClose, guardOf } from "./guard.ts";
 import { messages, type MessagesOptions, type ValkeySubscription } from "./messages.ts";
-import { readStream, type ReadStreamOptions, type StreamEntry } from "./read_stream.ts";
+import { readStream, type ReadStreamOptions, type ValkeyStreamEntry } from "./read_stream.ts";
 import { scanKeys, type ScanKeysOptions } from "./scan_keys.ts";
 import { type SetJsonOptions, setWords } from "./set_words.ts";
 import type { Valkey } from "./valkey.ts";
@@ -78,7 +78,7 @@ export class CommonMethods {
     this: ValkeyClient,
     key: string,
     options: ReadStreamOptions = {},
-  ): AsyncGenerator<StreamEntry, void> {
+  ): AsyncGenerator<ValkeyStreamEntry, void> {
     return readStream(this, key, options);
   }
 

@@ -1,9 +1,11 @@
 import { type Callback, Cluster, type Redis, ReplyError } from "iovalkey";
 import { backoff } from "../bulk/backoff.ts";
+import { cancelReconnect, isCancelledReconnect } from "./cancelled_reconnect.ts";
 import { ClusterGuard } from "./cluster_guard.ts";
 import type { ConnectionGuard } from "./connection_guard.ts";
 import { ConnectionError, NodeLostError } from "./errors.ts";
 import { finishAndClose, GUARD, guardOf } from "./guard.ts";
+import { guardSubscriber } from "./guard_subscriber.ts";
 import { adopt } from "./guarded_redis.ts";
 import type { ClusterInternals, PipelineStream, RetryHandlers, Sendable } from "./internals.ts";
 import { withCallback } from "./with_callback.ts";
@@ -29,7 +31,7 @@ export class GuardedCluster extends withCheckedCommands<ClusterInternals>(Cluste
       guard.addNode(node);
     };
     this.connectionPool.prependListener("+node", adoptNode);
-    this.#onNewSubscriber(adoptNode);
+    guardSubscriber(this, adoptNode);
     // Without a listener iovalkey prints the error, which the commands carry anyway.
     this.on("error", () => {});
     this.options.lazyConnect = options.lazyConnect;
@@ -38,10 +40,10 @@ export class GuardedCluster extends withCheckedCommands<ClusterInternals>(Cluste
 
   override connect(): Promise<void> {
     if (["connecting", "connect", "ready"].includes(this.status)) return super.connect();
+    if (isCancelledReconnect(this)) return Promise.resolve();
     const guard = this[GUARD];
     guard.closed = this.manuallyClosing = false;
     guard.lastFailure = undefined;
-    clearTimeout(this.reconnectTimeout ?? undefined);
     return new Promise((resolve, reject) => {
       // iovalkey's own promise stays pending when the ready check fails.
       guard.onAttemptFailed = () => reject(guard.failure);
@@ -136,9 +138,17 @@ export class GuardedCluster extends withCheckedCommands<ClusterInternals>(Cluste
   }
 
   override refreshSlotsCache(done?: Callback<void>): void {
+    const { nextRefresh } = this[GUARD];
+    if (this.isRefreshing) {
+      // iovalkey would call back at once, and a `connect()` that relies on the result would hang.
+      if (done) nextRefresh.push(done);
+      return;
+    }
+    const callers = [done, ...nextRefresh.splice(0)];
     super.refreshSlotsCache((error) => {
-      done?.(error);
-      // `done` may be the periodic refresh, which has just set its next timer.
+      for (const caller of callers) caller?.(error);
+      if (nextRefresh.length) this.refreshSlotsCache();
+      // A caller may be the periodic refresh, which has just set its next timer.
       if (this[GUARD].closed) this.clearNodesRefreshInterval();
     });
   }
@@ -170,6 +180,7 @@ export class GuardedCluster extends withCheckedCommands<ClusterInternals>(Cluste
     super.flushQueue(failure);
     super.invokeReadyDelayedCallbacks(failure);
     if (this.status !== "end") return;
+    cancelReconnect(this);
     for (const [bucket, timer] of Object.entries(delayQueue.timeouts)) {
       clearTimeout(timer ?? undefined);
       delayQueue.timeouts[bucket] = null;
@@ -185,22 +196,5 @@ export class GuardedCluster extends withCheckedCommands<ClusterInternals>(Cluste
   override delayUntilReady(done: Callback): void {
     super.delayUntilReady(done);
     if (this.status === "end") this.flushQueue();
-  }
-
-  #onNewSubscriber(adoptNode: (node: Redis) => void): void {
-    let current: Redis | null = null;
-    const set = (subscriber: Redis | null) => {
-      current = subscriber;
-      if (!subscriber) return;
-      subscriber.options.socketTimeout = this.options.redisOptions?.socketTimeout;
-      adoptNode(subscriber);
-      // iovalkey tries another node at once. Unless dead ones leave the pool, it would spin.
-      subscriber.once("end", () => {
-        const { address, closed } = guardOf(subscriber);
-        if (closed) return;
-        this.connectionPool.getInstanceByKey(address)?.ping().catch(() => {});
-      });
-    };
-    Object.defineProperty(this.subscriber, "subscriber", { get: () => current, set });
   }
 }

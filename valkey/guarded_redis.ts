@@ -1,6 +1,7 @@
 import { TLSSocket } from "node:tls";
 import { type Callback, Redis } from "iovalkey";
 import { backoff } from "../bulk/backoff.ts";
+import { cancelReconnect, isCancelledReconnect } from "./cancelled_reconnect.ts";
 import { ConnectionGuard } from "./connection_guard.ts";
 import { GUARD } from "./guard.ts";
 import { guardSentinels } from "./guard_sentinels.ts";
@@ -54,7 +55,7 @@ export class GuardedRedis extends withCheckedCommands<RedisInternals>(Redis) {
     if (["connecting", "connect", "ready"].includes(this.status)) {
       return withCallback(super.connect(), callback);
     }
-    clearTimeout(this.reconnectTimeout ?? undefined);
+    if (isCancelledReconnect(this)) return Promise.resolve();
     if (this.connectionEpoch === 0) {
       const connect = this.connector.connect.bind(this.connector);
       this.connector.connect = (emit) => connect(emit).then(guardSocket);
@@ -91,6 +92,7 @@ export class GuardedRedis extends withCheckedCommands<RedisInternals>(Redis) {
   }
 
   override setStatus(status: RedisInternals["status"], detail?: unknown): void {
+    if (status === "end") cancelReconnect(this);
     this[GUARD].beforeStatus(status);
     super.setStatus(status, detail);
   }

@@ -51,7 +51,7 @@ export interface RedisInternals extends EventEmitter {
   };
   connectionEpoch: number;
   manuallyClosing: boolean;
-  reconnectTimeout: ReturnType<typeof setTimeout> | null;
+  reconnectTimeout?: ReturnType<typeof setTimeout> | null;
   parseOptions(...args: unknown[]): void;
   connect(): Promise<void>;
   disconnect(reconnect?: boolean): void;
@@ -77,8 +77,9 @@ export interface ClusterInternals extends EventEmitter {
   slots: string[][];
   startupNodes: ConstructorParameters<typeof Cluster>[0];
   retryAttempts: number;
+  isRefreshing: boolean;
   manuallyClosing: boolean;
-  reconnectTimeout: ReturnType<typeof setTimeout> | null;
+  reconnectTimeout?: ReturnType<typeof setTimeout> | null;
   offlineQueue: { length: number };
   _readyDelayedCallbacks: unknown[];
   connectionPool: EventEmitter & {
@@ -86,7 +87,7 @@ export interface ClusterInternals extends EventEmitter {
     getInstanceByKey(address: string): Redis | undefined;
     findOrCreate(node: unknown): unknown;
   };
-  subscriber: { subscriber: Redis | null };
+  subscriber: { subscriber: Redis | null; lastActiveSubscriber?: Redis | null };
   delayQueue: {
     queues: Record<string, { length: number } | null>;
     timeouts: Record<string, ReturnType<typeof setTimeout> | null>;

@@ -22,5 +22,5 @@ export type { Bytes, BytesCommands, PipelineMethods, ValkeyPipeline } from "./by
 export type { CommonMethods, ValkeyClient } from "./common_methods.ts";
 export type { SetJsonOptions } from "./set_words.ts";
 export type { MessagesOptions, ValkeyMessage, ValkeySubscription } from "./messages.ts";
-export type { ReadStreamOptions, StreamEntry } from "./read_stream.ts";
+export type { ReadStreamOptions, ValkeyStreamEntry } from "./read_stream.ts";
 export type { ScanKeysOptions } from "./scan_keys.ts";

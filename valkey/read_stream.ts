@@ -23,7 +23,7 @@ export interface ReadStreamOptions {
 }
 
 /** One entry of a stream. */
-export interface StreamEntry {
+export interface ValkeyStreamEntry {
   /** Its id, which `after` takes to resume. */
   id: string;
   /** Its fields and their values. */
@@ -34,7 +34,7 @@ export function readStream(
   client: ValkeyClient,
   key: string,
   { after = "$", count = 100, signal }: ReadStreamOptions,
-): AsyncGenerator<StreamEntry, void> {
+): AsyncGenerator<ValkeyStreamEntry, void> {
   if (after !== "$" && !/^\d+(-\d+)?$/.test(after)) {
     throw new TypeError('readStream: after must be "$" or an entry id, such as "0"');
   }
@@ -52,7 +52,7 @@ async function* follow(
   start: Promise<string>,
   count: number,
   signal?: AbortSignal,
-): AsyncGenerator<StreamEntry, void> {
+): AsyncGenerator<ValkeyStreamEntry, void> {
   const reader = ownConnection(client, signal);
   const guard = guardOf(reader);
   try {

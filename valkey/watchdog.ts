@@ -41,6 +41,8 @@ export class Watchdog {
   }
 
   #tick(timeout: number): void {
+    // Deno 2.5 can run a timer once more after it was cleared.
+    if (this.#interval === undefined) return;
     this.#silentMs = this.heard ? 0 : this.#silentMs + timeout / TICKS_PER_TIMEOUT;
     this.heard = false;
     const { commandQueue, condition, stream } = this.#client;

@@ -118,20 +118,21 @@ Deno.test("a cluster", async (t) => {
       [`127.0.0.1:${fixture.nodes[0].port}`]: { host: "127.0.0.1", port: proxy.port },
     };
     await using cluster = new Valkey.Cluster(fixture.nodes.slice(1), { natMap });
-    await cluster.set("b", 100);
+    // Negative, so that no line of a handshake's INFO looks like one of these replies.
+    await cluster.set("b", -100);
     const lose = (reply: string) =>
       proxy.replies = onlyOnce(drop, (chunk) => chunk.includes(reply));
 
-    lose(":101\r\n");
+    lose(":-99\r\n");
     await assert.rejects(cluster.incr("b"), { outcomeUnknown: true });
-    lose(":102\r\n");
+    lose(":-98\r\n");
     await assert.rejects(cluster.multi().incr("b").exec(), { outcomeUnknown: true });
-    lose(":103\r\n");
+    lose(":-97\r\n");
     assert.ok((await cluster.pipeline().incr("b").exec())![0][0] instanceof OutcomeUnknownError);
-    lose("$3\r\n103\r\n");
-    assert.equal(await cluster.get("b"), "103");
-    lose("$3\r\n103\r\n");
-    assert.deepEqual(await cluster.pipeline().get("b").exec(), [[null, "103"]]);
+    lose("$3\r\n-97\r\n");
+    assert.equal(await cluster.get("b"), "-97");
+    lose("$3\r\n-97\r\n");
+    assert.deepEqual(await cluster.pipeline().get("b").exec(), [[null, "-97"]]);
 
     await cluster.watch("b");
     await Promise.all([next(await masterOf(cluster, "b"), "end"), proxy.dropAll()]);
@@ -141,7 +142,7 @@ Deno.test("a cluster", async (t) => {
     const waiting = cluster.incr("b");
     await next(cluster, "node error");
     await proxy.start();
-    assert.equal(await waiting, 104);
+    assert.equal(await waiting, -96);
   });
 
   await step("scans every master, also one whose connection dropped", async () => {
@@ -194,6 +195,9 @@ Deno.test("a cluster", async (t) => {
       );
       assert.equal(cluster.status, "end", state);
     }
+    await busy.connect();
+    assert.equal(await busy.get("a"), "1");
+    await busy.quit();
   });
 
   await step("fails commands for a database other than 0", async () => {

@@ -34,6 +34,20 @@ Deno.test("disconnect during a reconnect ends the client", async () => {
   assert.equal((await waiting).message, "Connection is closed.");
 });
 
+Deno.test("a reconnect that is due in the same tick does not revive a closed client", async () => {
+  await using setup = await startProxied({ retryStrategy: () => 1 });
+  const { valkey, admin } = setup;
+  await admin.ping();
+  await Promise.all([next(valkey, "reconnecting"), valkey.stream.destroy()]);
+  const closed = admin.ping().then(() => valkey[Symbol.asyncDispose]());
+  await Promise.resolve();
+  // Stalls the thread until both the reply and the timer wait for the event loop.
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
+  await closed;
+  await admin.ping();
+  assert.equal(valkey.status, "end");
+});
+
 Deno.test("a client closes when the server is silent", async () => {
   await using setup = await startProxied({ socketTimeout: 500 });
   setup.proxy.replies = swallow;

@@ -56,11 +56,12 @@ Deno.test("iovalkey's cluster, pipeline and sentinel connector keep their state 
   const cluster = new Cluster([1], { lazyConnect: true });
   assertHas(
     cluster,
-    `startupNodes retryAttempts offlineQueue.length _readyDelayedCallbacks natMapper
+    `startupNodes retryAttempts isRefreshing offlineQueue.length _readyDelayedCallbacks natMapper
     clearNodesRefreshInterval subscriber.subscriber connectionPool.getNodes
     connectionPool.getInstanceByKey connectionPool.findOrCreate delayQueue.queues
     delayQueue.timeouts delayQueue.push delayQueue.execute`,
   );
+  assert.match(String(Reflect.get(cluster, "subscriber").selectSubscriber), /lastActiveSubscriber/);
   assertHas(new Pipeline(cluster), "redis isCluster reject addBatch length");
   const sentinels = [{ port: 1 }];
   assertHas(new Redis({ name: "a", sentinels, lazyConnect: true }), "connector.connectToSentinel");
