@@ -70,7 +70,12 @@ export async function startFaultProxy(targetPort: number) {
     async dropAll() {
       await Promise.all(
         [...sockets].map((socket) =>
-          new Promise((closed) => socket.once("close", closed).destroy())
+          new Promise((closed) => {
+            socket.once("close", closed);
+            // Deno 2.5 leaks a socket that is destroyed while it connects.
+            if (socket.connecting) socket.once("connect", () => socket.destroy());
+            else socket.destroy();
+          })
         ),
       );
     },

@@ -95,9 +95,9 @@ Deno.test("sentinels that are dead or silent end in an error, and the client clo
   proxy.requests = swallow;
   await rejectsWith("sent nothing", 40);
   {
-    const { connections } = proxy;
+    const asked = new Promise((resolve) => proxy.requests = (chunk) => resolve(chunk));
     await using _searching = new Valkey({ ...options, disconnectTimeout: 10 });
-    await until(() => proxy.connections > connections);
+    await asked;
   }
   await setup.goOffline();
   await rejectsWith("ECONNREFUSED");
