@@ -19,6 +19,15 @@
  * @module
  */
 
+export { BulkError, type BulkTally } from "../bulk/bulk_error.ts";
+export type {
+  KeySelector,
+  RedisBulk,
+  RedisBulkValue,
+  RedisCopyOptions,
+  RedisMultiSetOptions,
+} from "../bulk/redis/types.ts";
+export type { BulkOptions, EntryInput, MultiResult, Progress, Source } from "../bulk/types.ts";
 export { UpstashRedis } from "./upstash_redis.ts";
 export {
   UpstashRedisError,

@@ -1,4 +1,6 @@
 import { fromJsonText, toJsonText } from "../bulk/json_text.ts";
+import { installVerbs } from "../bulk/redis/install_verbs.ts";
+import type { RedisBulk } from "../bulk/redis/types.ts";
 import { Batcher } from "./batcher.ts";
 import { BitmapCommands } from "./commands/bitmaps.ts";
 import { ChannelCommands } from "./commands/channels.ts";
@@ -20,6 +22,7 @@ import { type ScoredMember, SortedSetCommands } from "./commands/sorted_sets.ts"
 import { StreamCommands } from "./commands/streams.ts";
 import { type SetOptions, StringCommands } from "./commands/strings.ts";
 import { encodeCommands, sendBatch, sendPipeline } from "./direct_requests.ts";
+import { redisStore } from "./redis_store.ts";
 import { setBytes } from "./set_bytes.ts";
 import { isHeaderWord, toSettings } from "./settings.ts";
 import { subscribe, type SubscribeOptions, type Subscription } from "./subscription.ts";
@@ -60,7 +63,8 @@ export interface UpstashRedis
     SetCommands,
     SortedSetCommands,
     StreamCommands,
-    StringCommands {}
+    StringCommands,
+    RedisBulk {}
 
 /**
  * A client of Upstash's REST API. It holds no connection, so there is nothing to close.
@@ -84,8 +88,10 @@ export interface UpstashRedis
 export class UpstashRedis {
   readonly #transport: Transport;
   readonly #batcher: Batcher;
+  readonly #retries: number;
 
   static {
+    installVerbs(this.prototype, (client) => redisStore(client.#transport, client.#retries));
     for (const Family of FAMILIES) {
       for (const [name, method] of Object.entries(new Family())) {
         Object.defineProperty(this.prototype, name, {
@@ -104,6 +110,7 @@ export class UpstashRedis {
     const settings = toSettings(options);
     this.#transport = new Transport(settings);
     this.#batcher = new Batcher(this.#transport, settings);
+    this.#retries = settings.retries;
   }
 
   /**

@@ -3,6 +3,7 @@ import type {
   ClusterNode as IoClusterNode,
   ClusterOptions as IoClusterOptions,
 } from "iovalkey";
+import type { RedisBulk } from "../bulk/redis/types.ts";
 import type { BytesCommands, PipelineMethods } from "./bytes_commands.ts";
 import type { CommonMethods } from "./common_methods.ts";
 import { GuardedCluster } from "./guarded_cluster.ts";
@@ -17,7 +18,8 @@ export type ClusterOptions = IoClusterOptions;
 
 const Guarded: new (
   ...args: unknown[]
-) => PipelineMethods & IoCluster & BytesCommands & CommonMethods = GuardedCluster as never;
+) => PipelineMethods & IoCluster & BytesCommands & CommonMethods & RedisBulk =
+  GuardedCluster as never;
 
 /** @ignore */
 class Base extends Guarded {}

@@ -1,9 +1,11 @@
 import { fromJsonText, toJsonText } from "../bulk/json_text.ts";
+import { installVerbs } from "../bulk/redis/install_verbs.ts";
 import type { Bytes } from "./bytes_commands.ts";
 import type { Cluster } from "./cluster.ts";
 import { finishAndClose, guardOf } from "./guard.ts";
 import { messages, type MessagesOptions, type ValkeySubscription } from "./messages.ts";
 import { readStream, type ReadStreamOptions, type ValkeyStreamEntry } from "./read_stream.ts";
+import { redisStore } from "./redis_store.ts";
 import { scanKeys, type ScanKeysOptions } from "./scan_keys.ts";
 import { type SetJsonOptions, setWords } from "./set_words.ts";
 import type { Valkey } from "./valkey.ts";
@@ -115,6 +117,8 @@ export class CommonMethods {
     return { address: guardOf(this).address, status: this.status };
   }
 }
+
+installVerbs(CommonMethods.prototype as ValkeyClient, redisStore);
 
 // The default view would show the options, and with them the password.
 Object.defineProperty(CommonMethods.prototype, Symbol.for("nodejs.util.inspect.custom"), {

@@ -10,8 +10,11 @@ import { Outbox } from "./outbox.ts";
 import { replyFramer } from "./reply_framer.ts";
 import { Watchdog } from "./watchdog.ts";
 
-/** System errors that a restart or a network hiccup explains, so that commands keep waiting. */
-const PASSING = /^E(?!RR_|TIMEDOUT|PROTO|PERM|ACCES)[A-Z_]+$/;
+/**
+ * System errors that a restart or a network hiccup explains, so that commands keep waiting. The last
+ * is from Deno 2.5, whose lookup of a good host name now and then gives no address.
+ */
+const PASSING = /^(E(?!RR_|TIMEDOUT|PROTO|PERM|ACCES)[A-Z_]+|ERR_INVALID_IP_ADDRESS)$/;
 
 /** Sees one client's commands safely through the life and death of its connections. */
 export class ConnectionGuard implements Guard {

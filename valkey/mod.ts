@@ -15,6 +15,15 @@
  *
  * @module
  */
+export { BulkError, type BulkTally } from "../bulk/bulk_error.ts";
+export type {
+  KeySelector,
+  RedisBulk,
+  RedisBulkValue,
+  RedisCopyOptions,
+  RedisMultiSetOptions,
+} from "../bulk/redis/types.ts";
+export type { BulkOptions, EntryInput, MultiResult, Progress, Source } from "../bulk/types.ts";
 export { Valkey, Valkey as default, type ValkeyOptions } from "./valkey.ts";
 export { Cluster, type ClusterNode, type ClusterOptions } from "./cluster.ts";
 export { ConnectionError, OutcomeUnknownError, UnsafeIntegerError } from "./errors.ts";

@@ -1,3 +1,5 @@
+import type { Buffer } from "node:buffer";
+import { escapeGlob } from "../bulk/redis/scan_pages.ts";
 import type { ValkeyClient } from "./common_methods.ts";
 import { ConnectionError } from "./errors.ts";
 import { guardOf } from "./guard.ts";
@@ -32,25 +34,26 @@ export async function* scanKeys(
 ): AsyncGenerator<string, void> {
   signal?.throwIfAborted();
   const prefix = String(client.options.keyPrefix ?? "");
-  const filter = ["MATCH", prefix.replace(/[\\*?[\]]/g, "\\$&") + match, "COUNT", count];
+  const filter = ["MATCH", escapeGlob(prefix) + match, "COUNT", count];
   if (type !== undefined) filter.push("TYPE", type);
   for (const node of await unlessAborted(masterNodes(client), signal)) {
-    for await (const page of pages(node, filter, signal)) {
+    for await (const page of scanNode(node, filter, signal)) {
       for (const key of page) {
         signal?.throwIfAborted();
-        yield key.slice(prefix.length);
+        yield key.toString().slice(prefix.length);
       }
     }
   }
 }
 
-async function* pages(node: Valkey, filter: (string | number)[], signal?: AbortSignal) {
+/** The pages of one node's SCAN. */
+export async function* scanNode(node: Valkey, filter: (string | number)[], signal?: AbortSignal) {
   const connection = () => (node as unknown as RedisInternals).connectionEpoch;
   let cursor = "0";
   let cursorConnection = 0;
   for (let restarts = 0;;) {
     signal?.throwIfAborted();
-    const reply = await unlessAborted(node.call("scan", cursor, ...filter), signal);
+    const reply = await unlessAborted(node.callBuffer("scan", cursor, ...filter), signal);
     // After a restart or a failover, the old cursor would skip keys without a sign.
     if (cursor !== "0" && cursorConnection !== connection()) {
       if (++restarts > MOST_RESTARTS) {
@@ -61,8 +64,8 @@ async function* pages(node: Valkey, filter: (string | number)[], signal?: AbortS
       cursor = "0";
       continue;
     }
-    const [next, keys] = reply as [string, string[]];
-    [cursor, cursorConnection] = [next, connection()];
+    const [next, keys] = reply as [Buffer, Buffer[]];
+    [cursor, cursorConnection] = [next.toString(), connection()];
     yield keys;
     if (cursor === "0") return;
   }

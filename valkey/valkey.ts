@@ -1,4 +1,5 @@
 import { Command, type Redis, type RedisOptions } from "iovalkey";
+import type { RedisBulk } from "../bulk/redis/types.ts";
 import type { BytesCommands, PipelineMethods } from "./bytes_commands.ts";
 import { Cluster } from "./cluster.ts";
 import type { CommonMethods } from "./common_methods.ts";
@@ -8,8 +9,9 @@ import { withCallback } from "./with_callback.ts";
 /** Options of {@linkcode Valkey}: all of iovalkey's. */
 export type ValkeyOptions = RedisOptions;
 
-const Guarded: new (...args: unknown[]) => PipelineMethods & Redis & BytesCommands & CommonMethods =
-  GuardedRedis as never;
+const Guarded: new (
+  ...args: unknown[]
+) => PipelineMethods & Redis & BytesCommands & CommonMethods & RedisBulk = GuardedRedis as never;
 
 /** @ignore */
 class Base extends Guarded {}

@@ -178,7 +178,8 @@ Deno.test("a server that accepts and stays silent ends in an error", async () =>
 });
 
 // On Deno 2.5, node:tls itself keeps the resource of a socket that is closed in mid-handshake.
-Deno.test("a silent TLS handshake ends in an error", { sanitizeResources: false }, async () => {
+const sanitizeResources = !Deno.version.deno.startsWith("2.5.");
+Deno.test("a silent TLS handshake ends in an error", { sanitizeResources }, async () => {
   await using setup = await startProxied();
   setup.proxy.requests = swallow;
   await using valkey = setup.valkey.duplicate({ tls: {}, connectTimeout: 100 });

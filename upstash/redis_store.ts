@@ -1,0 +1,72 @@
+import {
+  type Argument,
+  type Command,
+  type RedisStore,
+  type Reply,
+  text,
+} from "../bulk/redis/store.ts";
+import { Batcher } from "./batcher.ts";
+import { run } from "./commands/declare.ts";
+import { bytesRequest, fitsInPath } from "./direct_requests.ts";
+import type { Transport } from "./transport.ts";
+
+const SCAN_COUNT = "1000";
+const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+
+type PathRequest = Parameters<typeof bytesRequest>;
+
+/** Upstash as the bulk verbs and `copy` see it. They share requests even without `autoPipeline`. */
+export function redisStore(transport: Transport, retries: number): RedisStore {
+  const batcher = new Batcher(transport, { autoPipeline: true, retries });
+
+  function send(command: Command): Promise<Reply> {
+    const elements = command.map(toText);
+    if (elements.every(isText)) {
+      return run(batcher, elements, undefined, (reply) => reply as Reply, true);
+    }
+    const request = { ...bytesRequest(...asPathRequest(elements)!), bytes: true };
+    return batcher.inTurn(() => transport.send(request)).then(([{ result }]) => result as Reply);
+  }
+
+  async function* pages(glob: string): AsyncGenerator<Uint8Array[], void> {
+    let cursor = "0";
+    do {
+      const reply = await send(["SCAN", cursor, "MATCH", glob, "COUNT", SCAN_COUNT]);
+      const [next, keys] = reply as [Reply, Uint8Array[]];
+      yield keys;
+      cursor = text(next);
+    } while (cursor !== "0");
+  }
+
+  return {
+    keyPrefix: "",
+    send,
+    route(command) {
+      const elements = command.map(toText);
+      return elements.every(isText) ? "shared" : asPathRequest(elements) ? "own-request" : "none";
+    },
+    scan: (glob) => Promise.resolve([pages(glob)]),
+    size: () => send(["DBSIZE"]).then(Number),
+  };
+}
+
+/** Bytes that are valid UTF-8 can travel in JSON like any text. */
+function toText(argument: Argument): Argument {
+  try {
+    return isText(argument) ? argument : strictUtf8.decode(argument);
+  } catch {
+    return argument;
+  }
+}
+
+function isText(argument: Argument): argument is string {
+  return typeof argument === "string";
+}
+
+/** Upstash documents one way in for other bytes: as the body that follows a command in the path. */
+function asPathRequest(elements: Argument[]): PathRequest | undefined {
+  const before = elements.slice(0, -1);
+  if (before.every(isText) && before.every(fitsInPath)) {
+    return [before, elements.at(-1) as Uint8Array];
+  }
+}

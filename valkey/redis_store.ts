@@ -1,0 +1,45 @@
+import { Buffer } from "node:buffer";
+import calculateSlot from "cluster-key-slot";
+import type { Argument, RedisStore, Reply } from "../bulk/redis/store.ts";
+import { CheckedCommand } from "./checked_command.ts";
+import type { ValkeyClient } from "./common_methods.ts";
+import { masterNodes } from "./master_nodes.ts";
+import { scanNode } from "./scan_keys.ts";
+
+const SCAN_COUNT = 1000;
+
+/** A client or cluster as the bulk verbs and `copy` see it. */
+export function redisStore(client: ValkeyClient): RedisStore {
+  return {
+    keyPrefix: String(client.options.keyPrefix ?? ""),
+    slotTag: client.isCluster ? slotTag : undefined,
+    send(command) {
+      // Built here, because `call` would add the keyPrefix to keys that have it.
+      const args = command.slice(1) as string[];
+      const checked = new CheckedCommand(command[0].toLowerCase(), args, { replyEncoding: null });
+      return client.sendCommand(checked) as Promise<Reply>;
+    },
+    route: () => "shared",
+    async scan(glob) {
+      const nodes = await masterNodes(client);
+      return nodes.map((node) => scanNode(node, ["MATCH", glob, "COUNT", SCAN_COUNT]));
+    },
+    async size() {
+      const sizes = await Promise.all((await masterNodes(client)).map((node) => node.dbsize()));
+      return sizes.reduce((sum, size) => sum + Number(size), 0);
+    },
+  };
+}
+
+const tagOfSlot: string[] = [];
+let tagsTried = 0;
+
+/** A key's own name may not do as a tag, as when it holds a brace, so short tags are tried in turn. */
+function slotTag(key: Argument): string {
+  const slot = calculateSlot(Buffer.from(key as Uint8Array));
+  while (tagOfSlot[slot] === undefined) {
+    const tag = (tagsTried++).toString(36);
+    tagOfSlot[calculateSlot(tag)] ??= tag;
+  }
+  return tagOfSlot[slot];
+}
