@@ -1,0 +1,62 @@
+import { createInterface } from "node:readline/promises";
+import process from "node:process";
+import type { Progress } from "../bulk/types.ts";
+
+const REDRAW_MS = 100;
+const CLEAR_LINE = "\r\x1b[K";
+const utf8 = new TextEncoder();
+
+/** Escapes what could move the cursor or reorder text. The escapes are valid in JSON too. */
+export function printable(text: string): string {
+  return text.replace(
+    /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** Messages can repeat an argument, and an argument can be a URL with a password. */
+export function withoutLogins(text: string): string {
+  return text.replace(/(:\/\/)\S*@/g, "$1");
+}
+
+/** Prints one line on stderr, in the place of any progress line. */
+export function say(line: string): void {
+  console.error(
+    "%s",
+    (Deno.stderr.isTerminal() ? CLEAR_LINE : "") + printable(withoutLogins(line)),
+  );
+}
+
+export function formatCount(count: number): string {
+  return count.toLocaleString("en");
+}
+
+/** A listener that keeps one line of stderr up to date, if stderr is a terminal. */
+export function progressLine(label: string): (progress: Progress & { read?: number }) => void {
+  const start = performance.now();
+  let drawnAt = -Infinity;
+  return ({ done, failed, read = 0 }) => {
+    const now = performance.now();
+    if (now - drawnAt < REDRAW_MS || !Deno.stderr.isTerminal()) return;
+    drawnAt = now;
+    const rate = formatCount(Math.round((done || read) / (now - start) * 1000));
+    const state = done === 0 && read > 0
+      ? `${formatCount(read)} read`
+      : `${formatCount(done)} done`;
+    const failures = failed > 0 ? `, ${formatCount(failed)} failed` : "";
+    Deno.stderr.writeSync(utf8.encode(`${CLEAR_LINE}${label}: ${state}${failures}, ${rate}/s`));
+  };
+}
+
+export function clearProgress(): void {
+  if (Deno.stderr.isTerminal()) Deno.stderr.writeSync(utf8.encode(CLEAR_LINE));
+}
+
+/** Whether the user answers yes. The end of input is a no. */
+export async function agrees(signal: AbortSignal): Promise<boolean> {
+  const { stdin: input, stderr: output } = process;
+  const lines = createInterface({ input, output, terminal: false, signal });
+  output.write("Continue? [y/N] ");
+  for await (const answer of lines) return /^y(es)?$/i.test(answer.trim());
+  return false;
+}

@@ -1,0 +1,2 @@
+/** The command was given wrongly, and nothing was done. The exit code is 2. */
+export class UsageError extends Error {}

@@ -1,0 +1,26 @@
+import { existsSync } from "node:fs";
+import { basename, dirname } from "node:path";
+
+/** Writes beside `path` and renames, so that the file appears only when complete, and private. */
+export async function writeWholeFile(
+  path: string,
+  content: ReadableStream<Uint8Array>,
+): Promise<void> {
+  const exists = existsSync(path);
+  const target = exists ? await Deno.realPath(path) : path;
+  if (exists && !(await Deno.stat(target)).isFile) throw new Error(`${path} is not a regular file`);
+  const draft = await Deno.makeTempFile({
+    dir: dirname(target),
+    prefix: `.${basename(target).replace(/[^\w.-]/g, "_")}.`,
+    suffix: ".partial",
+  });
+  try {
+    using file = await Deno.open(draft, { write: true });
+    await content.pipeTo(file.writable, { preventClose: true, preventAbort: true });
+    await file.sync();
+  } catch (error) {
+    await Deno.remove(draft);
+    throw error;
+  }
+  await Deno.rename(draft, target);
+}

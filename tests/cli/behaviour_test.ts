@@ -1,0 +1,146 @@
+import assert from "node:assert/strict";
+import { startRemoteKv, startValkey } from "@scope/kvkit/fixtures";
+import { countAll, multiSet } from "@scope/kvkit/kv";
+import { listed, numbered } from "../support/kv.ts";
+import { finished, spawnDeno, tempDir } from "../support/run_deno.ts";
+import { CLI_ARGS, filesIn, kvkit, kvkitJson } from "./kvkit.ts";
+
+/** A folder whose app.db holds `entries`. */
+async function app(entries = numbered(3)) {
+  const folder = await tempDir();
+  const kv = await Deno.openKv(`${folder.path}/app.db`);
+  await multiSet(entries, { kv });
+  const close = () => (kv.close(), folder[Symbol.asyncDispose]());
+  return { kv, cwd: folder.path, [Symbol.asyncDispose]: close };
+}
+
+Deno.test("wrong usage is exit 2 and one line, and changes nothing", async () => {
+  await using at = await app();
+  const cases: [string, RegExp][] = [
+    ["wipe app.db --prefix x --yes", /unknown option '--prefix'/],
+    ["wipe app.db n --yes", /too many arguments/],
+    ["wipe app.db", /--yes/],
+    ["wipe app.db valkey://u:secret@127.0.0.1:1 --yes", /too many arguments/],
+    ["frobnicate", /unknown command/],
+    ["count app.db --match *", /no globs/],
+    ["count app.db --prefix-json {", /array of key parts/],
+    ["count app.db --timeout soon", /whole number/],
+    ["count ftp://u:secret@127.0.0.1", /A store is/],
+    ["copy app.db valkey://127.0.0.1:1", /Deno KV to Deno KV/],
+    ["export upstash://127.0.0.1:1", /count, copy and wipe/],
+    ["export app.db -o ./app.db", /the store itself/],
+    ["export app.db --json", /needs -o/],
+    ["pull app.db other.db --yes", /KV Connect URL/],
+  ];
+  for (const [line, reason] of cases) {
+    const { code, stderr } = await kvkit(line.split(" "), at);
+    assert.equal(code, 2, line);
+    assert.match(stderr, new RegExp(`^kvkit: .*${reason.source}.*\n$`));
+    assert.doesNotMatch(stderr, /secret/);
+  }
+  assert.deepEqual([await listed(at.kv), filesIn(at.cwd)], [numbered(3), ["app.db"]]);
+  assert.equal((await kvkit(["--help"])).code, 0);
+});
+
+Deno.test("a failure is exit 1 and one line, and makes no file", async () => {
+  const cycle: unknown[] = [];
+  await using at = await app([[["loop\x1b[2J\x9b"], (cycle.push(cycle), cycle)]]);
+  await using valkey = await startValkey({ password: "right" });
+  const cases: [string, RegExp][] = [
+    ["count typo.db", /typo.db does not exist/],
+    ["wipe typo.db --yes", /does not exist/],
+    ["copy typo.db new.db", /does not exist/],
+    ["import new.db typo.ndjson", /does not exist/],
+    ["count .", /cannot be opened/],
+    ["export app.db -o backup.ndjson", /loop.*cycle/],
+    [`count valkey://:secret@127.0.0.1:${valkey.port}`, /WRONGPASS/],
+    ["count upstash://127.0.0.1:1", /Set UPSTASH_REDIS_REST_TOKEN/],
+  ];
+  for (const [line, reason] of cases) {
+    const env = { UPSTASH_REDIS_REST_TOKEN: "" };
+    const { code, stderr } = await kvkit(line.split(" "), { cwd: at.cwd, env });
+    assert.equal(code, 1, line);
+    assert.match(stderr, new RegExp(`^kvkit: .*${reason.source}.*\n$`));
+    assert.doesNotMatch(stderr.trim(), /secret|\p{Cc}/u);
+  }
+  assert.deepEqual(filesIn(at.cwd), ["app.db"]);
+});
+
+Deno.test("a prefix is whole parts, typed in its JSON form", async () => {
+  await using at = await app([[["7", "a"], 1], [[7, "a"], 1], [[7, "b"], 1], [[7n, "a"], 1], [[
+    "77",
+    "a",
+  ], 1]]);
+  const count = async (...flags: string[]) =>
+    (await kvkitJson(["count", "app.db", ...flags], at)).count;
+  assert.equal(await count("--prefix", "7"), 1);
+  assert.equal(await count("--prefix-json", "[7]"), 2);
+  assert.equal(await count("--prefix-json", '[{"type":"bigint","value":"7"}]'), 1);
+});
+
+Deno.test("a backup goes through pipes, and a bad line is exit 1 with its number", async () => {
+  await using at = await app();
+  const { stdout } = await kvkit(["export", "app.db"], at);
+  const input = `${stdout}{"key":[{"type":"string","value":"\\u001b[2J"}],"value":1}`;
+  const { code, stderr } = await kvkit(["import", "new.db", "-"], { cwd: at.cwd, input });
+  assert.equal(code, 1);
+  assert.match(stderr, /^\[ "\\x1b\[2J" \]: Line 4: .*\n3 imported, 1 failed.\n$/);
+  const json = await kvkit(["import", "new.db", "-", "--json"], { cwd: at.cwd, input });
+  const { skipped, failedKeys } = JSON.parse(json.stdout);
+  assert.deepEqual([skipped, failedKeys], [3, [["\x1b[2J"]]]);
+});
+
+Deno.test("pull and wipe show what will go, and a dry run stops there", async () => {
+  await using at = await app();
+  await using remote = await startRemoteKv(numbered(2, "remote"));
+  const dry = await kvkit(["pull", remote.url, "app.db", "--dry-run"], at);
+  assert.match(dry.stderr, /^3 keys of app.db will be replaced from http.*\nDry run/);
+  await kvkit(["pull", remote.url, "new.db", "--dry-run"], at);
+  assert.deepEqual(await kvkitJson(["wipe", "app.db", "--dry-run"], at), {
+    ok: true,
+    count: 3,
+    dryRun: true,
+  });
+  assert.deepEqual([await listed(at.kv), filesIn(at.cwd)], [numbered(3), ["app.db"]]);
+
+  const env = { DENO_KV_ACCESS_TOKEN: "wrong", KVKIT_FROM_TOKEN: remote.token };
+  const pulled = await kvkitJson(["pull", remote.url, "app.db", "--yes"], { cwd: at.cwd, env });
+  assert.deepEqual(pulled, { ok: true, count: 2, deleted: 3 });
+  assert.equal((await kvkit(["wipe", "app.db", "--yes"], at)).stderr.split("\n")[1], "2 deleted.");
+});
+
+Deno.test("on a terminal, wipe asks first and shows its rate", async () => {
+  await using at = await app();
+  const command = [Deno.execPath(), ...CLI_ARGS, "wipe", "app.db"];
+  // script(1) supplies the terminal.
+  const args = Deno.build.os === "darwin"
+    ? ["-q", "/dev/null", ...command]
+    : ["-qec", command.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" "), "/dev/null"];
+  for (const [answer, code, left] of [["", 1, 3], ["y", 0, 0]] as const) {
+    const io = { stdin: "piped", stdout: "piped", stderr: "piped" } as const;
+    const child = new Deno.Command("script", { args, cwd: at.cwd, ...io }).spawn();
+    const result = await finished(child, `${answer}\n`);
+    assert.match(result.stdout, /wipe: 3 done, [\d,]+\/s.*All 3 keys of app.db.*Continue\?/s);
+    assert.deepEqual([result.code, await countAll({ kv: at.kv })], [code, left]);
+  }
+});
+
+Deno.test("Ctrl-C stops a copy and says what was applied", async () => {
+  await using at = await app(numbered(5000));
+  await using remote = await startRemoteKv();
+  const flags = ["--overwrite", "--concurrency", "1"];
+  const child = spawnDeno([...CLI_ARGS, "copy", "app.db", remote.url, ...flags], at);
+  remote.fault = ({ kind, number }) =>
+    kind === "write" && number === 3 ? (child.kill("SIGINT"), "hang") : undefined;
+  const { code, stderr } = await finished(child);
+  assert.deepEqual([code, stderr], [1, "kvkit: Interrupted (2000 applied, 1000 unknown)\n"]);
+});
+
+Deno.test("the process ends although Deno would retry a failing remote for ever", async () => {
+  await using remote = await startRemoteKv([], {
+    fault: ({ kind }) => kind === "read" ? { status: 503, message: "down" } : undefined,
+  });
+  const { code, stderr } = await kvkit(["count", remote.url, "--timeout", "2"]);
+  assert.equal(code, 1);
+  assert.match(stderr, /kvkit: The store has not answered for 2 s/);
+});
