@@ -3,6 +3,14 @@ import { ensureValkey } from "./ensure_valkey.ts";
 
 ensureValkey();
 const { code } = await new Deno.Command(Deno.execPath(), {
-  args: ["test", "-A", "--doc", "--sanitize-ops", "--sanitize-resources", ...Deno.args],
+  args: [
+    "test",
+    "-A",
+    "--doc",
+    "--parallel",
+    "--sanitize-ops",
+    "--sanitize-resources",
+    ...Deno.args,
+  ],
 }).spawn().status;
 Deno.exit(code);
