@@ -1,26 +1,11 @@
+import { Batch, cut, type Job, type Load } from "./batch.ts";
+import { KeyOrder } from "./key_order.ts";
 import type { Operation } from "./operation.ts";
 import type { Source } from "./types.ts";
 
 /** How long entries of a slow source may wait for their batch to fill while the store is idle. */
 const LINGER_MS = 250;
-
-/** The three measures by which stores limit a batch. */
-export interface Load {
-  count: number;
-  bytes: number;
-  keyBytes: number;
-}
-
-/** One entry's share of a batch. */
-export interface Job<Key> {
-  key: Key;
-  /** Jobs with the same id reach the store in the order they came. */
-  id?: string;
-  bytes: number;
-  keyBytes: number;
-  /** Needs a batch of its own. */
-  alone?: boolean;
-}
+const LONGEST_TURN_MS = 2;
 
 /** Jobs that the store turned down together, without applying any. */
 export interface Refusal<J> {
@@ -66,45 +51,15 @@ export async function schedule<Key, J extends Job<Key>>(
   operation.stopped.throwIfAborted();
 }
 
-class Batch<J extends Job<unknown>> {
-  readonly jobs: J[] = [];
-  /** Earlier batches that hold one of this batch's ids. */
-  readonly after = new Set<Batch<J>>();
-  settled?: Promise<void>;
-  #bytes = 0;
-  #keyBytes = 0;
-
-  hasRoom(job: J, limits: Load): boolean {
-    return this.jobs.length === 0 ||
-      (this.jobs.length < limits.count && this.#bytes + job.bytes <= limits.bytes &&
-        this.#keyBytes + job.keyBytes <= limits.keyBytes);
-  }
-
-  push(job: J): void {
-    this.jobs.push(job);
-    this.#bytes += job.bytes;
-    this.#keyBytes += job.keyBytes;
-  }
-}
-
-/** Cuts `jobs`, in order, into as few runs as `limits` allow. */
-function cut<J extends Job<unknown>>(jobs: J[], limits: Load): J[][] {
-  const batches = [new Batch<J>()];
-  for (const job of jobs) {
-    if (!batches.at(-1)!.hasRoom(job, limits)) batches.push(new Batch());
-    batches.at(-1)!.push(job);
-  }
-  return batches.map((batch) => batch.jobs);
-}
-
 class Scheduler<Key, J extends Job<Key>> {
   readonly #operation: Operation<Key>;
   readonly #target: Target<J>;
   readonly #inFlight = new Set<Batch<J>>();
-  readonly #latestHolder = new Map<string, Batch<J>>();
+  readonly #order = new KeyOrder<J>(() => [...this.#inFlight, this.#open]);
   #open = new Batch<J>();
   #linger?: ReturnType<typeof setInterval>;
   #onSettled?: () => void;
+  #turnedAt = performance.now();
 
   constructor(operation: Operation<Key>, target: Target<J>) {
     this.#operation = operation;
@@ -146,10 +101,11 @@ class Scheduler<Key, J extends Job<Key>> {
   }
 
   async #makeRoomFor(job: J): Promise<void> {
-    if (!job.alone || (job.id !== undefined && this.#latestHolder.get(job.id) === this.#open)) {
+    if (!job.alone || this.#order.holderOf(job) === this.#open) {
       await this.#freeSlot();
       this.#dispatchOpen();
     }
+    await this.#letRepliesIn();
     await this.#freeSlot();
     this.#operation.stopped.throwIfAborted();
     if (this.#join(job)) return;
@@ -159,18 +115,26 @@ class Scheduler<Key, J extends Job<Key>> {
   }
 
   #put(job: J, batch: Batch<J>): void {
+    this.#order.admit(job, batch);
     batch.push(job);
-    if (job.id === undefined) return;
-    const holder = this.#latestHolder.get(job.id);
-    if (holder === batch) return;
-    if (holder) batch.after.add(holder);
-    this.#latestHolder.set(job.id, batch);
   }
 
   async #freeSlot(): Promise<void> {
     while (this.#inFlight.size >= this.#operation.concurrency && !this.#operation.stopped.aborted) {
       await new Promise<void>((resolve) => this.#onSettled = resolve);
     }
+  }
+
+  /**
+   * Requests leave, and replies arrive, only when the event loop turns. Without this, a source that
+   * is always ready would fill every slot while the store stood idle.
+   */
+  async #letRepliesIn(): Promise<void> {
+    if (this.#inFlight.size < 3 || performance.now() - this.#turnedAt < LONGEST_TURN_MS) return;
+    let timer;
+    await new Promise<void>((resolve) => timer = setTimeout(this.#onSettled = resolve));
+    clearTimeout(timer);
+    this.#turnedAt = performance.now();
   }
 
   #dispatchOpen(): void {
@@ -183,10 +147,7 @@ class Scheduler<Key, J extends Job<Key>> {
   #dispatch(batch: Batch<J>): void {
     this.#inFlight.add(batch);
     batch.settled = this.#send(batch).catch((cause) => this.#operation.stop(cause)).then(() => {
-      for (const { id } of batch.jobs) {
-        if (id !== undefined && this.#latestHolder.get(id) === batch) this.#latestHolder.delete(id);
-      }
-      batch.after.clear();
+      this.#order.release(batch);
       this.#inFlight.delete(batch);
       this.#onSettled?.();
     });

@@ -1,4 +1,5 @@
-import type { Load, Refusal, Target } from "../bulk/scheduler.ts";
+import type { Load } from "../bulk/batch.ts";
+import type { Refusal, Target } from "../bulk/scheduler.ts";
 import { GET_MANY_KEYS, getMany } from "./get_many.ts";
 import type { Mutation } from "./mutation.ts";
 import type { KvOperation } from "./store.ts";

@@ -1,4 +1,5 @@
-import { type Job, schedule, type Target } from "../bulk/scheduler.ts";
+import type { Job } from "../bulk/batch.ts";
+import { schedule, type Target } from "../bulk/scheduler.ts";
 import type { Source } from "../bulk/types.ts";
 import { GET_MANY_KEYS, getMany } from "./get_many.ts";
 import { checkKeys } from "./selector.ts";

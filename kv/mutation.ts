@@ -1,5 +1,5 @@
 import { checkExpiry } from "../bulk/arguments.ts";
-import type { Job } from "../bulk/scheduler.ts";
+import type { Job } from "../bulk/batch.ts";
 import { encodeKey, MAX_KEY_BYTES } from "./encode_key.ts";
 import { estimateSize } from "./estimate_size.ts";
 import type { KvOperation } from "./store.ts";

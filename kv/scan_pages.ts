@@ -11,6 +11,7 @@ const FULL_PAGE = 1000;
 const FIRST_PAGE = 100;
 const PAGE_BYTES = 2 << 20;
 const BYTES_AHEAD = 16 << 20;
+const NEAR_STORE_READERS = 4;
 const SIZE_SAMPLES = 16;
 
 /** Keys from `start` up to `end` that are yet to be read. */
@@ -36,12 +37,14 @@ export async function* scanPages(
   const reading = new Set<Promise<void>>();
   let readers = operation.concurrency;
   let entriesRead = 0;
+  let quickestMs = Infinity;
   let wake = () => {};
 
   const idleReaders = () => readers - reading.size - unread.length;
 
   async function read(range: Range): Promise<void> {
     const worthSplitting = range.alreadyRead && entriesRead >= FULL_PAGE && idleReaders() > 1;
+    const askedAt = performance.now();
     const [page, highest] = await Promise.all([
       readPage(kv, operation, range, range.limit),
       range.highest ??
@@ -49,10 +52,14 @@ export async function* scanPages(
           ? listOnce(kv, operation, range, 1, true).then(([last]) => last?.key)
           : undefined),
     ]);
+    quickestMs = Math.min(quickestMs, performance.now() - askedAt);
     if (page.length === range.limit) {
       const entryBytes = sampledSize(page);
       const limit = Math.max(2, Math.min(FULL_PAGE, Math.floor(PAGE_BYTES / entryBytes)));
-      readers = Math.min(operation.concurrency, Math.ceil(BYTES_AHEAD / (limit * entryBytes)));
+      const byMemory = Math.ceil(BYTES_AHEAD / (limit * entryBytes));
+      // Readers hide waiting. On a store that answers at once, more than a few only cost memory.
+      const byLatency = NEAR_STORE_READERS + Math.floor(quickestMs);
+      readers = Math.min(operation.concurrency, byMemory, byLatency);
       const splits = highest ? splitPoints(page.map(({ key }) => key), highest, idleReaders()) : [];
       unread.push(...remainder({ ...range, limit, highest }, page.at(-1)!.key, splits));
     }

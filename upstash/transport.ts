@@ -23,6 +23,8 @@ const SHORTEST_SECRET = 6;
 const NEVER_CONNECTED = "client error (Connect)";
 const FORBIDDEN_BY_RUNTIME = /Requires net access to |Requests to port \d+ are blocked/;
 
+const utf8 = new TextEncoder();
+
 /** One request to the REST API. */
 export interface RestRequest {
   /** The command's name, or PIPELINE, MULTI or SUBSCRIBE. */
@@ -273,11 +275,18 @@ export class Transport {
 
 /**
  * When a reused connection closes before the reply, Deno's fetch sends a string or byte body again
- * by itself, though the server may have run it. A Blob is streamed, and so goes only once.
+ * by itself, though the server may have run it. A stream can go only once.
  */
-function unrepeatable(body: string | Uint8Array<ArrayBuffer>): Blob {
+function unrepeatable(body: string | Uint8Array): ReadableStream<Uint8Array> {
+  const stream = new ReadableStream({
+    start(controller) {
+      controller.enqueue(typeof body === "string" ? utf8.encode(body) : body);
+      controller.close();
+    },
+  });
   // A custom fetch can then read any JSON body with String(init.body).
-  return Object.assign(new Blob([body]), { toString: () => String(body) });
+  stream.toString = () => String(body);
+  return stream;
 }
 
 async function providedHeaders(

@@ -1,6 +1,7 @@
 import { checkOptions } from "../arguments.ts";
 import { Operation } from "../operation.ts";
-import { type Job, schedule, type Target } from "../scheduler.ts";
+import type { Job } from "../batch.ts";
+import { schedule, type Target } from "../scheduler.ts";
 import type { MultiResult } from "../types.ts";
 import { KeyCopy, type Route } from "./key_copy.ts";
 import { shortName } from "./key_target.ts";

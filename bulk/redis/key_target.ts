@@ -1,4 +1,5 @@
-import type { Job, Target } from "../scheduler.ts";
+import type { Job } from "../batch.ts";
+import type { Target } from "../scheduler.ts";
 import { allInFull, isAboutKeys, type RedisOperation } from "./outcome.ts";
 import { type RedisStore, text } from "./store.ts";
 

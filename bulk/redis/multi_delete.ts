@@ -1,6 +1,7 @@
 import { checkOptions, checkSource, isSource } from "../arguments.ts";
 import { Operation } from "../operation.ts";
-import { type Add, type Job, schedule } from "../scheduler.ts";
+import type { Job } from "../batch.ts";
+import { type Add, schedule } from "../scheduler.ts";
 import type { BulkOptions, MultiResult, Source } from "../types.ts";
 import { fullName, keyTarget, shortName } from "./key_target.ts";
 import { apply, type RedisOperation } from "./outcome.ts";

@@ -1,6 +1,7 @@
 import { checkOptions, checkSource } from "../arguments.ts";
 import { Operation } from "../operation.ts";
-import { type Job, schedule } from "../scheduler.ts";
+import type { Job } from "../batch.ts";
+import { schedule } from "../scheduler.ts";
 import type { BulkOptions, Source } from "../types.ts";
 import { fullName, keyTarget } from "./key_target.ts";
 import { type RedisStore, type Reply, text } from "./store.ts";

@@ -1,6 +1,7 @@
 import { checkExpiry, checkOptions, checkSource, toEntry } from "../arguments.ts";
 import { Operation } from "../operation.ts";
-import { type Job, schedule } from "../scheduler.ts";
+import type { Job } from "../batch.ts";
+import { schedule } from "../scheduler.ts";
 import type { EntryInput, MultiResult, Source } from "../types.ts";
 import { BATCH_BYTES, fullName, keyTarget, wellFormed } from "./key_target.ts";
 import { apply, KeyError } from "./outcome.ts";
