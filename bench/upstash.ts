@@ -37,7 +37,11 @@ async function compare(
         return keys.length;
       },
     });
-    const rate = await rates({ ours: contender(ours), peer: contender(peer) }, scaled(7));
+    // One caller's rates differ by little, so many short turns are needed to tell them apart.
+    const rate = await rates(
+      { ours: contender(ours), peer: contender(peer) },
+      scaled(concurrent ? 7 : 41),
+    );
     report(`${keys.length.toLocaleString("en")} ${name}s, ${label}`, rate.ours, rate.peer, target);
   }
 }
@@ -58,8 +62,8 @@ async function importTime(specifier: string): Promise<number> {
 }
 
 await compare("concurrent", 1.5, { count: 20_000, concurrent: true, value: "a short value" });
-await compare("sequential", 1.1, { count: 2000, concurrent: false, value: "a short value" });
-await compare("100 KB values", 1, { count: 300, concurrent: false, value: "x".repeat(100_000) });
+await compare("sequential", 1.1, { count: 500, concurrent: false, value: "a short value" });
+await compare("100 KB values", 1, { count: 100, concurrent: false, value: "x".repeat(100_000) });
 
 const times = { ours: [] as number[], peer: [] as number[] };
 for (let round = 0; round < scaled(11); round++) {

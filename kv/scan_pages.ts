@@ -9,8 +9,8 @@ import type { KvOperation } from "./store.ts";
 const FULL_PAGE = 1000;
 /** Nothing is known about the values of a new range, and a full page of them could be 64 MB. */
 const FIRST_PAGE = 100;
-const PAGE_BYTES = 2 << 20;
-const BYTES_AHEAD = 16 << 20;
+const PAGE_BYTES = 1 << 20;
+const BYTES_AHEAD = 8 << 20;
 const NEAR_STORE_READERS = 4;
 const SIZE_SAMPLES = 16;
 

@@ -1,16 +1,16 @@
-import { type Add, schedule } from "../bulk/scheduler.ts";
+import { schedule } from "../bulk/scheduler.ts";
 import { Committer } from "./committer.ts";
-import { type Mutation, toSet } from "./mutation.ts";
+import { toSet } from "./mutation.ts";
 import type { Page } from "./read_page.ts";
 import { sampledSize, scanPages } from "./scan_pages.ts";
 import type { KvOperation } from "./store.ts";
 
-const MEMORY_BYTES = 32 << 20;
+const MEMORY_BYTES = 16 << 20;
 /** What an entry takes on the heap beyond its stored size. */
 const ENTRY_OVERHEAD = 250;
 
 /**
- * Holds entries until they can be applied: in memory while they are few, and the rest in a
+ * Holds entries until they can be applied: in memory while they are few, and otherwise in a
  * temporary Deno KV file, the one format that keeps every value exactly.
  */
 export class Spool implements AsyncDisposable {
@@ -25,10 +25,11 @@ export class Spool implements AsyncDisposable {
       bytes += page.length * (sampledSize(page) + ENTRY_OVERHEAD);
       if (bytes <= MEMORY_BYTES) continue;
       const committer = new Committer(await this.#openFile(), operation, "set");
-      await schedule(operation, committer, async (add: Add<Mutation>) => {
-        for await (const rest of pages) {
-          await add(rest, ({ key, value }) => toSet(operation, key, value, undefined));
-        }
+      await schedule(operation, committer, async (add) => {
+        const spill = (page: Page) =>
+          add(page, ({ key, value }) => toSet(operation, key, value, undefined));
+        while (this.#held.length > 0) await spill(this.#held.shift()!);
+        for await (const rest of pages) await spill(rest);
       });
     }
   }

@@ -1,17 +1,11 @@
-import {
-  type Argument,
-  type Command,
-  type RedisStore,
-  type Reply,
-  text,
-} from "../bulk/redis/store.ts";
+import { text, textIfExact } from "../bulk/redis/bytes.ts";
+import type { Argument, Command, RedisStore, Reply } from "../bulk/redis/store.ts";
 import { Batcher } from "./batcher.ts";
 import { run } from "./commands/declare.ts";
 import { bytesRequest, fitsInPath } from "./direct_requests.ts";
 import type { Transport } from "./transport.ts";
 
 const SCAN_COUNT = "1000";
-const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
 type PathRequest = Parameters<typeof bytesRequest>;
 
@@ -20,7 +14,7 @@ export function redisStore(transport: Transport, retries: number): RedisStore {
   const batcher = new Batcher(transport, { autoPipeline: true, retries });
 
   function send(command: Command): Promise<Reply> {
-    const elements = command.map(toText);
+    const elements = command.map(textIfExact);
     if (elements.every(isText)) {
       return run(batcher, elements, undefined, (reply) => reply as Reply, true);
     }
@@ -42,21 +36,12 @@ export function redisStore(transport: Transport, retries: number): RedisStore {
     keyPrefix: "",
     send,
     route(command) {
-      const elements = command.map(toText);
+      const elements = command.map(textIfExact);
       return elements.every(isText) ? "shared" : asPathRequest(elements) ? "own-request" : "none";
     },
     scan: (glob) => Promise.resolve([pages(glob)]),
     size: () => send(["DBSIZE"]).then(Number),
   };
-}
-
-/** Bytes that are valid UTF-8 can travel in JSON like any text. */
-function toText(argument: Argument): Argument {
-  try {
-    return isText(argument) ? argument : strictUtf8.decode(argument);
-  } catch {
-    return argument;
-  }
 }
 
 function isText(argument: Argument): argument is string {

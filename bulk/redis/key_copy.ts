@@ -1,5 +1,6 @@
+import { textIfExact } from "./bytes.ts";
 import { BATCH_BYTES } from "./key_target.ts";
-import { apply, KeyError, type RedisOperation } from "./outcome.ts";
+import { allInFull, apply, KeyError, type RedisOperation } from "./outcome.ts";
 import type { Argument, Command, RedisStore, Reply } from "./store.ts";
 
 /** If the process is killed, a half-built key removes itself after this long. */
@@ -23,8 +24,8 @@ const utf8 = new TextEncoder();
  */
 export class KeyCopy {
   readonly route: Route;
-  readonly source: Uint8Array;
-  readonly destination: Uint8Array;
+  readonly source: Argument;
+  readonly destination: Argument;
   /** Whether the key took more than one read, so that it may have changed in between. */
   isLarge = false;
   readonly #largeKeys: { turn: Promise<void> };
@@ -34,12 +35,12 @@ export class KeyCopy {
 
   constructor(route: Route, source: Uint8Array, largeKeys: { turn: Promise<void> }) {
     this.route = route;
-    this.source = this.destination = source;
+    this.source = this.destination = textIfExact(source);
     this.#largeKeys = largeKeys;
     const { from, to } = route;
     if (from.keyPrefix === to.keyPrefix) return;
     const rest = source.subarray(utf8.encode(from.keyPrefix).length);
-    this.destination = new Uint8Array([...utf8.encode(to.keyPrefix), ...rest]);
+    this.destination = textIfExact(new Uint8Array([...utf8.encode(to.keyPrefix), ...rest]));
   }
 
   get draft(): string {
@@ -66,7 +67,7 @@ export class KeyCopy {
     const sent = [this.send(...command)];
     if (!this.#draftExpires) sent.push(this.send("PEXPIRE", this.draft, `${DRAFT_LIFETIME_MS}`));
     this.#draftExpires = true;
-    await Promise.all(sent);
+    await allInFull(sent);
   }
 
   /** Adds `rows` to the draft, in order, in as few commands as the destination takes. */

@@ -1,7 +1,8 @@
+import { text } from "./bytes.ts";
 import type { Job } from "../batch.ts";
 import type { Target } from "../scheduler.ts";
 import { allInFull, isAboutKeys, type RedisOperation } from "./outcome.ts";
-import { type RedisStore, text } from "./store.ts";
+import type { RedisStore } from "./store.ts";
 
 /** Even if JSON escapes every character, this stays under Upstash's 10 MB a request. */
 export const BATCH_BYTES = 1 << 20;

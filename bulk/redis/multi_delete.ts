@@ -3,6 +3,7 @@ import { Operation } from "../operation.ts";
 import type { Job } from "../batch.ts";
 import { type Add, schedule } from "../scheduler.ts";
 import type { BulkOptions, MultiResult, Source } from "../types.ts";
+import { textIfExact } from "./bytes.ts";
 import { fullName, keyTarget, shortName } from "./key_target.ts";
 import { apply, type RedisOperation } from "./outcome.ts";
 import { scanPages, toGlob } from "./scan_pages.ts";
@@ -57,7 +58,7 @@ async function addMatches(
   for await (const page of scanPages(store, operation, glob)) {
     await add(page, (name) => ({
       key: shortName(store, name),
-      name,
+      name: textIfExact(name),
       bytes: name.length,
       keyBytes: 0,
       alone: store.route(["UNLINK", name]) !== "shared",

@@ -1,10 +1,11 @@
+import { text } from "./bytes.ts";
 import { checkOptions, checkSource } from "../arguments.ts";
 import { Operation } from "../operation.ts";
 import type { Job } from "../batch.ts";
 import { schedule } from "../scheduler.ts";
 import type { BulkOptions, Source } from "../types.ts";
 import { fullName, keyTarget } from "./key_target.ts";
-import { type RedisStore, type Reply, text } from "./store.ts";
+import type { RedisStore, Reply } from "./store.ts";
 
 interface Lookup extends Job<string> {
   name: string;

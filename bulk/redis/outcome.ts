@@ -45,7 +45,7 @@ export async function apply(
   }
 }
 
-/** Like `Promise.all`, but it waits for every one, so that the tally is complete when it throws. */
+/** Like `Promise.all`, but it waits for every one, so that nothing is still on its way when it throws. */
 export async function allInFull<Result>(pending: Promise<Result>[]): Promise<Result[]> {
   await Promise.allSettled(pending);
   return Promise.all(pending);

@@ -1,4 +1,5 @@
 import { checkFields, isPlainObject } from "../arguments.ts";
+import { NameSet } from "./name_set.ts";
 import type { RedisOperation } from "./outcome.ts";
 import type { RedisStore } from "./store.ts";
 import type { KeySelector } from "./types.ts";
@@ -47,20 +48,14 @@ export async function* scanPages(
   }
 }
 
-const latin1 = new TextDecoder("latin1");
-
 /** Like {@linkcode scanPages}, but each key comes once, at the price of remembering them all. */
 export async function* distinctPages(
   store: RedisStore,
   operation: RedisOperation,
   glob: string,
 ): AsyncGenerator<Uint8Array[], void> {
-  // One Set holds only 16 million members.
-  const seen: Set<string>[] = [];
+  const seen = new NameSet();
   for await (const page of scanPages(store, operation, glob)) {
-    yield page.filter((key) => {
-      const shard = seen[key.reduce((sum, byte) => sum + byte, 0) & 63] ??= new Set();
-      return shard.size < shard.add(latin1.decode(key)).size;
-    });
+    yield page.filter((name) => seen.add(name));
   }
 }

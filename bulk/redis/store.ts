@@ -28,9 +28,3 @@ export interface RedisStore {
 export function redisStoreOf(client: unknown): RedisStore | undefined {
   return (client as { [REDIS_STORE]?(): RedisStore } | undefined)?.[REDIS_STORE]?.();
 }
-
-const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
-
-export function text(reply: Reply): string {
-  return reply instanceof Uint8Array ? utf8.decode(reply) : String(reply);
-}

@@ -1,7 +1,8 @@
+import { text, textIfExact } from "./bytes.ts";
 import type { KeyCopy } from "./key_copy.ts";
 import { BATCH_BYTES } from "./key_target.ts";
 import { KeyError } from "./outcome.ts";
-import { type Command, text } from "./store.ts";
+import type { Command } from "./store.ts";
 import { COLLECTIONS } from "./transfer_collection.ts";
 
 /** So many keys are read at once that a string beyond this size waits its turn. */
@@ -34,10 +35,9 @@ async function transferString(copy: KeyCopy): Promise<void> {
 
   const { to, overwrite } = copy.route;
   const flags = [...ttl === NO_EXPIRY ? [] : ["PX", `${ttl}`], ...overwrite ? [] : ["NX"]];
-  if (
-    value.length <= BATCH_BYTES && to.route(["SET", copy.destination, value, ...flags]) !== "none"
-  ) {
-    return await copy.publish("SET", copy.destination, value, ...flags);
+  if (value.length <= BATCH_BYTES) {
+    const set: Command = ["SET", copy.destination, textIfExact(value), ...flags];
+    if (to.route(set) !== "none") return await copy.publish(...set);
   }
   for (let start = 0; start === 0 || start < value.length; start += BATCH_BYTES) {
     await copy.write("APPEND", copy.draft, value.subarray(start, start + BATCH_BYTES));

@@ -1,7 +1,8 @@
+import { sameBytes, text } from "./bytes.ts";
 import type { KeyCopy } from "./key_copy.ts";
 import { BATCH_BYTES } from "./key_target.ts";
-import { KeyError } from "./outcome.ts";
-import { type Reply, text } from "./store.ts";
+import { allInFull, KeyError } from "./outcome.ts";
+import type { Reply } from "./store.ts";
 
 const FIRST_PART = 100;
 const LARGEST_PART = 5000;
@@ -98,7 +99,7 @@ async function transferStream(copy: KeyCopy): Promise<void> {
     const start = copied === 0 ? "-" : `(${lastId}`;
     const reply = await copy.read("XRANGE", copy.source, start, "+", "COUNT", `${count}`);
     const items = reply as [id: Uint8Array, fields: Uint8Array[]][];
-    await Promise.all(items.map(([id, fields]) => copy.write("XADD", copy.draft, id, ...fields)));
+    await allInFull(items.map(([id, fields]) => copy.write("XADD", copy.draft, id, ...fields)));
     if (items.length > 0) [copied, lastId] = [copied + items.length, text(items.at(-1)![0])];
     return { items, isLast: items.length < count };
   });
@@ -172,8 +173,4 @@ function toRecord(reply: Reply): Record<string, Reply> {
 function byteLength(reply: Reply): number {
   if (Array.isArray(reply)) return reply.reduce<number>((sum, item) => sum + byteLength(item), 0);
   return reply instanceof Uint8Array ? reply.length : 0;
-}
-
-function sameBytes(a: Uint8Array, b: Uint8Array | undefined): boolean {
-  return a.length === b?.length && a.every((byte, index) => byte === b[index]);
 }

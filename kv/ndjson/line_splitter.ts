@@ -1,4 +1,3 @@
-import { Buffer } from "node:buffer";
 import { MAX_LINE_BYTES } from "./format.ts";
 
 const NEWLINE = 10;
@@ -23,10 +22,17 @@ export class LineSplitter {
   /** The line that ends with `tail`. Call it once more at the end of the input. */
   finish(tail: Uint8Array = new Uint8Array()): Uint8Array {
     this.#grow(tail.length);
+    const line = this.#unfinished.length === 0 ? tail : new Uint8Array(this.#length);
+    if (line !== tail) {
+      let offset = 0;
+      for (const piece of [...this.#unfinished.splice(0), tail]) {
+        line.set(piece, offset);
+        offset += piece.length;
+      }
+    }
     this.#length = 0;
     this.number++;
-    if (this.#unfinished.length === 0) return tail;
-    return Buffer.concat([...this.#unfinished.splice(0), tail]);
+    return line;
   }
 
   #grow(bytes: number): void {

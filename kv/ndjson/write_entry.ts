@@ -1,4 +1,3 @@
-import { serialize } from "node:v8";
 import { toBase64 } from "../../bulk/base64.ts";
 import { encodeKey } from "../encode_key.ts";
 import { MAX_VALUE_BYTES } from "../mutation.ts";
@@ -27,10 +26,15 @@ export function writeValue(value: unknown): string {
   const writer = new ObjectWriter();
   const text = writer.write(value);
   // An object held twice is written twice, and the store might not take that back.
-  if (writer.repeated && serialize(readValue(JSON.parse(text))).length > MAX_VALUE_BYTES) {
+  if (writer.repeated && storedSize(readValue(JSON.parse(text))) > MAX_VALUE_BYTES) {
     throw tooRepetitive();
   }
   return text;
+}
+
+function storedSize(value: unknown): number {
+  // An import of node:v8 would double the time that every user of /kv waits for it to load.
+  return globalThis.process.getBuiltinModule("node:v8").serialize(value).length;
 }
 
 function writePrimitive(value: unknown): string {

@@ -57,15 +57,37 @@ Deno.test("a key that cannot be carried exactly fails with the reason, and leave
   await client.set("fine", "1");
   await client.hset("binary field", "a", "1", BYTES, "2");
   await client.rpush("huge element", "a", "x".repeat(11_000_000));
+  for (let i = 0; i < 20; i++) {
+    await client.xadd("binary entry", "*", i === 10 ? BYTES : "a", BYTES);
+  }
   await client.xadd("pending", "*", "a", "1");
   await client.xgroup("CREATE", "pending", "group", "0");
   await client.xreadgroup("GROUP", "group", "worker", "STREAMS", "pending", ">");
   const { count, failedKeys, errors } = await copy(client, upstash.client);
   const reason = (key: string) => errors![failedKeys!.indexOf(key)].message;
   assert.match(reason("binary field"), /not UTF-8/);
+  assert.match(reason("binary entry"), /not UTF-8/);
   assert.match(reason("huge element"), /request size|too large/);
   assert.match(reason("pending"), /pending entries/);
   assert.deepEqual([count, await upstash.client.countAll()], [1, 1]);
+});
+
+// Valkey 8 has neither, so the proxy puts a newer server's reply in the place of the real one.
+Deno.test("a module type, or a hash field that expires, is a failed key", async () => {
+  await using from = await startValkey();
+  await using to = await startValkey();
+  await using proxy = await startFaultProxy(from.port);
+  await using viaProxy = new Valkey(proxy.port);
+  await viaProxy.hset("key", "field", "value");
+  const cases = [
+    [/\+hash/, "+ReJSON-RL", /type ReJSON-RL/],
+    [/-ERR unknown command 'hpttl'[^\r]*|\*1\r\n:-1/i, "*1\r\n:5000", /expiry of their own/],
+  ] as const;
+  for (const [real, newer, reason] of cases) {
+    proxy.replies = (chunk, link) => link.forward(`${chunk}`.replace(real, newer));
+    assert.match((await copy(viaProxy, to.client)).errors![0].message, reason);
+  }
+  assert.equal(await to.client.dbsize(), 0);
 });
 
 Deno.test("a collection larger than one request goes in parts", async () => {

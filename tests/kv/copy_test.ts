@@ -60,9 +60,15 @@ Deno.test("a copy onto the same store changes nothing, through any handle", asyn
   }
 });
 
-Deno.test("a store with the same versionstamps is not taken for the same store", async () => {
-  await using a = await startRemoteKv(numbered(10));
-  await using b = await startRemoteKv(numbered(10).with(5, [["n", 5], "changed"]));
-  assert.equal((await copy(a.kv, b.kv, { overwrite: true })).count, 10);
-  assert.deepEqual(await listed(b.kv), numbered(10));
+Deno.test("a copy of a store's file is not taken for the same store", async () => {
+  await using folder = await tempDir();
+  using live = await Deno.openKv(`${folder.path}/live.db`);
+  await multiSet(numbered(10), { kv: live });
+  for (const suffix of ["", "-wal"]) {
+    await Deno.copyFile(`${folder.path}/live.db${suffix}`, `${folder.path}/saved.db${suffix}`);
+  }
+  using saved = await Deno.openKv(`${folder.path}/saved.db`);
+  await live.set(["n", 5], "a mistake");
+  assert.equal((await copy(saved, live, { overwrite: true })).count, 10);
+  assert.deepEqual(await listed(live), numbered(10));
 });

@@ -45,8 +45,8 @@ const anySelector = fc.oneof(
     .map(([start, end]) => ({ start, end })),
 );
 
-Deno.test("encoded keys sort as the model does", () => {
-  fc.assert(
+Deno.test("encoded keys sort as the model does", async () => {
+  await fc.assert(
     fc.property(anyKey, anyKey, (a, b) => {
       const [x, y] = [encodeKey(a), encodeKey(b)];
       assert.equal(x === y ? 0 : x < y ? -1 : 1, Math.sign(compareKeys(a, b)));

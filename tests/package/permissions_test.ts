@@ -1,0 +1,71 @@
+// Runs each row of the table in the docs with its flags, and again without each of them.
+import assert from "node:assert/strict";
+import { startRemoteKv, startUpstash, startValkey } from "@scope/kvkit/fixtures";
+import { ROOT, runProgram, tempDir } from "../support/run_deno.ts";
+
+const table = Deno.readTextFileSync(`${ROOT}docs/platforms.md`).split("\n")
+  .filter((line) => line.startsWith("| ")).slice(2)
+  .map((line) => line.replaceAll("`", "").split("|").map((cell) => cell.trim()))
+  .map(([, entryPoint, use, flags]) =>
+    [`${entryPoint}: ${use}`, flags.match(/\S+/g) ?? []] as const
+  );
+
+Deno.test("each entry point needs exactly the permissions that the docs list", async (t) => {
+  await using remote = await startRemoteKv([[["a"], 1]]);
+  await using upstash = await startUpstash();
+  await using valkey = await startValkey();
+  await using folder = await tempDir();
+  const env = { UPSTASH_REDIS_REST_URL: upstash.url, UPSTASH_REDIS_REST_TOKEN: upstash.token };
+  const onKv = `import * as kit from "@scope/kvkit/kv"; const kv = await Deno.openKv(":memory:");`;
+  const onUpstash = `import { UpstashRedis } from "@scope/kvkit/upstash";`;
+  const commands = [
+    ["pull", remote.url, `${folder.path}/app.db`, "--yes"],
+    ["export", `${folder.path}/app.db`, "-o", `${folder.path}/backup`],
+    ["copy", valkey.url, upstash.url.replace("http", "upstash")],
+  ];
+
+  const programs: Record<string, string> = {
+    "/kv: Importing; the default store, or one that is already open": `${onKv}
+      const shared = {};
+      await kit.multiSet([[["a"], [shared, shared]]], { kv });
+      await kit.importEntries(kit.exportEntries({ prefix: [] }, { kv }), { kv });
+      await kit.wipe({ kv });`,
+    "/kv: A pull from a URL": `${onKv}
+      await kit.replaceLocalDataWithRemote("${remote.url}", undefined, { kv });`,
+    "/kv: A pull of over 16 MB, for its temporary file": `${onKv}
+      const source = await Deno.openKv(":memory:");
+      const value = new Uint8Array(60_000);
+      await kit.multiSet(Array.from({ length: 300 }, (_, i) => [[i], value]), { kv: source });
+      await kit.replaceLocalDataWithRemote(source, undefined, { kv });`,
+    "/upstash: A client": `${onUpstash}
+      const auth = { type: "BEARER", token: "${upstash.token}" };
+      const redis = new UpstashRedis({ baseURL: "${upstash.url}", auth });
+      await redis.multiSet([["a", 1]]);
+      await using subscription = redis.subscribe("news");
+      await subscription.ready;`,
+    "/upstash: fromEnv()": `${onUpstash} await UpstashRedis.fromEnv().get("a");`,
+    "/valkey: A client, over TCP or TLS": `import { Valkey } from "@scope/kvkit/valkey";
+      await using valkey = new Valkey("${valkey.url}");
+      await valkey.multiSet([["a", 1]]);`,
+    "The root: Importing": `import "@scope/kvkit";`,
+    "/fixtures: All of them": `import * as fixtures from "@scope/kvkit/fixtures";
+      for (const start of Object.values(fixtures)) { await using _ = await start(); }`,
+    "/cli: Every kind of store": `import { main } from "./cli/main.ts";
+      for (const args of ${JSON.stringify(commands)}) if (await main(args)) Deno.exit(1);
+      Deno.exit();`,
+  };
+  assert.deepEqual(table.map(([name]) => name), Object.keys(programs));
+
+  for (const [name, flags] of table) {
+    await t.step(name, async () => {
+      // What a denied fixture cannot remove goes with the folder.
+      const options = { env: { ...env, TMPDIR: folder.path } };
+      const { code, stderr } = await runProgram(programs[name], [...flags], options);
+      assert.equal(code, 0, stderr);
+      for (const flag of flags) {
+        const denied = await runProgram(programs[name], flags.filter((f) => f !== flag), options);
+        assert.match(denied.stderr, /Requires \w+ access/, `${flag} is not needed`);
+      }
+    });
+  }
+});
