@@ -55,6 +55,7 @@ export async function importFrom(context: Context, store: string, path: string):
   const { flags: { overwrite, expireIn }, options } = context;
   const address = kvAddress(store, "import");
   if (path !== "-" && !existsSync(path)) throw new Error(`${path} does not exist`);
+  if (path !== "-" && Deno.statSync(path).isDirectory) throw new Error(`${path} is a folder`);
   const { readable } = path === "-" ? Deno.stdin : await Deno.open(path);
   using kv = await openKv(address, { ...options, create: true });
   return await bulk.importEntries(readable, { ...options, kv, overwrite, expireIn });

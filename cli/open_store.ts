@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { DatabaseSync } from "node:sqlite";
 import { Operation } from "../bulk/operation.ts";
 import type { RedisBulk } from "../bulk/redis/types.ts";
 import type { BulkOptions } from "../bulk/types.ts";
@@ -16,21 +17,38 @@ export interface OpenOptions extends Pick<BulkOptions, "signal" | "timeout"> {
 
 export async function openKv(address: Address, options: OpenOptions): Promise<Deno.Kv> {
   requireKv();
-  const { kind, location, name } = address;
-  if (kind === "file") {
-    if (!options.create && !existsSync(location)) throw new Error(`${name} does not exist`);
-    return await Deno.openKv(location).catch((cause) => {
-      throw new Error(`${name} cannot be opened as a Deno KV file: ${cause.message}`);
-    });
-  }
+  if (address.kind === "file") return await openFile(address, options);
   // Deno takes the token from this variable alone, as the store is opened.
   const usual = Deno.env.get("DENO_KV_ACCESS_TOKEN");
   Deno.env.set("DENO_KV_ACCESS_TOKEN", requiredToken("DENO_KV_ACCESS_TOKEN", options));
   try {
-    return await opening(address, options, (operation) => connect(location, operation));
+    return await opening(address, options, (operation) => connect(address.location, operation));
   } finally {
     if (usual) Deno.env.set("DENO_KV_ACCESS_TOKEN", usual);
     else Deno.env.delete("DENO_KV_ACCESS_TOKEN");
+  }
+}
+
+async function openFile({ location, name }: Address, { create }: OpenOptions): Promise<Deno.Kv> {
+  const exists = existsSync(location);
+  if (!exists && !create) throw new Error(`${name} does not exist`);
+  try {
+    if (exists) checkTables(location, create);
+    return await Deno.openKv(location);
+  } catch (cause) {
+    throw new Error(`${name} cannot be opened as a Deno KV file: ${(cause as Error).message}`);
+  }
+}
+
+/** `Deno.openKv` would add its tables to an empty file, or to another program's database. */
+function checkTables(path: string, mayBeEmpty = false): void {
+  const sqlite = new DatabaseSync(path, { readOnly: true });
+  try {
+    const tables = sqlite.prepare("SELECT name FROM sqlite_master").all().map(({ name }) => name);
+    if (tables.includes("queue_running") || (mayBeEmpty && tables.length === 0)) return;
+    throw new Error(tables.length === 0 ? "it is empty" : "it is another kind of SQLite database");
+  } finally {
+    sqlite.close();
   }
 }
 

@@ -9,6 +9,7 @@ export async function writeWholeFile(
   const exists = existsSync(path);
   const target = exists ? await Deno.realPath(path) : path;
   if (exists && !(await Deno.stat(target)).isFile) throw new Error(`${path} is not a regular file`);
+  if (!existsSync(dirname(target))) throw new Error(`The folder of ${path} does not exist`);
   const draft = await Deno.makeTempFile({
     dir: dirname(target),
     prefix: `.${basename(target).replace(/[^\w.-]/g, "_")}.`,

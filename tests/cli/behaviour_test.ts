@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { DatabaseSync } from "node:sqlite";
 import { startRemoteKv, startValkey } from "@scope/kvkit/fixtures";
 import { countAll, multiSet } from "@scope/kvkit/kv";
 import { listed, numbered } from "../support/kv.ts";
@@ -46,12 +47,18 @@ Deno.test("a failure is exit 1 and one line, and makes no file", async () => {
   const cycle: unknown[] = [];
   await using at = await app([[["loop\x1b[2J\x9b"], (cycle.push(cycle), cycle)]]);
   await using valkey = await startValkey({ password: "right" });
+  const other = new DatabaseSync(`${at.cwd}/other.sqlite`);
+  other.exec("CREATE TABLE kv (key, value)");
+  other.close();
   const cases: [string, RegExp][] = [
     ["count typo.db", /typo.db does not exist/],
     ["wipe typo.db --yes", /does not exist/],
     ["copy typo.db new.db", /does not exist/],
     ["import new.db typo.ndjson", /does not exist/],
     ["count .", /cannot be opened/],
+    ["count other.sqlite", /another kind of SQLite database/],
+    ["import new.db .", /is a folder/],
+    ["export app.db -o typo/backup.ndjson", /folder of typo/],
     ["export app.db -o backup.ndjson", /loop.*cycle/],
     [`count valkey://:secret@127.0.0.1:${valkey.port}`, /WRONGPASS/],
     ["count upstash://127.0.0.1:1", /Set UPSTASH_REDIS_REST_TOKEN/],
@@ -63,7 +70,7 @@ Deno.test("a failure is exit 1 and one line, and makes no file", async () => {
     assert.match(stderr, new RegExp(`^kvkit: .*${reason.source}.*\n$`));
     assert.doesNotMatch(stderr.trim(), /secret|\p{Cc}/u);
   }
-  assert.deepEqual(filesIn(at.cwd), ["app.db"]);
+  assert.deepEqual(filesIn(at.cwd), ["app.db", "other.sqlite"]);
 });
 
 Deno.test("a prefix is whole parts, typed in its JSON form", async () => {
