@@ -24,7 +24,8 @@ const plain = new Redis(server.url);
 const pipelining = new Redis(server.url, { enableAutoPipelining: true });
 const nodeRedis = await createClient({ url: `redis://127.0.0.1:${server.port}` }).connect();
 
-for (const [callers, total] of [[100, 200_000], [1, 20_000]]) {
+// One caller's rates differ by little, so many short turns are needed to tell them apart.
+for (const [callers, total, rounds] of [[100, 200_000, 5], [1, 2000, 51]]) {
   for (const [name, send] of Object.entries(COMMANDS)) {
     const each = Math.ceil(total * SCALE / callers);
     const contender = (client: Client): Contender => ({
@@ -41,7 +42,7 @@ for (const [callers, total] of [[100, 200_000], [1, 20_000]]) {
       "iovalkey": contender(plain),
       "iovalkey auto-pipelining": contender(pipelining),
       "node-redis": contender(nodeRedis),
-    });
+    }, rounds);
     for (const [peer, rate] of Object.entries(peers)) {
       const target = callers === 1 ? 0.95 : peer === "iovalkey" ? 3 : 1;
       const who = callers === 1 ? "one caller" : `${callers} callers`;

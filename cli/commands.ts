@@ -47,7 +47,7 @@ export async function exportTo({ flags, options }: Context, store: string): Prom
   };
   const backup = bulk.exportEntries(selector, { ...options, kv, onProgress });
   if (output) await writeWholeFile(output, backup);
-  else await backup.pipeTo(Deno.stdout.writable, { preventClose: true, preventAbort: true });
+  else await backup.pipeTo(Deno.stdout.writable, { preventAbort: true });
   return { ok: true, count };
 }
 

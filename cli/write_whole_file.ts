@@ -17,7 +17,12 @@ export async function writeWholeFile(
   });
   try {
     using file = await Deno.open(draft, { write: true });
-    await content.pipeTo(file.writable, { preventClose: true, preventAbort: true });
+    // `file.writable` holds back its last bytes until it closes, and hides an error in writing them.
+    for await (const chunk of content) {
+      for (let written = 0; written < chunk.length;) {
+        written += await file.write(chunk.subarray(written));
+      }
+    }
     await file.sync();
   } catch (error) {
     await Deno.remove(draft);

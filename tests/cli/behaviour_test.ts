@@ -97,6 +97,34 @@ Deno.test("a backup goes through pipes, and a bad line is exit 1 with its number
   assert.deepEqual([skipped, failedKeys], [3, [["\x1b[2J"]]]);
 });
 
+Deno.test("an export file holds every line, however few", async () => {
+  for (const length of [0, 1, 1105]) {
+    await using at = await app(numbered(length));
+    assert.equal((await kvkitJson(["export", "app.db", "-o", "backup"], at)).count, length);
+    const written = await Deno.readTextFile(`${at.cwd}/backup`);
+    assert.equal(written.split("\n").length, length + 1);
+    assert.equal((await kvkit(["export", "app.db"], at)).stdout, written);
+  }
+});
+
+Deno.test("an export that runs out of room fails, and keeps the last backup", async () => {
+  await using at = await app();
+  await using remote = await startRemoteKv(numbered(30));
+  await kvkit(["export", remote.url, "-o", "backup"], at);
+  const before = await Deno.readTextFile(`${at.cwd}/backup`);
+  for (const output of ["-o backup", "> redirected"]) {
+    const script = `trap '' XFSZ; ulimit -f 1; exec "$@" ${output}`;
+    const { code, stderr } = await new Deno.Command("/bin/sh", {
+      args: ["-c", script, "sh", Deno.execPath(), ...CLI_ARGS, "export", remote.url],
+      cwd: at.cwd,
+    }).output();
+    assert.equal(code, 1);
+    assert.match(new TextDecoder().decode(stderr), /kvkit: File too large/);
+  }
+  assert.equal(await Deno.readTextFile(`${at.cwd}/backup`), before);
+  assert.deepEqual(filesIn(at.cwd), ["app.db", "backup", "redirected"]);
+});
+
 Deno.test("pull and wipe show what will go, and a dry run stops there", async () => {
   await using at = await app();
   await using remote = await startRemoteKv(numbered(2, "remote"));
