@@ -8,7 +8,10 @@ export function median(values: number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1];
 }
 
-/** Median operations a second of each contender. They take turns, so noise falls on all alike. */
+/**
+ * Operations a second of each contender. They take turns. The first has its median rate, and each
+ * other its median ratio to the first within a round, so a slow spell of the machine cancels out.
+ */
 export async function rates<Name extends string>(
   contenders: Record<Name, Contender>,
   rounds = 5,
@@ -23,8 +26,11 @@ export async function rates<Name extends string>(
       samples[index].push(operations / (performance.now() - start) * 1000);
     }
   }
+  const [first] = samples;
+  const rate = (own: number[]) =>
+    median(first) * median(own.map((one, round) => one / first[round]));
   return Object.fromEntries(
-    entries.map(([name], index) => [name, median(samples[index])]),
+    entries.map(([name], index) => [name, rate(samples[index])]),
   ) as Record<Name, number>;
 }
 
