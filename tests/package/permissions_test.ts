@@ -10,6 +10,11 @@ const table = Deno.readTextFileSync(`${ROOT}docs/platforms.md`).split("\n")
     [`${entryPoint}: ${use}`, flags.match(/\S+/g) ?? []] as const
   );
 
+// On Deno 2.5, node:net reports every failure to connect as ECONNREFUSED.
+const DENIED = Deno.version.deno.startsWith("2.5.")
+  ? /Requires \w+ access|ECONNREFUSED/
+  : /Requires \w+ access/;
+
 Deno.test("each entry point needs exactly the permissions that the docs list", async (t) => {
   await using remote = await startRemoteKv([[["a"], 1]]);
   await using upstash = await startUpstash();
@@ -45,7 +50,7 @@ Deno.test("each entry point needs exactly the permissions that the docs list", a
       await subscription.ready;`,
     "/upstash: fromEnv()": `${onUpstash} await UpstashRedis.fromEnv().get("a");`,
     "/valkey: A client, over TCP or TLS": `import { Valkey } from "@scope/kvkit/valkey";
-      await using valkey = new Valkey("${valkey.url}");
+      await using valkey = new Valkey("${valkey.url}", { maxRetriesPerRequest: 1 });
       await valkey.multiSet([["a", 1]]);`,
     "The root: Importing": `import "@scope/kvkit";`,
     "/fixtures: All of them": `import * as fixtures from "@scope/kvkit/fixtures";
@@ -64,7 +69,7 @@ Deno.test("each entry point needs exactly the permissions that the docs list", a
       assert.equal(code, 0, stderr);
       for (const flag of flags) {
         const denied = await runProgram(programs[name], flags.filter((f) => f !== flag), options);
-        assert.match(denied.stderr, /Requires \w+ access/, `${flag} is not needed`);
+        assert.match(denied.stderr, DENIED, `${flag} is not needed`);
       }
     });
   }
