@@ -5,7 +5,7 @@ import { schedule, type Target } from "../scheduler.ts";
 import type { MultiResult } from "../types.ts";
 import { KeyCopy, type Route } from "./key_copy.ts";
 import { shortName } from "./key_target.ts";
-import { allInFull, isAboutKeys, type RedisOperation } from "./outcome.ts";
+import { isAboutKeys, type RedisOperation } from "./outcome.ts";
 import { distinctPages, toGlob } from "./scan_pages.ts";
 import type { RedisStore } from "./store.ts";
 import { transfer } from "./transfer.ts";
@@ -38,7 +38,7 @@ export async function copyKeys(
       limits: { count: KEYS_AT_ONCE, bytes: Infinity, keyBytes: Infinity },
       async send(batch) {
         const largeKeys = { turn: Promise.resolve() };
-        await allInFull(
+        await Promise.all(
           batch.map(({ key, name }) =>
             transfer(new KeyCopy(route, name, largeKeys)).catch((reason) => {
               if (isAboutKeys(reason)) operation.fail(key, reason);
@@ -48,13 +48,16 @@ export async function copyKeys(
         );
       },
     };
+    const toJob = (name: Uint8Array) => ({
+      key: shortName(from, name),
+      name,
+      bytes: 0,
+      keyBytes: 0,
+    });
     await schedule(operation, target, async (add) => {
       for await (const page of distinctPages(from, operation, glob)) {
         if (ontoItself) operation.skipped += page.length;
-        else {await add(
-            page,
-            (name) => ({ key: shortName(from, name), name, bytes: 0, keyBytes: 0 }),
-          );}
+        else await add(page, toJob);
       }
     });
     return { ...operation.result(), skipped: operation.skipped };

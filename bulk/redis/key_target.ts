@@ -2,7 +2,7 @@ import { text } from "./bytes.ts";
 import type { Job } from "../batch.ts";
 import type { Target } from "../scheduler.ts";
 import { allInFull, isAboutKeys, type RedisOperation } from "./outcome.ts";
-import type { RedisStore } from "./store.ts";
+import type { Argument, RedisStore } from "./store.ts";
 
 /** Even if JSON escapes every character, this stays under Upstash's 10 MB a request. */
 export const BATCH_BYTES = 1 << 20;
@@ -45,6 +45,6 @@ export function wellFormed(text: string): string {
 }
 
 /** A key that SCAN found, as the caller would spell it. */
-export function shortName(store: RedisStore, name: Uint8Array): string {
+export function shortName(store: RedisStore, name: Argument): string {
   return text(name).slice(store.keyPrefix.length);
 }

@@ -1,7 +1,7 @@
 import { checkOptions, checkSource, isSource } from "../arguments.ts";
 import { Operation } from "../operation.ts";
 import type { Job } from "../batch.ts";
-import { type Add, schedule } from "../scheduler.ts";
+import { schedule } from "../scheduler.ts";
 import type { BulkOptions, MultiResult, Source } from "../types.ts";
 import { textIfExact } from "./bytes.ts";
 import { fullName, keyTarget, shortName } from "./key_target.ts";
@@ -21,47 +21,63 @@ export async function multiDelete(
 ): Promise<MultiResult<string>> {
   checkOptions(options);
   if (typeof keysOrSelector !== "object") checkSource(keysOrSelector, "keys");
-  const source = isSource(keysOrSelector)
-    ? keysOrSelector
-    : toGlob(keysOrSelector, { allowEmpty: false });
-  const scanning = typeof source === "string";
-  return await new Operation<string>(options).run(async (operation) => {
-    const target = keyTarget<Removal>(store, operation, async (removals) => {
-      const names = removals.map(({ name }) => name);
-      const removed = await apply(store, operation, ["UNLINK", ...names], names.length);
-      // The server's count leaves out a key that SCAN gave twice.
-      operation.applied += scanning ? Number(removed) : names.length;
-    });
-    await schedule(
-      operation,
-      target,
-      (add) =>
-        scanning ? addMatches(store, operation, source, add) : add(source, (key) => {
-          try {
-            const name = fullName(store, key);
-            return { key, name, bytes: name.length, keyBytes: 0 };
-          } catch (reason) {
-            operation.fail(key, reason);
-          }
-        }),
-    );
-    return operation.result();
-  });
+  if (isSource(keysOrSelector)) {
+    return await new Operation<string>(options)
+      .run((operation) => deleteListed(store, operation, keysOrSelector));
+  }
+  const glob = toGlob(keysOrSelector, { allowEmpty: false });
+  return await new Operation<string>(options)
+    .run((operation) => deleteMatching(store, operation, glob));
 }
 
-async function addMatches(
+async function deleteListed(
+  store: RedisStore,
+  operation: RedisOperation,
+  keys: Source<string>,
+): Promise<MultiResult<string>> {
+  const target = keyTarget<Removal>(store, operation, async (removals) => {
+    await unlink(store, operation, removals);
+    operation.applied += removals.length;
+  });
+  await schedule(operation, target, (add) =>
+    add(keys, (key) => {
+      try {
+        const name = fullName(store, key);
+        return { key, name, bytes: name.length, keyBytes: 0 };
+      } catch (reason) {
+        operation.fail(key, reason);
+      }
+    }));
+  return operation.result();
+}
+
+async function deleteMatching(
   store: RedisStore,
   operation: RedisOperation,
   glob: string,
-  add: Add<Removal>,
-): Promise<void> {
-  for await (const page of scanPages(store, operation, glob)) {
-    await add(page, (name) => ({
-      key: shortName(store, name),
-      name: textIfExact(name),
-      bytes: name.length,
-      keyBytes: 0,
-      alone: store.route(["UNLINK", name]) !== "shared",
-    }));
-  }
+): Promise<MultiResult<string>> {
+  const target = keyTarget<Removal>(store, operation, async (removals) => {
+    // The server's count leaves out a key that SCAN gave twice.
+    const removed = await unlink(store, operation, removals);
+    operation.applied += removed;
+  });
+  await schedule(operation, target, async (add) => {
+    for await (const page of scanPages(store, operation, glob)) {
+      await add(page, (found) => {
+        const name = textIfExact(found);
+        const alone = store.route(["UNLINK", name]) !== "shared";
+        return { key: shortName(store, name), name, bytes: found.length, keyBytes: 0, alone };
+      });
+    }
+  });
+  return operation.result();
+}
+
+function unlink(
+  store: RedisStore,
+  operation: RedisOperation,
+  removals: Removal[],
+): Promise<number> {
+  const names = removals.map(({ name }) => name);
+  return apply(store, operation, ["UNLINK", ...names], names.length).then(Number);
 }
