@@ -1,10 +1,9 @@
-// Requests that go out at once and on their own, for callers that do their own scheduling.
+// Requests that are not shared with other calls: pipelines, transactions and bytes.
 import { cutToFit, toBody } from "./batcher.ts";
 import { isReadOnly } from "./commands/declare.ts";
 import { encodeCommand } from "./encode_command.ts";
-import type { ByteReply } from "./parse_reply.ts";
 import type { RestRequest, Transport } from "./transport.ts";
-import type { Argument, Command, CommandResult, Reply } from "./types.ts";
+import type { Argument, Command, CommandResult } from "./types.ts";
 import { invalidRequest, restate, type UpstashRedisError } from "./upstash_redis_error.ts";
 
 // Servers and proxies commonly refuse a URL beyond 8 KB.
@@ -25,13 +24,12 @@ export function encodeCommands(commands: readonly Command[]): EncodedCommand[] {
   }));
 }
 
-/** Sends `commands` as one request, never cut. With `bytes`, reply strings are exact bytes. */
-export function sendBatch<Bytes extends boolean = false>(
+/** Sends `commands` as one request, never cut. */
+export function sendBatch(
   transport: Transport,
   path: "/pipeline" | "/multi-exec",
   commands: EncodedCommand[],
-  bytes?: Bytes,
-): Promise<CommandResult<Bytes extends true ? ByteReply : Reply>[]> {
+): Promise<CommandResult[]> {
   if (commands.length === 0) return Promise.resolve([]);
   return transport.send({
     operation: path === "/pipeline" ? "PIPELINE" : "MULTI",
@@ -39,8 +37,7 @@ export function sendBatch<Bytes extends boolean = false>(
     body: toBody(commands),
     count: commands.length,
     readOnly: commands.every((command) => command.readOnly),
-    bytes,
-  }) as Promise<CommandResult<never>[]>;
+  }) as Promise<CommandResult[]>;
 }
 
 /** Sends `commands` in order, in as many pipeline requests as the size limit needs. */

@@ -2,6 +2,7 @@ import { text, textIfExact } from "../bulk/redis/bytes.ts";
 import type { Argument, Command, RedisStore, Reply } from "../bulk/redis/store.ts";
 import { Batcher } from "./batcher.ts";
 import { run } from "./commands/declare.ts";
+import { followCursor } from "./commands/keys.ts";
 import { bytesRequest, fitsInPath } from "./direct_requests.ts";
 import type { Transport } from "./transport.ts";
 
@@ -22,15 +23,13 @@ export function redisStore(transport: Transport, retries: number): RedisStore {
     return batcher.inTurn(() => transport.send(request)).then(([{ result }]) => result as Reply);
   }
 
-  async function* pages(glob: string): AsyncGenerator<Uint8Array[], void> {
-    let cursor = "0";
-    do {
+  /** A scan's items are whole pages here. */
+  const pages = (glob: string) =>
+    followCursor(async (cursor) => {
       const reply = await send(["SCAN", cursor, "MATCH", glob, "COUNT", SCAN_COUNT]);
       const [next, keys] = reply as [Reply, Uint8Array[]];
-      yield keys;
-      cursor = text(next);
-    } while (cursor !== "0");
-  }
+      return [text(next), [keys]];
+    });
 
   return {
     keyPrefix: "",

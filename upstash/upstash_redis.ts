@@ -9,10 +9,10 @@ import { GeoCommands } from "./commands/geo.ts";
 import { HashCommands } from "./commands/hashes.ts";
 import { HyperLogLogCommands } from "./commands/hyperloglogs.ts";
 import {
+  followCursor,
   KeyCommands,
   type KeyScanOptions,
   type ScanOptions,
-  type ScanPage,
 } from "./commands/keys.ts";
 import { ListCommands } from "./commands/lists.ts";
 import { orNull, raw, unexpected } from "./commands/replies.ts";
@@ -274,15 +274,4 @@ function variable(name: string, code: "CONFIG_INVALID_URL" | "CONFIG_INVALID_TOK
   }
   if (!value?.trim()) throw new UpstashRedisError(code, `${name} is not set`);
   return value;
-}
-
-async function* followCursor<Item>(
-  readPage: (cursor: string) => Promise<ScanPage<Item>>,
-): AsyncGenerator<Item, void> {
-  let cursor = "0";
-  do {
-    const [next, items] = await readPage(cursor);
-    yield* items;
-    cursor = next;
-  } while (cursor !== "0");
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { startUpstash } from "../../fixtures/start_upstash.ts";
-import { bytesRequest, encodeCommands, sendBatch } from "../../upstash/direct_requests.ts";
+import { bytesRequest } from "../../upstash/direct_requests.ts";
 import { toSettings } from "../../upstash/settings.ts";
 import { Transport } from "../../upstash/transport.ts";
 import { failure, recordedClient, serveReplies } from "../support/upstash.ts";
@@ -120,9 +120,10 @@ Deno.test("requests", async (t) => {
     assert.deepEqual(await transport.send(bytesRequest(["HSET", "h", "f/1"], bytes)), [{
       result: 1,
     }]);
-    const commands = encodeCommands([["HVALS", "h"], ["HLEN", "h"], ["GET", "h"]]);
+    const body = JSON.stringify([["HVALS", "h"], ["HLEN", "h"], ["GET", "h"]]);
+    const batch = { operation: "PIPELINE", body, count: 3, readOnly: true, bytes: true };
     for (const path of ["/pipeline", "/multi-exec"] as const) {
-      const [values, length, wrong] = await sendBatch(transport, path, commands, true);
+      const [values, length, wrong] = await transport.send({ ...batch, path });
       assert.deepEqual([values, length], [{ result: [bytes] }, { result: 1 }]);
       assert.match(wrong.error!, /^WRONGTYPE/);
     }

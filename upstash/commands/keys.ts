@@ -32,6 +32,18 @@ export interface KeyScanOptions extends ScanOptions {
 /** One page of a scan: the next cursor, which is `"0"` at the end, and the page's items. */
 export type ScanPage<Item> = [cursor: string, items: Item[]];
 
+/** The items of every page of a scan. */
+export async function* followCursor<Item>(
+  readPage: (cursor: string) => Promise<ScanPage<Item>>,
+): AsyncGenerator<Item, void> {
+  let cursor = "0";
+  do {
+    const [next, items] = await readPage(cursor);
+    yield* items;
+    cursor = next;
+  } while (cursor !== "0");
+}
+
 const SCAN: Record<string, Option> = { match: named("MATCH"), count: whole("COUNT") };
 const scanOptions = optionsOf(SCAN);
 const keyScanOptions = optionsOf({ ...SCAN, type: named("TYPE") });
