@@ -3,6 +3,7 @@
 import process from "node:process";
 import * as kit from "@scope/kvkit";
 import { startValkey } from "@scope/kvkit/fixtures";
+import { deno } from "../scripts/run.ts";
 import { type Entry, entry, openRemoteKv } from "./workload.ts";
 
 const LIMIT_MB = 400;
@@ -74,9 +75,7 @@ for (const load of Object.keys(LOADS)) {
   const places: Places = { load, folder, remoteUrl: remoteKv.url, valkeyUrl: server.url };
   try {
     for (const step of Object.keys(STEPS)) {
-      const args = ["run", "-A", import.meta.filename!, step, JSON.stringify(places)];
-      const { success } = await new Deno.Command(Deno.execPath(), { args }).spawn().status;
-      if (!success) throw new Error(`${step} failed`);
+      await deno(["run", "-A", import.meta.filename!, step, JSON.stringify(places)]);
     }
   } finally {
     await Deno.remove(folder, { recursive: true });
