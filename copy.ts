@@ -1,9 +1,9 @@
-import { copyKeys } from "./bulk/redis/copy.ts";
-import { redisStoreOf } from "./bulk/redis/store.ts";
-import type { RedisBulk, RedisCopyOptions } from "./bulk/redis/types.ts";
-import type { MultiResult } from "./bulk/types.ts";
+import { copyKeys } from "./core/redis/copy/copy.ts";
+import { redisStoreOf } from "./core/redis/store.ts";
+import type { RedisBulk, RedisCopyOptions } from "./core/redis/types.ts";
+import type { MultiResult } from "./core/bulk/types.ts";
 import { copy as copyEntries, type KvCopyOptions } from "./kv/copy.ts";
-import { isStore } from "./kv/store.ts";
+import { isStore } from "./kv/store/options.ts";
 
 /** Copies entries from one Deno KV store to another, local or remote. */
 export function copy(from: Deno.Kv, to: Deno.Kv, options?: KvCopyOptions): Promise<MultiResult>;

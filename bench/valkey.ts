@@ -2,7 +2,7 @@
 // An argument scales the work: `deno run -A bench/valkey.ts 0.01` is a quick check.
 import { Redis } from "iovalkey";
 import { createClient } from "redis";
-import { startValkeyServer } from "../fixtures/valkey_server.ts";
+import { startValkeyServer } from "../fixtures/valkey/server.ts";
 import { Valkey } from "../valkey/mod.ts";
 import { type Contender, rates, report } from "./measure.ts";
 

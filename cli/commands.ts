@@ -1,6 +1,6 @@
 // What each command does, once its arguments are parsed. None prints its result.
 import { existsSync } from "node:fs";
-import type { BulkOptions, MultiResult, Progress } from "../bulk/types.ts";
+import type { BulkOptions, MultiResult, Progress } from "../core/bulk/types.ts";
 import { copy } from "../copy.ts";
 import * as bulk from "../kv/mod.ts";
 import { type Address, isDenoKv, parseAddress } from "./address.ts";
@@ -15,10 +15,10 @@ export interface Context {
   options: BulkOptions & { signal: AbortSignal };
 }
 
-export interface Outcome extends MultiResult<Deno.KvKey | string> {
+export type Outcome = MultiResult<Deno.KvKey | string> & {
   deleted?: number;
   dryRun?: true;
-}
+};
 
 export async function count({ flags, options }: Context, store: string): Promise<Outcome> {
   const address = parseAddress(store);

@@ -1,5 +1,5 @@
-import type { KeySelector } from "../bulk/redis/types.ts";
-import { readKey } from "../kv/ndjson/read_entry.ts";
+import type { KeySelector } from "../core/redis/types.ts";
+import { readKey } from "../kv/backup/read_entry.ts";
 import { UsageError } from "./usage_error.ts";
 
 /** Every command's flags, as the parser gives them. */

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
-import { Operation } from "../bulk/operation.ts";
-import type { RedisBulk } from "../bulk/redis/types.ts";
-import type { BulkOptions } from "../bulk/types.ts";
-import { connect } from "../kv/connect.ts";
-import { requireKv } from "../kv/store.ts";
+import { Operation } from "../core/bulk/operation.ts";
+import type { RedisBulk } from "../core/redis/types.ts";
+import type { BulkOptions } from "../core/bulk/types.ts";
+import { connect } from "../kv/store/connect.ts";
+import { requireKv } from "../kv/store/options.ts";
 import type { Address } from "./address.ts";
 
 /** The variable that holds one end's own token or password, where a command has two ends. */

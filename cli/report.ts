@@ -1,5 +1,5 @@
-import { BulkError } from "../bulk/bulk_error.ts";
-import { writeValue } from "../kv/ndjson/write_entry.ts";
+import { BulkError } from "../core/bulk/bulk_error.ts";
+import { writeValue } from "../kv/backup/write_entry.ts";
 import type { Outcome } from "./commands.ts";
 import type { Flags } from "./flags.ts";
 import { clearProgress, formatCount, printable, say, withoutLogins } from "./terminal.ts";

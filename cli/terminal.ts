@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline/promises";
 import process from "node:process";
-import type { Progress } from "../bulk/types.ts";
+import type { Progress } from "../core/bulk/types.ts";
 
 const REDRAW_MS = 100;
 const CLEAR_LINE = "\r\x1b[K";

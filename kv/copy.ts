@@ -1,14 +1,14 @@
-import { checkOptions } from "../bulk/arguments.ts";
-import { Operation } from "../bulk/operation.ts";
-import { schedule } from "../bulk/scheduler.ts";
-import type { BulkOptions, MultiResult } from "../bulk/types.ts";
-import { Committer } from "./committer.ts";
-import { type Expiry, expiryFunction } from "./expiry.ts";
-import { isSameStore } from "./is_same_store.ts";
-import { toSet } from "./mutation.ts";
-import { scanPages } from "./scan_pages.ts";
-import { checkSelector } from "./selector.ts";
-import { isStore } from "./store.ts";
+import { checkOptions } from "../core/arguments.ts";
+import { Operation } from "../core/bulk/operation.ts";
+import { schedule } from "../core/bulk/scheduler.ts";
+import type { BulkOptions, MultiResult } from "../core/bulk/types.ts";
+import { Committer } from "./write/committer.ts";
+import { type Expiry, expiryFunction } from "./write/expiry.ts";
+import { isSameStore } from "./store/is_same_store.ts";
+import { toSet } from "./write/mutation.ts";
+import { scanPages } from "./read/scan_pages.ts";
+import { checkSelector } from "./read/selector.ts";
+import { isStore } from "./store/options.ts";
 
 /** Options of a copy between Deno KV stores. */
 export interface KvCopyOptions extends BulkOptions {

@@ -1,6 +1,6 @@
-import { scanPages } from "./scan_pages.ts";
-import { checkSelector } from "./selector.ts";
-import { checkKvOptions, type KvOptions, withStore } from "./store.ts";
+import { scanPages } from "./read/scan_pages.ts";
+import { checkSelector } from "./read/selector.ts";
+import { checkKvOptions, type KvOptions, withStore } from "./store/options.ts";
 
 /**
  * Counts the keys that a selector matches. Deno KV cannot count, so this reads every entry.

@@ -1,7 +1,7 @@
-import { writeEntry } from "./ndjson/write_entry.ts";
+import { writeEntry } from "./backup/write_entry.ts";
 import { readAs } from "./scan.ts";
-import { checkSelector } from "./selector.ts";
-import { checkKvOptions, type KvOptions } from "./store.ts";
+import { checkSelector } from "./read/selector.ts";
+import { checkKvOptions, type KvOptions } from "./store/options.ts";
 
 /**
  * Streams a backup in the NDJSON format of `@deno/kv-utils`, one entry a line, in no set order. A

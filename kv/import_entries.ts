@@ -1,13 +1,13 @@
-import { isSource } from "../bulk/arguments.ts";
-import { schedule } from "../bulk/scheduler.ts";
-import type { MultiResult } from "../bulk/types.ts";
-import { Committer } from "./committer.ts";
-import { type Expiry, expiryFunction } from "./expiry.ts";
-import { toSet } from "./mutation.ts";
-import { LineSplitter } from "./ndjson/line_splitter.ts";
-import { parseLine } from "./ndjson/parse_line.ts";
-import { readKey, readValue } from "./ndjson/read_entry.ts";
-import { checkKvOptions, type KvOptions, withStore } from "./store.ts";
+import { isSource } from "../core/arguments.ts";
+import { schedule } from "../core/bulk/scheduler.ts";
+import type { MultiResult } from "../core/bulk/types.ts";
+import { Committer } from "./write/committer.ts";
+import { type Expiry, expiryFunction } from "./write/expiry.ts";
+import { toSet } from "./write/mutation.ts";
+import { LineSplitter } from "./backup/line_splitter.ts";
+import { parseLine } from "./backup/parse_line.ts";
+import { readKey, readValue } from "./backup/read_entry.ts";
+import { checkKvOptions, type KvOptions, withStore } from "./store/options.ts";
 
 /** A file that begins with this many bad lines is not a backup. */
 const BAD_START_LINES = 100;

@@ -13,11 +13,20 @@
  *
  * @module
  */
-export { BulkError, type BulkTally } from "../bulk/bulk_error.ts";
-export type { BulkOptions, EntryInput, MultiResult, Progress, Source } from "../bulk/types.ts";
+export { BulkError, type BulkTally } from "../core/bulk/bulk_error.ts";
+export type {
+  BulkOptions,
+  EntryInput,
+  MultiCounts,
+  MultiFailure,
+  MultiResult,
+  MultiSuccess,
+  Progress,
+  Source,
+} from "../core/bulk/types.ts";
 export { copy, type KvCopyOptions } from "./copy.ts";
 export { count, countAll } from "./count.ts";
-export type { Expiry } from "./expiry.ts";
+export type { Expiry } from "./write/expiry.ts";
 export { exportEntries } from "./export_entries.ts";
 export { importEntries, type ImportOptions } from "./import_entries.ts";
 export { multiDelete, wipe, wipe as wipeKvStore } from "./multi_delete.ts";
@@ -30,4 +39,5 @@ export {
   replaceLocalDataWithRemote,
 } from "./replace_local_data_with_remote.ts";
 export { scan } from "./scan.ts";
-export type { KvOptions } from "./store.ts";
+export type { KvOptions } from "./store/options.ts";
+export * from "./live.ts";

@@ -1,12 +1,12 @@
-import { isSource } from "../bulk/arguments.ts";
-import { schedule } from "../bulk/scheduler.ts";
-import type { MultiResult, Source } from "../bulk/types.ts";
-import { Committer } from "./committer.ts";
-import { toDelete } from "./mutation.ts";
-import { scanPages } from "./scan_pages.ts";
-import { checkKeys, checkSelector } from "./selector.ts";
-import { snapshotKey } from "./snapshot.ts";
-import { checkKvOptions, type KvOptions, withStore } from "./store.ts";
+import { isSource } from "../core/arguments.ts";
+import { schedule } from "../core/bulk/scheduler.ts";
+import type { MultiResult, Source } from "../core/bulk/types.ts";
+import { Committer } from "./write/committer.ts";
+import { toDelete } from "./write/mutation.ts";
+import { scanPages } from "./read/scan_pages.ts";
+import { checkKeys, checkSelector } from "./read/selector.ts";
+import { snapshotKey } from "./write/copy_input.ts";
+import { checkKvOptions, type KvOptions, withStore } from "./store/options.ts";
 
 /**
  * Deletes a list of keys, or everything that a selector matches. A listed key counts as applied

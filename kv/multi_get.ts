@@ -1,10 +1,11 @@
-import type { Job } from "../bulk/batch.ts";
-import { schedule, type Target } from "../bulk/scheduler.ts";
-import type { Source } from "../bulk/types.ts";
-import { GET_MANY_KEYS, getMany } from "./get_many.ts";
-import { checkKeys } from "./selector.ts";
-import { snapshotKey } from "./snapshot.ts";
-import { checkKvOptions, type KvOptions, withStore } from "./store.ts";
+import type { Job } from "../core/bulk/batch.ts";
+import { schedule, type Target } from "../core/bulk/scheduler.ts";
+import type { Source } from "../core/bulk/types.ts";
+import { MAX_READ_RANGES } from "./limits.ts";
+import { getMany } from "./read/get_many.ts";
+import { checkKeys } from "./read/selector.ts";
+import { snapshotKey } from "./write/copy_input.ts";
+import { checkKvOptions, type KvOptions, withStore } from "./store/options.ts";
 
 interface Lookup extends Job<Deno.KvKey> {
   position: number;
@@ -35,7 +36,7 @@ export async function multiGet<Value = unknown>(
   return await withStore({ ...options, concurrency }, async (kv, operation) => {
     const entries: (Deno.KvEntryMaybe<Value> | null)[] = [];
     const reader: Target<Lookup> = {
-      limits: { count: GET_MANY_KEYS, bytes: Infinity, keyBytes: Infinity },
+      limits: { count: MAX_READ_RANGES, bytes: Infinity, keyBytes: Infinity },
       async send(lookups) {
         const found = await getMany<Value>(kv, operation, lookups.map(({ key }) => key));
         lookups.forEach(({ position }, index) => entries[position] = found[index]);

@@ -1,10 +1,10 @@
-import { checkExpiry, checkSource, toEntry } from "../bulk/arguments.ts";
-import { schedule } from "../bulk/scheduler.ts";
-import type { EntryInput, MultiResult, Source } from "../bulk/types.ts";
-import { Committer } from "./committer.ts";
-import { toSet } from "./mutation.ts";
-import { isLazy, snapshotKey, snapshotValue } from "./snapshot.ts";
-import { checkKvOptions, type KvOptions, withStore } from "./store.ts";
+import { checkExpiry, checkSource, toEntry } from "../core/arguments.ts";
+import { schedule } from "../core/bulk/scheduler.ts";
+import type { EntryInput, MultiResult, Source } from "../core/bulk/types.ts";
+import { Committer } from "./write/committer.ts";
+import { toSet } from "./write/mutation.ts";
+import { isLazy, snapshotKey, snapshotValue } from "./write/copy_input.ts";
+import { checkKvOptions, type KvOptions, withStore } from "./store/options.ts";
 
 /** Options of {@linkcode multiSet}. */
 export interface MultiSetOptions extends KvOptions {

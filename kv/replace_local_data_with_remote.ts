@@ -1,16 +1,22 @@
-import { Operation } from "../bulk/operation.ts";
-import { schedule } from "../bulk/scheduler.ts";
-import type { MultiResult, Progress } from "../bulk/types.ts";
-import { Committer } from "./committer.ts";
-import { connect, connectUrl } from "./connect.ts";
-import { encodeKey } from "./encode_key.ts";
-import { type Expiry, expiryFunction } from "./expiry.ts";
-import { toDelete, toSet } from "./mutation.ts";
-import { listOnce, type Page } from "./read_page.ts";
-import { scanPages } from "./scan_pages.ts";
-import { checkSelector, coverage } from "./selector.ts";
-import { Spool } from "./spool.ts";
-import { checkKvOptions, isStore, type KvOperation, type KvOptions, withStore } from "./store.ts";
+import { Operation } from "../core/bulk/operation.ts";
+import { schedule } from "../core/bulk/scheduler.ts";
+import type { MultiResult, Progress } from "../core/bulk/types.ts";
+import { Committer } from "./write/committer.ts";
+import { connect, connectUrl } from "./store/connect.ts";
+import { encodeKey } from "./codec/encode_key.ts";
+import { type Expiry, expiryFunction } from "./write/expiry.ts";
+import { toDelete, toSet } from "./write/mutation.ts";
+import { listOnce, type Page } from "./read/read_page.ts";
+import { scanPages } from "./read/scan_pages.ts";
+import { checkSelector, coverage } from "./read/selector.ts";
+import { Spool } from "./write/spool.ts";
+import {
+  checkKvOptions,
+  isStore,
+  type KvOperation,
+  type KvOptions,
+  withStore,
+} from "./store/options.ts";
 
 /** How far a pull has come. */
 export interface PullProgress extends Progress {
@@ -32,10 +38,10 @@ export interface PullOptions extends KvOptions {
 }
 
 /** What a pull did. `count` is the number of entries written. */
-export interface PullResult extends MultiResult {
+export type PullResult = MultiResult & {
   /** Local entries deleted because the remote does not have them. */
   deleted: number;
-}
+};
 
 /**
  * Makes the local store, or the parts of it that `selectors` match, equal to the remote. Nothing

@@ -1,7 +1,7 @@
-import { Operation } from "../bulk/operation.ts";
-import { scanPages } from "./scan_pages.ts";
-import { checkSelector } from "./selector.ts";
-import { borrowStore, checkKvOptions, type KvOptions } from "./store.ts";
+import { Operation } from "../core/bulk/operation.ts";
+import { scanPages } from "./read/scan_pages.ts";
+import { checkSelector } from "./read/selector.ts";
+import { borrowStore, checkKvOptions, type KvOptions } from "./store/options.ts";
 
 /**
  * Reads every entry that a selector matches, each once and in no set order. A large range is

@@ -19,15 +19,24 @@
  * @module
  */
 
-export { BulkError, type BulkTally } from "../bulk/bulk_error.ts";
+export { BulkError, type BulkTally } from "../core/bulk/bulk_error.ts";
 export type {
   KeySelector,
   RedisBulk,
   RedisBulkValue,
   RedisCopyOptions,
   RedisMultiSetOptions,
-} from "../bulk/redis/types.ts";
-export type { BulkOptions, EntryInput, MultiResult, Progress, Source } from "../bulk/types.ts";
+} from "../core/redis/types.ts";
+export type {
+  BulkOptions,
+  EntryInput,
+  MultiCounts,
+  MultiFailure,
+  MultiResult,
+  MultiSuccess,
+  Progress,
+  Source,
+} from "../core/bulk/types.ts";
 export { UpstashRedis } from "./upstash_redis.ts";
 export {
   UpstashRedisError,

@@ -1,4 +1,4 @@
-import { fromBase64 } from "../bulk/base64.ts";
+import { fromBase64 } from "../core/base64.ts";
 import type { CommandResult, Reply } from "./types.ts";
 
 /** A reply whose strings are exact bytes. */

@@ -1,7 +1,7 @@
-import { backoff } from "../bulk/backoff.ts";
+import { backoff } from "../core/backoff.ts";
 import { operationName } from "./encode_command.ts";
 import { parseError, parseReply } from "./parse_reply.ts";
-import { pause } from "./pause.ts";
+import { pause } from "../core/pause.ts";
 import { isHeaderWord, type Settings, userHeaders } from "./settings.ts";
 import type { CommandResult } from "./types.ts";
 import {

@@ -1,6 +1,6 @@
-import { fromJsonText, toJsonText } from "../bulk/json_text.ts";
-import { installVerbs } from "../bulk/redis/install_verbs.ts";
-import type { RedisBulk } from "../bulk/redis/types.ts";
+import { fromJsonText, toJsonText } from "../core/json_text.ts";
+import { installVerbs } from "../core/redis/verbs/install_verbs.ts";
+import type { RedisBulk } from "../core/redis/types.ts";
 import { Batcher } from "./batcher.ts";
 import { BitmapCommands } from "./commands/bitmaps.ts";
 import { ChannelCommands } from "./commands/channels.ts";

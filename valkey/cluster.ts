@@ -3,7 +3,7 @@ import type {
   ClusterNode as IoClusterNode,
   ClusterOptions as IoClusterOptions,
 } from "iovalkey";
-import type { RedisBulk } from "../bulk/redis/types.ts";
+import type { RedisBulk } from "../core/redis/types.ts";
 import type { BytesCommands, PipelineMethods } from "./bytes_commands.ts";
 import type { CommonMethods } from "./common_methods.ts";
 import { GuardedCluster } from "./guarded_cluster.ts";

@@ -1,12 +1,16 @@
-import { fromJsonText, toJsonText } from "../bulk/json_text.ts";
-import { installVerbs } from "../bulk/redis/install_verbs.ts";
+import { fromJsonText, toJsonText } from "../core/json_text.ts";
+import { installVerbs } from "../core/redis/verbs/install_verbs.ts";
 import type { Bytes } from "./bytes_commands.ts";
 import type { Cluster } from "./cluster.ts";
 import { finishAndClose, guardOf } from "./guard.ts";
-import { messages, type MessagesOptions, type ValkeySubscription } from "./messages.ts";
-import { readStream, type ReadStreamOptions, type ValkeyStreamEntry } from "./read_stream.ts";
+import { messages, type MessagesOptions, type ValkeySubscription } from "./iterators/messages.ts";
+import {
+  readStream,
+  type ReadStreamOptions,
+  type ValkeyStreamEntry,
+} from "./iterators/read_stream.ts";
 import { redisStore } from "./redis_store.ts";
-import { scanKeys, type ScanKeysOptions } from "./scan_keys.ts";
+import { scanKeys, type ScanKeysOptions } from "./iterators/scan_keys.ts";
 import { type SetJsonOptions, setWords } from "./set_words.ts";
 import type { Valkey } from "./valkey.ts";
 

@@ -1,5 +1,5 @@
 import { type Callback, Cluster, type Redis, ReplyError } from "iovalkey";
-import { backoff } from "../bulk/backoff.ts";
+import { backoff } from "../core/backoff.ts";
 import { cancelReconnect, isCancelledReconnect } from "./cancelled_reconnect.ts";
 import { ClusterGuard } from "./cluster_guard.ts";
 import type { ConnectionGuard } from "./connection_guard.ts";

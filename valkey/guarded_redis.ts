@@ -1,6 +1,6 @@
 import { TLSSocket } from "node:tls";
 import { type Callback, Redis } from "iovalkey";
-import { backoff } from "../bulk/backoff.ts";
+import { backoff } from "../core/backoff.ts";
 import { cancelReconnect, isCancelledReconnect } from "./cancelled_reconnect.ts";
 import { ConnectionGuard } from "./connection_guard.ts";
 import { GUARD } from "./guard.ts";

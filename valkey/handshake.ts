@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { backoff } from "../bulk/backoff.ts";
+import { backoff } from "../core/backoff.ts";
 
 const NEEDS_NO_PASSWORD = /no password is set|without any password configured/;
 const INFO_UNAVAILABLE = /^NOPERM|unknown command/;

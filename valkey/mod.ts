@@ -15,21 +15,30 @@
  *
  * @module
  */
-export { BulkError, type BulkTally } from "../bulk/bulk_error.ts";
+export { BulkError, type BulkTally } from "../core/bulk/bulk_error.ts";
 export type {
   KeySelector,
   RedisBulk,
   RedisBulkValue,
   RedisCopyOptions,
   RedisMultiSetOptions,
-} from "../bulk/redis/types.ts";
-export type { BulkOptions, EntryInput, MultiResult, Progress, Source } from "../bulk/types.ts";
+} from "../core/redis/types.ts";
+export type {
+  BulkOptions,
+  EntryInput,
+  MultiCounts,
+  MultiFailure,
+  MultiResult,
+  MultiSuccess,
+  Progress,
+  Source,
+} from "../core/bulk/types.ts";
 export { Valkey, Valkey as default, type ValkeyOptions } from "./valkey.ts";
 export { Cluster, type ClusterNode, type ClusterOptions } from "./cluster.ts";
 export { ConnectionError, OutcomeUnknownError, UnsafeIntegerError } from "./errors.ts";
 export type { Bytes, BytesCommands, PipelineMethods, ValkeyPipeline } from "./bytes_commands.ts";
 export type { CommonMethods, ValkeyClient } from "./common_methods.ts";
 export type { SetJsonOptions } from "./set_words.ts";
-export type { MessagesOptions, ValkeyMessage, ValkeySubscription } from "./messages.ts";
-export type { ReadStreamOptions, ValkeyStreamEntry } from "./read_stream.ts";
-export type { ScanKeysOptions } from "./scan_keys.ts";
+export type { MessagesOptions, ValkeyMessage, ValkeySubscription } from "./iterators/messages.ts";
+export type { ReadStreamOptions, ValkeyStreamEntry } from "./iterators/read_stream.ts";
+export type { ScanKeysOptions } from "./iterators/scan_keys.ts";

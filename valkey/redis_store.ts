@@ -1,10 +1,12 @@
 import { Buffer } from "node:buffer";
 import calculateSlot from "cluster-key-slot";
-import type { Argument, RedisStore, Reply } from "../bulk/redis/store.ts";
+import { classified } from "../core/failure.ts";
+import { kindOfErrorReply } from "../core/redis/error_reply.ts";
+import type { RawArgument, RawReply, RedisStore } from "../core/redis/store.ts";
 import { CheckedCommand } from "./checked_command.ts";
 import type { ValkeyClient } from "./common_methods.ts";
-import { masterNodes } from "./master_nodes.ts";
-import { scanNode } from "./scan_keys.ts";
+import { masterNodes } from "./iterators/master_nodes.ts";
+import { scanNode } from "./iterators/scan_keys.ts";
 
 const SCAN_COUNT = 1000;
 
@@ -13,11 +15,12 @@ export function redisStore(client: ValkeyClient): RedisStore {
   return {
     keyPrefix: String(client.options.keyPrefix ?? ""),
     slotTag: client.isCluster ? slotTag : undefined,
+    isUpstash: false,
     send(command) {
       // Built here, because `call` would add the keyPrefix to keys that have it.
       const args = command.slice(1) as string[];
       const checked = new CheckedCommand(command[0].toLowerCase(), args, { replyEncoding: null });
-      return client.sendCommand(checked) as Promise<Reply>;
+      return (client.sendCommand(checked) as Promise<RawReply>).catch(throwClassified);
     },
     route: () => "shared",
     async scan(glob) {
@@ -28,14 +31,22 @@ export function redisStore(client: ValkeyClient): RedisStore {
       const sizes = await Promise.all((await masterNodes(client)).map((node) => node.dbsize()));
       return sizes.reduce((sum, size) => sum + Number(size), 0);
     },
+    subscribe: (channel, signal) => client.messages(channel, { signal }),
   };
+}
+
+function throwClassified(error: Error & { outcomeUnknown?: boolean }): never {
+  throw classified(
+    error,
+    error.outcomeUnknown ? "outcome-unknown" : kindOfErrorReply(error.message),
+  );
 }
 
 const tagOfSlot: string[] = [];
 let tagsTried = 0;
 
 /** A key's own name may not do as a tag, as when it holds a brace, so short tags are tried in turn. */
-function slotTag(key: Argument): string {
+function slotTag(key: RawArgument): string {
   const slot = calculateSlot(Buffer.from(key as Uint8Array));
   while (tagOfSlot[slot] === undefined) {
     const tag = (tagsTried++).toString(36);

@@ -1,5 +1,5 @@
 import { Command, type Redis, type RedisOptions } from "iovalkey";
-import type { RedisBulk } from "../bulk/redis/types.ts";
+import type { RedisBulk } from "../core/redis/types.ts";
 import type { BytesCommands, PipelineMethods } from "./bytes_commands.ts";
 import { Cluster } from "./cluster.ts";
 import type { CommonMethods } from "./common_methods.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { startValkey } from "../../fixtures/start_valkey.ts";
+import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
 import { drop, onlyOnce, startFaultProxy } from "../support/fault_proxy.ts";
 import { finished, spawnDeno } from "../support/run_deno.ts";
 import { until } from "../support/valkey.ts";

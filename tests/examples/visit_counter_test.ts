@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { visitCounter } from "../../examples/visit_counter.ts";
-import { startUpstash } from "../../fixtures/start_upstash.ts";
+import { startUpstash } from "../../fixtures/upstash/start_upstash.ts";
 
 Deno.test("the visit counter counts ten visits, then limits the rate", async () => {
   await using upstash = await startUpstash();

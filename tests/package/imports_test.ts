@@ -4,14 +4,14 @@ import { finished, ROOT, spawnDeno } from "../support/run_deno.ts";
 const CLIENTS = ["kv", "upstash", "valkey"];
 /** The folders and packages that each part of the library may import. */
 const ALLOWED: Record<string, string[]> = {
-  bulk: [],
-  kv: ["bulk"],
-  upstash: ["bulk", "eventsource-parser"],
-  valkey: ["bulk", "iovalkey", "@iovalkey/commands", "cluster-key-slot"],
-  "copy.ts": ["bulk", "kv"],
+  core: [],
+  kv: ["core", "pbf"],
+  upstash: ["core", "eventsource-parser"],
+  valkey: ["core", "iovalkey", "@iovalkey/commands", "cluster-key-slot"],
+  "copy.ts": ["core", "kv"],
   "mod.ts": [...CLIENTS, "copy.ts"],
-  fixtures: [...CLIENTS, "bulk", "iovalkey", "pbf"],
-  cli: [...CLIENTS, "bulk", "copy.ts", "commander"],
+  fixtures: [...CLIENTS, "core", "iovalkey", "pbf"],
+  cli: [...CLIENTS, "core", "copy.ts", "commander"],
 };
 
 function partOf(specifier: string): string {
@@ -32,8 +32,8 @@ Deno.test("imports point one way, and reach no test or benchmark dependency", as
       seen.add(part);
       for (const { code, type } of dependencies) {
         const target = partOf((code ?? type).specifier);
-        // /upstash, and so bulk/, stays on Web APIs.
-        const builtIn = target.startsWith("node:") && part !== "upstash" && part !== "bulk";
+        // /upstash, and so core/, stays on Web APIs.
+        const builtIn = target.startsWith("node:") && part !== "upstash" && part !== "core";
         assert(
           builtIn || target === part || ALLOWED[part].includes(target),
           `${specifier} imports ${target}`,

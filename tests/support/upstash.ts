@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { startUpstash } from "../../fixtures/start_upstash.ts";
+import { startUpstash } from "../../fixtures/upstash/start_upstash.ts";
 import {
   UpstashRedis,
   UpstashRedisError,

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
 import type { EventEmitter } from "node:events";
-import { startValkey } from "../../fixtures/start_valkey.ts";
+import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
 import { type Cluster, ConnectionError, Valkey, type ValkeyOptions } from "../../valkey/mod.ts";
 import { drop, onlyOnce, startFaultProxy } from "./fault_proxy.ts";
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { startUpstash } from "../../fixtures/start_upstash.ts";
+import { startUpstash } from "../../fixtures/upstash/start_upstash.ts";
 import { UpstashRedis, type UpstashRedisOptions, type Witness } from "../../upstash/mod.ts";
 import { drop, onlyOnce } from "../support/fault_proxy.ts";
 import { runProgram } from "../support/run_deno.ts";

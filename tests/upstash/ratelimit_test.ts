@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { Ratelimit } from "@upstash/ratelimit";
 import { Redis } from "@upstash/redis";
-import { startUpstash } from "../../fixtures/start_upstash.ts";
+import { startUpstash } from "../../fixtures/upstash/start_upstash.ts";
 
 // Windows are aligned to the clock; this one is too long for a test to cross its end.
 const WINDOW = "36500 d";

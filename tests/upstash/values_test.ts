@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { startUpstash } from "../../fixtures/start_upstash.ts";
+import { startUpstash } from "../../fixtures/upstash/start_upstash.ts";
 import type { UpstashRedis } from "../../upstash/mod.ts";
 import { failure, recordedClient } from "../support/upstash.ts";
 

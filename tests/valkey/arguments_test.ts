@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { Valkey } from "../../valkey/mod.ts";
-import { startValkey } from "../../fixtures/start_valkey.ts";
+import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
 import { pass } from "../support/fault_proxy.ts";
 import { startProxied } from "../support/valkey.ts";
 

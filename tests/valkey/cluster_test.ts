@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { ConnectionError, OutcomeUnknownError, Valkey } from "../../valkey/mod.ts";
-import { startValkeyCluster } from "../../fixtures/start_valkey_cluster.ts";
+import { startValkeyCluster } from "../../fixtures/valkey/start_valkey_cluster.ts";
 import { makeCertificate } from "../support/certificate.ts";
 import { drop, onlyOnce, startFaultProxy, swallow } from "../support/fault_proxy.ts";
 import {

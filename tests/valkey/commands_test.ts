@@ -3,7 +3,7 @@ import { Buffer } from "node:buffer";
 import { once } from "node:events";
 import { Redis } from "iovalkey";
 import { Valkey } from "../../valkey/mod.ts";
-import { startValkey } from "../../fixtures/start_valkey.ts";
+import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
 import { blockedClients, next, startProxied, until } from "../support/valkey.ts";
 
 Deno.test("commands work by promise and by callback, with their types", async () => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import DefaultExport, { ConnectionError, Valkey } from "../../valkey/mod.ts";
-import { startValkey } from "../../fixtures/start_valkey.ts";
+import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
 import { makeCertificate } from "../support/certificate.ts";
 import { onlyOnce, swallow } from "../support/fault_proxy.ts";
 import { failure, IMPATIENT, next, startProxied } from "../support/valkey.ts";

@@ -1,7 +1,7 @@
 // The op and resource sanitizers are half of each assertion here.
 import assert from "node:assert/strict";
 import { Valkey } from "../../valkey/mod.ts";
-import { startValkey } from "../../fixtures/start_valkey.ts";
+import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
 import { makeCertificate } from "../support/certificate.ts";
 import { swallow } from "../support/fault_proxy.ts";
 import { blockedClients, failure, next, startProxied } from "../support/valkey.ts";

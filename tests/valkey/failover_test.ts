@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { Valkey } from "../../valkey/mod.ts";
-import { startValkey } from "../../fixtures/start_valkey.ts";
-import { startValkeyCluster } from "../../fixtures/start_valkey_cluster.ts";
-import { startValkeyServer } from "../../fixtures/valkey_server.ts";
+import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
+import { startValkeyCluster } from "../../fixtures/valkey/start_valkey_cluster.ts";
+import { startValkeyServer } from "../../fixtures/valkey/server.ts";
 import { swallow } from "../support/fault_proxy.ts";
 import {
   failure,

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { Cluster, Command, Pipeline, Redis } from "iovalkey";
 import { GuardedCluster } from "../../valkey/guarded_cluster.ts";
 import { GuardedRedis } from "../../valkey/guarded_redis.ts";
-import { startValkeyServer } from "../../fixtures/valkey_server.ts";
+import { startValkeyServer } from "../../fixtures/valkey/server.ts";
 import { next } from "../support/valkey.ts";
 
 function assertHas(owner: object, paths: string): void {

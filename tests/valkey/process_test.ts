@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { startValkey } from "../../fixtures/start_valkey.ts";
+import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
 import { runProgram } from "../support/run_deno.ts";
 import { startProxied } from "../support/valkey.ts";
 

@@ -3,7 +3,7 @@ import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
 import { UnsafeIntegerError } from "../../valkey/mod.ts";
 import { replyFramer } from "../../valkey/reply_framer.ts";
-import { startValkey } from "../../fixtures/start_valkey.ts";
+import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
 import { startProxied } from "../support/valkey.ts";
 
 const BIG = 2n ** 53n + 1n;

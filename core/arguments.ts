@@ -1,0 +1,74 @@
+// Checks of what callers pass. A slip here could reach the wrong data, so each is a TypeError.
+import type { BulkOptions, EntryInput, Source } from "./bulk/types.ts";
+
+const BULK_OPTIONS = ["signal", "concurrency", "timeout", "onProgress"];
+/** About 250,000 years. Deno 2.5 panics on an expiry that its dates cannot hold. */
+const LONGEST_EXPIRY_MS = 8e15;
+
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null &&
+    [Object.prototype, null].includes(Object.getPrototypeOf(value));
+}
+
+export function isSource(value: unknown): value is Source<unknown> {
+  return typeof value === "object" && value !== null && !ArrayBuffer.isView(value) &&
+    (Symbol.iterator in value || Symbol.asyncIterator in value);
+}
+
+export function checkSource(value: unknown, what: string): void {
+  if (!isSource(value)) throw new TypeError(`Expected an array or other iterable of ${what}`);
+}
+
+/** Refuses a field that would be ignored, such as the `prefix` in `wipe({ prefix })`. */
+export function checkFields(object: object, known: string[], what: string): void {
+  const stray = Object.keys(object).find((name) => !known.includes(name));
+  if (stray !== undefined) {
+    throw new TypeError(`Unknown ${what} ${JSON.stringify(stray)}; use ${known.join(", ")}`);
+  }
+}
+
+/** Checks the options that every call takes, and that there is no other than those in `own`. */
+export function checkOptions(options: BulkOptions, own: string[] = []): void {
+  if (!isPlainObject(options as unknown) || "atomic" in options) {
+    throw new TypeError("Options must be a plain object; a Deno KV store goes in as { kv }");
+  }
+  checkFields(options, [...BULK_OPTIONS, ...own], "option");
+  const { signal, concurrency = 1, timeout = 1, onProgress } = options;
+  if (!Number.isInteger(concurrency) || concurrency < 1) {
+    throw new TypeError("concurrency must be a whole number, 1 or more");
+  }
+  if (typeof timeout !== "number" || !(timeout > 0)) {
+    throw new TypeError("timeout must be a number of seconds above 0");
+  }
+  if (signal !== undefined && !(signal instanceof AbortSignal)) {
+    throw new TypeError("signal must be an AbortSignal");
+  }
+  if (onProgress !== undefined && typeof onProgress !== "function") {
+    throw new TypeError("onProgress must be a function");
+  }
+  for (const flag of ["overwrite", "allowEmpty", "dryRun"]) {
+    // The text "false", from an environment variable, would otherwise count as true.
+    if (typeof (Reflect.get(options, flag) ?? false) !== "boolean") {
+      throw new TypeError(`${flag} must be true or false`);
+    }
+  }
+}
+
+/** `expireIn` in whole milliseconds. */
+export function checkExpiry(expireIn: unknown): number | undefined {
+  if (expireIn === undefined) return undefined;
+  if (typeof expireIn === "number" && expireIn >= 0 && expireIn <= LONGEST_EXPIRY_MS) {
+    return Math.ceil(expireIn);
+  }
+  throw new TypeError(`expireIn must be a number of milliseconds from 0 to ${LONGEST_EXPIRY_MS}`);
+}
+
+export function toEntry<Key, Value>(
+  input: EntryInput<Key, Value>,
+): { key: Key; value: Value; expireIn?: number } {
+  if (Array.isArray(input) && input.length === 2) return { key: input[0], value: input[1] };
+  if (typeof input === "object" && input !== null && "key" in input && "value" in input) {
+    return input;
+  }
+  throw new TypeError("Each entry must be [key, value] or { key, value, expireIn? }");
+}

@@ -1,0 +1,105 @@
+import { BulkError } from "./bulk_error.ts";
+import type { BulkOptions, MultiResult } from "./types.ts";
+import { PendingRequests } from "./pending_requests.ts";
+
+/** After an abort, requests in flight get this long to be answered, so that the tally is exact. */
+const ABORT_GRACE_MS = 1000;
+
+/** One bulk call: its tally, its requests in flight, and the first fault, which stops it. */
+export class Operation<Key> {
+  applied = 0;
+  skipped = 0;
+  unknown = 0;
+  /** Entries read, for calls that write nothing. */
+  read = 0;
+  readonly failedKeys: Key[] = [];
+  readonly errors: Error[] = [];
+  readonly concurrency: number;
+  readonly #options: BulkOptions;
+  readonly #pending: PendingRequests;
+  readonly #stopper = new AbortController();
+  #graceTimer?: ReturnType<typeof setTimeout>;
+
+  constructor(options: BulkOptions) {
+    this.#options = options;
+    this.concurrency = options.concurrency ?? 16;
+    this.#pending = new PendingRequests(options.timeout ?? 30, (error) => this.stop(error));
+    if (options.signal?.aborted) this.stop(options.signal.reason);
+    options.signal?.addEventListener("abort", this.#onAbort);
+  }
+
+  /** Aborts at the first fault, with that fault as its reason. */
+  get stopped(): AbortSignal {
+    return this.#stopper.signal;
+  }
+
+  stop(cause?: unknown): void {
+    this.#stopper.abort(cause);
+  }
+
+  /** Sends a request under the timeout, unless the call has stopped. */
+  request<Reply>(send: () => Promise<Reply>): Promise<Reply> {
+    if (this.stopped.aborted) return Promise.reject(this.stopped.reason);
+    return this.#pending.watch(send());
+  }
+
+  /** Sends a request that cleans up, even after a fault, unless the store has gone silent. */
+  async cleanUp(send: () => Promise<unknown>): Promise<void> {
+    if (!this.#pending.gaveUp) await this.#pending.watch(send()).catch(() => {});
+  }
+
+  async countPages(pages: AsyncIterable<unknown[]>): Promise<number> {
+    for await (const page of pages) {
+      this.read += page.length;
+      this.reportProgress();
+    }
+    return this.read;
+  }
+
+  fail(key: Key, reason: unknown): void {
+    this.failedKeys.push(key);
+    this.errors.push(reason instanceof Error ? reason : new Error(String(reason)));
+  }
+
+  reportProgress(): void {
+    const done = this.applied + this.skipped + this.read;
+    this.#options.onProgress?.({ done, failed: this.failedKeys.length });
+  }
+
+  result(): MultiResult<Key> {
+    const { applied: count, failedKeys, errors } = this;
+    return failedKeys.length === 0 ? { ok: true, count } : { ok: false, count, failedKeys, errors };
+  }
+
+  /** Runs `work` as the whole call. Whatever it throws becomes a BulkError. */
+  async run<Result>(work: (operation: this) => Promise<Result>): Promise<Result> {
+    try {
+      this.stopped.throwIfAborted();
+      return await work(this);
+    } catch (cause) {
+      throw await this.failure(cause);
+    } finally {
+      await this.end();
+    }
+  }
+
+  /** Stops the call and describes it, once the requests in flight have settled. */
+  async failure(cause: unknown): Promise<BulkError<Key>> {
+    this.stop(cause);
+    await this.#pending.idle();
+    return new BulkError(this.stopped.reason, this);
+  }
+
+  /** Leaves no request, timer or listener behind. */
+  async end(): Promise<void> {
+    this.stop(null);
+    await this.#pending.idle();
+    this.#options.signal?.removeEventListener("abort", this.#onAbort);
+    clearTimeout(this.#graceTimer);
+  }
+
+  readonly #onAbort = (): void => {
+    this.stop(this.#options.signal?.reason);
+    this.#graceTimer = setTimeout(() => this.#pending.giveUp(this.stopped.reason), ABORT_GRACE_MS);
+  };
+}

@@ -1,0 +1,27 @@
+import type { Operation } from "../bulk/operation.ts";
+import { kindOf } from "../failure.ts";
+import type { RawCommand, RawReply, RedisStore } from "./store.ts";
+
+export type RedisOperation = Operation<string>;
+
+/** Sends the command that applies `entries` entries, which are unknown if no answer comes. */
+export async function apply(
+  store: RedisStore,
+  operation: RedisOperation,
+  command: RawCommand,
+  entries: number,
+): Promise<RawReply> {
+  operation.stopped.throwIfAborted();
+  let answered = false;
+  try {
+    return await operation.request(() =>
+      store.send(command).catch((error) => {
+        answered = kindOf(error) !== "outcome-unknown";
+        throw error;
+      })
+    );
+  } catch (error) {
+    if (!answered) operation.unknown += entries;
+    throw error;
+  }
+}

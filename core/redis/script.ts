@@ -1,0 +1,55 @@
+import { kindOf } from "../failure.ts";
+import type { RawArgument, RawReply, RedisStore } from "./store.ts";
+
+/** A Lua script that touches only the keys it is given. It outlives a flushed script cache. */
+export class Script {
+  readonly #forValkey: Variant;
+  readonly #forUpstash: Variant;
+
+  /**
+   * `flags` are Valkey's, for the script's first line. With "no-writes" it is sent as EVAL_RO,
+   * which is safe to repeat and which a replica may serve.
+   */
+  constructor(body: string, flags: ("no-writes" | "allow-oom")[] = []) {
+    const suffix = flags.includes("no-writes") ? "_RO" : "";
+    const header = flags.length > 0 ? `#!lua flags=${flags}\n` : "";
+    this.#forValkey = new Variant(header + body, suffix);
+    // Without this flag, Upstash locks the whole database while a script runs.
+    const upstashFlags = suffix ? "no-writes,allow-key-locking" : "allow-key-locking";
+    this.#forUpstash = new Variant(`#!lua flags=${upstashFlags}\n${body}`, suffix);
+  }
+
+  /** Sends the script in this tick. */
+  run(store: RedisStore, keys: RawArgument[], args: RawArgument[]): Promise<RawReply> {
+    const variant = store.isUpstash ? this.#forUpstash : this.#forValkey;
+    return variant.run(store, [String(keys.length), ...keys, ...args]);
+  }
+}
+
+class Variant {
+  readonly #source: string;
+  readonly #suffix: string;
+  #hash?: string;
+  #hashing?: Promise<void>;
+
+  constructor(source: string, suffix: string) {
+    this.#source = source;
+    this.#suffix = suffix;
+  }
+
+  run(store: RedisStore, words: RawArgument[]): Promise<RawReply> {
+    const bySource = () => store.send([`EVAL${this.#suffix}`, this.#source, ...words]);
+    // The hash comes in a later tick, and waiting for it would put this call behind later ones.
+    if (!this.#hash) return bySource().finally(() => this.#hashing ??= this.#computeHash());
+    return store.send([`EVALSHA${this.#suffix}`, this.#hash, ...words]).catch((error) => {
+      if (kindOf(error) !== "script-missing") throw error;
+      return bySource();
+    });
+  }
+
+  async #computeHash(): Promise<void> {
+    const digest = await crypto.subtle.digest("SHA-1", new TextEncoder().encode(this.#source));
+    this.#hash = Array.from(new Uint8Array(digest), (byte) => byte.toString(16).padStart(2, "0"))
+      .join("");
+  }
+}

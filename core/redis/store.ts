@@ -1,0 +1,51 @@
+/** The method by which a client hands out its {@linkcode RedisStore}. */
+export const REDIS_STORE: unique symbol = Symbol("kvkit.redisStore");
+
+export type RawArgument = string | Uint8Array;
+export type RawCommand = [name: string, ...RawArgument[]];
+/** Strings come as their bytes. An integer may come as its digits. */
+export type RawReply = Uint8Array | string | number | bigint | null | RawReply[];
+
+export interface RedisStoreOptions {
+  /** Seconds that a request may stay unanswered, in the place of the client's own limit. */
+  timeout?: number;
+}
+
+/** The messages of one channel. Some may be missed, and iterating may throw, on a lost connection. */
+export interface ChannelFeed extends AsyncIterable<{ message: string }>, AsyncDisposable {
+  readonly ready: Promise<void>;
+}
+
+/**
+ * What a Redis client provides so that shared code is written once. It stays on the database that
+ * the client had when it was made. Every error that it rejects with is classified (core/failure.ts).
+ */
+export interface RedisStore {
+  /** What the client puts before every key. `send` does not: its keys go as they are. */
+  readonly keyPrefix: string;
+  /** A cluster has this: a hash tag that puts another key in the same slot as `key`. */
+  readonly slotTag?: (key: RawArgument) => string;
+  /** Upstash bills each command, caps a request and a reply at 10 MB, and has its own Lua. */
+  readonly isUpstash: boolean;
+  /** Commands sent in one tick travel together, in order. */
+  send(command: RawCommand): Promise<RawReply>;
+  /** Whether the protocol has a way to carry the command's bytes, and at what price. */
+  route(command: RawCommand): "shared" | "own-request" | "none";
+  /** The pages of a SCAN, for each node. */
+  scan(glob: string): Promise<AsyncIterator<Uint8Array[], void>[]>;
+  /** The sum of every node's DBSIZE. */
+  size(): Promise<number>;
+  /** Subscribes until `signal` aborts. */
+  subscribe(channel: string, signal: AbortSignal): ChannelFeed;
+}
+
+interface RedisClient {
+  [REDIS_STORE]?(options: RedisStoreOptions): RedisStore;
+}
+
+export function redisStoreOf(
+  client: unknown,
+  options: RedisStoreOptions = {},
+): RedisStore | undefined {
+  return (client as RedisClient | undefined)?.[REDIS_STORE]?.(options);
+}

@@ -1,0 +1,142 @@
+import { isPlainObject } from "../../core/arguments.ts";
+import { fromBase64 } from "../../core/base64.ts";
+import { KvU64 } from "../codec/kv_u64.ts";
+import { MAX_VALUE_BYTES } from "../limits.ts";
+import { ERROR_TYPES, INVALID_DATE, MAX_DEPTH, VIEW_TYPES } from "./format.ts";
+
+const KEY_PART_TYPES = ["string", "number", "bigint", "boolean", "Uint8Array"];
+const NON_FINITE = ["NaN", "Infinity", "-Infinity"];
+/** Parsing takes more than linear time, so a bigint that no store could hold is not parsed. */
+const MOST_DIGITS = MAX_VALUE_BYTES * 2.5;
+const ISO_INSTANT =
+  /^((?:\d{4}|[+-]\d{6})-\d\d-(\d\d))[T ](\d\d:\d\d:\d\d(?:\.\d{1,3})?(?:Z|[+-]\d\d:?\d\d))$/;
+
+// No message here quotes the file: a backup holds secrets.
+
+export function readKey(json: unknown): Deno.KvKey {
+  if (!Array.isArray(json)) throw new TypeError('"key" must be an array of parts');
+  return json.map((part) => {
+    if (KEY_PART_TYPES.includes(part?.type)) return readValue(part) as Deno.KvKeyPart;
+    throw new TypeError(`a key part must have one of the types ${KEY_PART_TYPES.join(", ")}`);
+  });
+}
+
+/** The value that a parsed `{ type, value }` stands for. It takes `json` apart as it goes. */
+export function readValue(json: unknown, depth = 0): unknown {
+  if (!isPlainObject(json) || typeof json.type !== "string") {
+    throw new TypeError('a value must be an object with "type" and "value"');
+  }
+  const { type, value } = json;
+  switch (type) {
+    case "undefined":
+      return undefined;
+    case "null":
+      return valid(value === null, type, null);
+    case "string":
+      return valid(typeof value === "string", type, value);
+    case "boolean":
+      return valid(typeof value === "boolean", type, value);
+    case "number":
+      return Number(
+        valid(Number.isFinite(value) || NON_FINITE.includes(value as string), type, value),
+      );
+    case "bigint":
+      return readInteger(type, value);
+  }
+  if (depth >= MAX_DEPTH) throw tooDeep();
+  const read = (member: unknown) => readValue(member, depth + 1);
+  switch (type) {
+    case "object": {
+      const members = valid(isPlainObject(value), type, value as Record<string, unknown>);
+      for (const name of Object.keys(members)) members[name] = read(members[name]);
+      return members;
+    }
+    case "Array":
+      return list(type, value).map(read);
+    case "Set":
+      return new Set(list(type, value).map(read));
+    case "Map":
+      return new Map(
+        list(type, value).map((pair) =>
+          valid(list(type, pair).length === 2, type, pair as unknown[]).map(read) as [never, never]
+        ),
+      );
+    case "Date":
+      return readDate(value);
+    case "RegExp":
+      return readRegExp(value);
+    case "KvU64":
+      if (depth > 0) throw new TypeError("a KvU64 cannot be stored inside another value");
+      return new KvU64(readInteger(type, value));
+    case "ArrayBuffer":
+      return readBytes(type, json);
+  }
+  const View = VIEW_TYPES.get(type);
+  if (View) return new View(readBytes(type, json));
+  if (ERROR_TYPES.has(type)) return readError(type, value, read);
+  throw new TypeError(`unknown type ${JSON.stringify(type.slice(0, 40))}`);
+}
+
+export function tooDeep(): RangeError {
+  return new RangeError(`nested deeper than ${MAX_DEPTH} levels`);
+}
+
+function malformed(type: string): TypeError {
+  return new TypeError(`the "value" of type ${type} is malformed`);
+}
+
+function valid<Value>(condition: boolean, type: string, value: Value): Value {
+  if (!condition) throw malformed(type);
+  return value;
+}
+
+function list(type: string, value: unknown): unknown[] {
+  return valid(Array.isArray(value), type, value as unknown[]);
+}
+
+function text(type: string, value: unknown): string {
+  return valid(typeof value === "string", type, value as string);
+}
+
+function readInteger(type: string, value: unknown): bigint {
+  const digits = text(type, value);
+  if (digits.length > MOST_DIGITS) throw new RangeError(`the ${type} is too large to store`);
+  return BigInt(valid(/^-?\d+$/.test(digits), type, digits));
+}
+
+function readDate(value: unknown): Date {
+  // @deno/kv-utils writes null for an invalid Date.
+  if (value === null || value === INVALID_DATE) return new Date(NaN);
+  // `Date` would guess at other spellings, in local time, and turn February 30 into March 1.
+  const [, day, dayOfMonth, time] = ISO_INSTANT.exec(text("Date", value)) ?? [];
+  const date = new Date(`${day}T${time}`);
+  const exists = new Date(`${day}T00:00:00Z`).getUTCDate() === Number(dayOfMonth);
+  return valid(exists && !Number.isNaN(date.getTime()), "Date", date);
+}
+
+function readRegExp(value: unknown): RegExp {
+  const literal = text("RegExp", value);
+  const end = literal.lastIndexOf("/");
+  valid(literal.startsWith("/") && end > 0, "RegExp", literal);
+  try {
+    return new RegExp(literal.slice(1, end), literal.slice(end + 1));
+  } catch {
+    throw malformed("RegExp");
+  }
+}
+
+function readBytes(type: string, { value, byteLength }: Record<string, unknown>): ArrayBuffer {
+  const bytes = fromBase64(text(type, value), { alphabet: "base64url" });
+  if (byteLength !== undefined && byteLength !== bytes.length) {
+    throw new TypeError(`the ${type} holds ${bytes.length} bytes, which is not its "byteLength"`);
+  }
+  return bytes.buffer;
+}
+
+function readError(type: string, value: unknown, read: (member: unknown) => unknown): Error {
+  const fields = valid(isPlainObject(value), type, value as Record<string, unknown>);
+  const options = fields.cause === undefined ? {} : { cause: read(fields.cause) };
+  const error = new (ERROR_TYPES.get(type)!)(text(type, fields.message) || undefined, options);
+  error.stack = fields.stack === undefined ? undefined : text(type, fields.stack);
+  return error;
+}

@@ -1,0 +1,11 @@
+import { Buffer } from "node:buffer";
+import type { ByteText } from "./stored.ts";
+
+export function toByteText({ buffer, byteOffset, byteLength }: Uint8Array): ByteText {
+  return Buffer.from(buffer, byteOffset, byteLength).toString("latin1");
+}
+
+/** The result may be a view of a shared pool: copy it before it reaches a user. */
+export function fromByteText(text: ByteText): Uint8Array {
+  return Buffer.from(text, "latin1");
+}

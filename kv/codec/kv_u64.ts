@@ -1,0 +1,25 @@
+/** Stands in for `Deno.KvU64` where Deno KV is turned off, which a store on Redis does not need. */
+class OwnKvU64 {
+  readonly value: bigint;
+
+  constructor(value: bigint) {
+    if (typeof value !== "bigint") {
+      throw new TypeError(`Value must be a bigint: received ${typeof value}`);
+    }
+    if (BigInt.asUintN(64, value) !== value) {
+      throw new RangeError("Value must fit in a 64-bit unsigned integer");
+    }
+    this.value = value;
+    Object.freeze(this);
+  }
+
+  valueOf(): bigint {
+    return this.value;
+  }
+
+  toString(): string {
+    return String(this.value);
+  }
+}
+
+export const KvU64: typeof Deno.KvU64 = Deno.KvU64 ?? OwnKvU64;

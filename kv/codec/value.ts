@@ -1,0 +1,94 @@
+import { KvU64 } from "./kv_u64.ts";
+import { Encoding, type StoredValue } from "./stored.ts";
+
+/** The newest of V8's formats that every supported Deno reads. Later ones spell values alike. */
+const V8_FORMAT = 15;
+const NEWEST_KNOWN_FORMAT = 16;
+
+let v8: typeof import("node:v8") | undefined;
+
+/** An import of node:v8 would double the time that every user of /kv waits for it to load. */
+function loadV8(): typeof import("node:v8") {
+  return v8 ??= globalThis.process.getBuiltinModule("node:v8");
+}
+
+/** A value as Deno KV stores it. One that would not come back as it was is a TypeError. */
+export function encodeValue(value: unknown): StoredValue {
+  if (value instanceof Uint8Array) return { encoding: Encoding.bytes, data: value };
+  if (!(value instanceof KvU64)) return { encoding: Encoding.v8, data: serialize(value) };
+  const data = new Uint8Array(8);
+  new DataView(data.buffer).setBigUint64(0, value.value, true);
+  return { encoding: Encoding.u64, data };
+}
+
+/** The value shares no memory with `data`. */
+export function decodeValue({ encoding, data }: StoredValue): unknown {
+  if (encoding === Encoding.v8) return deserialize(data);
+  if (encoding === Encoding.bytes) return new Uint8Array(data);
+  return new KvU64(new DataView(data.buffer, data.byteOffset, 8).getBigUint64(0, true));
+}
+
+export function serialize(value: unknown): Uint8Array {
+  if (typeof value === "object" && value !== null) checkMembers(value);
+  try {
+    // `v8.serialize` would spell views as only Node reads them.
+    const serializer = new (loadV8().Serializer)();
+    serializer.writeHeader();
+    serializer.writeValue(value);
+    return inCommonFormat(serializer.releaseBuffer());
+  } catch (error) {
+    throw /could not be cloned/.test((error as Error)?.message)
+      ? new TypeError((error as Error).message)
+      : error;
+  }
+}
+
+/** It throws for a CryptoKey or a Blob, which only Deno's own KV can read. */
+export function deserialize(data: Uint8Array): unknown {
+  return loadV8().deserialize(inCommonFormat(data));
+}
+
+/** V8's bytes, marked so that every supported Deno reads them. */
+export function inCommonFormat(data: Uint8Array): Uint8Array {
+  return data[1] === NEWEST_KNOWN_FORMAT ? new Uint8Array(data).with(1, V8_FORMAT) : data;
+}
+
+/** Throws for a member that V8 would silently turn into `{}`. */
+function checkMembers(value: object): void {
+  let seen: Set<unknown> | undefined;
+  const pending = [value];
+  const visit = (member: unknown): void => {
+    if (typeof member !== "object" || member === null) return;
+    if ((seen ??= new Set([value])).has(member)) return;
+    seen.add(member);
+    pending.push(member);
+  };
+  for (let next; (next = pending.pop());) {
+    if (ArrayBuffer.isView(next)) continue;
+    if (next instanceof Map) next.forEach((member, key) => (visit(key), visit(member)));
+    else if (next instanceof Set) next.forEach(visit);
+    else if (next instanceof Error) visit(next.cause);
+    else {
+      refusePlatformObject(next);
+      for (const member of Object.values(next)) visit(member);
+    }
+  }
+}
+
+const CLONEABLE = new Set<unknown>(
+  [Object, Array, Date, RegExp, ArrayBuffer, String, Number, Boolean, BigInt]
+    .map(({ prototype }) => prototype),
+);
+
+/** An instance of a class of the platform, such as a Blob or URL, keeps its content out of sight. */
+function refusePlatformObject(object: object): void {
+  let prototype = Object.getPrototypeOf(object);
+  for (; prototype && !CLONEABLE.has(prototype); prototype = Object.getPrototypeOf(prototype)) {
+    const name = String(prototype.constructor?.name);
+    const isPlatform = Reflect.get(globalThis, name)?.prototype === prototype ||
+      prototype === WebAssembly.Module.prototype;
+    if (!isPlatform || prototype === EventTarget.prototype) continue;
+    const advice = object instanceof Blob ? "; use setBlob" : "";
+    throw new TypeError(`A ${name} cannot be stored in this Deno.Kv${advice}`);
+  }
+}

@@ -1,0 +1,4 @@
+/** Opens Deno's own store in the file at `path`. */
+export function openFile(path: string): Promise<Deno.Kv> {
+  return Deno.openKv(path);
+}

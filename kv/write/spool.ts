@@ -1,0 +1,59 @@
+import { schedule } from "../../core/bulk/scheduler.ts";
+import { Committer } from "./committer.ts";
+import { toSet } from "./mutation.ts";
+import type { Page } from "../read/read_page.ts";
+import { sampledSize, scanPages } from "../read/scan_pages.ts";
+import type { KvOperation } from "../store/options.ts";
+
+const MEMORY_BYTES = 16 << 20;
+/** What an entry takes on the heap beyond its stored size. */
+const ENTRY_OVERHEAD = 250;
+
+/**
+ * Holds entries until they can be applied: in memory while they are few, and otherwise in a
+ * temporary Deno KV file, the one format that keeps every value exactly.
+ */
+export class Spool implements AsyncDisposable {
+  readonly #held: Page[] = [];
+  #file?: Deno.Kv;
+  #folder?: string;
+
+  async fill(operation: KvOperation, pages: AsyncGenerator<Page>): Promise<void> {
+    let bytes = 0;
+    for await (const page of pages) {
+      this.#held.push(page);
+      bytes += page.length * (sampledSize(page) + ENTRY_OVERHEAD);
+      if (bytes <= MEMORY_BYTES) continue;
+      const committer = new Committer(await this.#openFile(), operation, "set");
+      await schedule(operation, committer, async (add) => {
+        const spill = (page: Page) =>
+          add(page, ({ key, value }) => toSet(operation, key, value, undefined));
+        while (this.#held.length > 0) await spill(this.#held.shift()!);
+        for await (const rest of pages) await spill(rest);
+      });
+    }
+  }
+
+  async *pages(operation: KvOperation): AsyncGenerator<Page> {
+    for (let page; (page = this.#held.shift());) yield page;
+    if (this.#file) yield* scanPages(this.#file, operation, { prefix: [] });
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#file?.close();
+    await this.#removeFolder();
+  }
+
+  async #openFile(): Promise<Deno.Kv> {
+    this.#folder = await Deno.makeTempDir({ prefix: "kvkit-pull-" });
+    this.#file = await Deno.openKv(`${this.#folder}/spool.db`);
+    // Where an open file can lose its name, not even a killed process leaves the data behind.
+    if (Deno.build.os !== "windows") await this.#removeFolder();
+    return this.#file;
+  }
+
+  async #removeFolder(): Promise<void> {
+    if (this.#folder) await Deno.remove(this.#folder, { recursive: true });
+    this.#folder = undefined;
+  }
+}
