@@ -1,6 +1,6 @@
 // Requests that are not shared with other calls: pipelines, transactions and bytes.
 import { cutToFit, toBody } from "./batcher.ts";
-import { isReadOnly } from "./commands/declare.ts";
+import { isReadOnly } from "./read_commands.ts";
 import { encodeCommand } from "./encode_command.ts";
 import type { RestRequest, Transport } from "./transport.ts";
 import type { Argument, Command, CommandResult } from "./types.ts";

@@ -3,7 +3,7 @@ import { kindOfErrorReply } from "../core/redis/error_reply.ts";
 import { text, textIfExact } from "../core/redis/bytes.ts";
 import type { RawArgument, RawCommand, RawReply, RedisStore } from "../core/redis/store.ts";
 import { Batcher } from "./batcher.ts";
-import { run } from "./commands/declare.ts";
+import { run } from "./commands/method.ts";
 import { followCursor } from "./commands/keys.ts";
 import { bytesRequest, fitsInPath } from "./direct_requests.ts";
 import { subscribe } from "./subscription.ts";

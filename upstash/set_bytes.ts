@@ -1,5 +1,5 @@
 import type { Batcher } from "./batcher.ts";
-import { run, undecodable, unencodable } from "./commands/declare.ts";
+import { run, undecodable, unencodable } from "./commands/method.ts";
 import { ok, orNull } from "./commands/replies.ts";
 import { type SetOptions, setOptions } from "./commands/strings.ts";
 import { bytesRequest, fitsInPath } from "./direct_requests.ts";

@@ -4,7 +4,7 @@ import type { RedisBulk } from "../core/redis/types.ts";
 import { Batcher } from "./batcher.ts";
 import { BitmapCommands } from "./commands/bitmaps.ts";
 import { ChannelCommands } from "./commands/channels.ts";
-import { run } from "./commands/declare.ts";
+import { run } from "./commands/method.ts";
 import { GeoCommands } from "./commands/geo.ts";
 import { HashCommands } from "./commands/hashes.ts";
 import { HyperLogLogCommands } from "./commands/hyperloglogs.ts";

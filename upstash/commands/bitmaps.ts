@@ -1,6 +1,6 @@
 import type { OneOrMany } from "../types.ts";
 import { choice, items, optionsOf, whole } from "./arguments.ts";
-import { read, write } from "./declare.ts";
+import { method } from "./method.ts";
 import { arrayOf, integer, integers, orNull } from "./replies.ts";
 
 /** A part of a bitmap. Negative positions count from the end. */
@@ -70,7 +70,7 @@ function operations(key: string, ...steps: OneOrMany<BitFieldOperation>[]): unkn
 /** The bitmap commands of `UpstashRedis`. */
 export class BitmapCommands {
   /** How many bits are set. */
-  bitcount: (key: string, range?: BitRange) => Promise<number> = read(
+  bitcount: (key: string, range?: BitRange) => Promise<number> = method(
     "BITCOUNT",
     integer,
     (key, range?) => {
@@ -81,10 +81,10 @@ export class BitmapCommands {
 
   /** Reads and writes integers inside a bitmap, and gives a result for each step. */
   bitfield: (key: string, ...steps: OneOrMany<BitFieldOperation>[]) => Promise<(number | null)[]> =
-    write("BITFIELD", arrayOf(orNull(integer)), operations);
+    method("BITFIELD", arrayOf(orNull(integer)), operations);
 
   /** Reads integers inside a bitmap. */
-  bitfieldRo: (key: string, ...fields: OneOrMany<BitField>[]) => Promise<number[]> = read(
+  bitfieldRo: (key: string, ...fields: OneOrMany<BitField>[]) => Promise<number[]> = method(
     "BITFIELD_RO",
     integers,
     operations,
@@ -95,22 +95,22 @@ export class BitmapCommands {
     operator: "AND" | "OR" | "XOR" | "NOT" | "DIFF" | "DIFF1" | "ANDOR" | "ONE",
     destination: string,
     ...keys: OneOrMany<string>[]
-  ) => Promise<number> = write(
+  ) => Promise<number> = method(
     "BITOP",
     integer,
     (operator, destination, ...keys) => [operator, destination, ...items(...keys)],
   );
 
   /** The position of the first bit that equals `bit`, or -1. */
-  bitpos: (key: string, bit: 0 | 1, range?: BitRange) => Promise<number> = read(
+  bitpos: (key: string, bit: 0 | 1, range?: BitRange) => Promise<number> = method(
     "BITPOS",
     integer,
     (key, bit, range?) => [key, bit, ...bitRange(range)],
   );
 
   /** The bit at `offset`. */
-  getbit: (key: string, offset: number) => Promise<number> = read("GETBIT", integer);
+  getbit: (key: string, offset: number) => Promise<number> = method("GETBIT", integer);
 
   /** Sets the bit at `offset`, and gives the previous one. */
-  setbit: (key: string, offset: number, bit: 0 | 1) => Promise<number> = write("SETBIT", integer);
+  setbit: (key: string, offset: number, bit: 0 | 1) => Promise<number> = method("SETBIT", integer);
 }

@@ -1,22 +1,22 @@
 import type { Argument, OneOrMany } from "../types.ts";
 import { items } from "./arguments.ts";
-import { read, write } from "./declare.ts";
+import { method } from "./method.ts";
 import { integer, recordOf, texts } from "./replies.ts";
 
 /** The publishing commands of `UpstashRedis`. */
 export class ChannelCommands {
   /** Publishes a message, and gives how many subscribers it reached. */
-  publish: (channel: string, message: Argument) => Promise<number> = write("PUBLISH", integer);
+  publish: (channel: string, message: Argument) => Promise<number> = method("PUBLISH", integer);
 
   /** The channels that have subscribers and match a glob. */
-  pubsubChannels: (pattern?: string) => Promise<string[]> = read(
+  pubsubChannels: (pattern?: string) => Promise<string[]> = method(
     "PUBSUB CHANNELS",
     texts,
     (pattern = "*") => [pattern],
   );
 
   /** The number of subscribers of each channel. */
-  pubsubNumsub: (...channels: OneOrMany<string>[]) => Promise<Record<string, number>> = read(
+  pubsubNumsub: (...channels: OneOrMany<string>[]) => Promise<Record<string, number>> = method(
     "PUBSUB NUMSUB",
     recordOf(integer),
     items,

@@ -9,7 +9,7 @@ import {
   optionsOf,
   whole,
 } from "./arguments.ts";
-import { read, write } from "./declare.ts";
+import { method } from "./method.ts";
 import { array, arrayOf, float, integer, orNull, text, textsOrNulls } from "./replies.ts";
 
 /** A unit of distance. */
@@ -88,7 +88,7 @@ export class GeoCommands {
     key: string,
     members: OneOrMany<GeoPoint & { member: Argument }>,
     options?: { nx?: boolean; xx?: boolean; ch?: boolean },
-  ) => Promise<number> = write("GEOADD", integer, (key, members, options?) => [
+  ) => Promise<number> = method("GEOADD", integer, (key, members, options?) => [
     key,
     ...addOptions(options),
     ...items(members).map(Object).flatMap((item) => [item.longitude, item.latitude, item.member]),
@@ -96,24 +96,24 @@ export class GeoCommands {
 
   /** The distance between two members, in metres by default, or null if one is missing. */
   geodist: (key: string, from: Argument, to: Argument, unit?: GeoUnit) => Promise<number | null> =
-    read("GEODIST", orNull(float), (key, from, to, unit = "m") => [key, from, to, unit]);
+    method("GEODIST", orNull(float), (key, from, to, unit = "m") => [key, from, to, unit]);
 
   /** The geohash of each member, or null. */
-  geohash: (key: string, ...members: OneOrMany<Argument>[]) => Promise<(string | null)[]> = read(
+  geohash: (key: string, ...members: OneOrMany<Argument>[]) => Promise<(string | null)[]> = method(
     "GEOHASH",
     textsOrNulls,
     keyAndItems,
   );
 
   /** The position of each member, or null. */
-  geopos: (key: string, ...members: OneOrMany<Argument>[]) => Promise<(GeoPoint | null)[]> = read(
+  geopos: (key: string, ...members: OneOrMany<Argument>[]) => Promise<(GeoPoint | null)[]> = method(
     "GEOPOS",
     arrayOf(orNull(point)),
     keyAndItems,
   );
 
   /** The members inside a circle or rectangle, with their distances and positions. */
-  geosearch: (key: string, options: GeoSearchOptions) => Promise<GeoMatch[]> = read(
+  geosearch: (key: string, options: GeoSearchOptions) => Promise<GeoMatch[]> = method(
     "GEOSEARCH",
     arrayOf((reply) => {
       const [member, distance, position] = array(reply);
@@ -127,7 +127,7 @@ export class GeoCommands {
     destination: string,
     source: string,
     options: GeoSearchOptions & { storeDist?: boolean },
-  ) => Promise<number> = write(
+  ) => Promise<number> = method(
     "GEOSEARCHSTORE",
     integer,
     (destination, source, options) => [

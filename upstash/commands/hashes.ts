@@ -10,7 +10,7 @@ import {
   optionsOf,
   pairs,
 } from "./arguments.ts";
-import { read, write } from "./declare.ts";
+import { method } from "./method.ts";
 import {
   type ExpireOptions,
   expireOptions,
@@ -71,41 +71,41 @@ function fieldExpiry(...[key, fields, time, options]: Parameters<ExpireFields>):
 /** The hash commands of `UpstashRedis`. */
 export class HashCommands {
   /** Deletes fields, and gives how many existed. */
-  hdel: (key: string, ...fields: OneOrMany<string>[]) => Promise<number> = write(
+  hdel: (key: string, ...fields: OneOrMany<string>[]) => Promise<number> = method(
     "HDEL",
     integer,
     keyAndItems,
   );
 
   /** 1 if the field exists, or 0. */
-  hexists: (key: string, field: string) => Promise<number> = read("HEXISTS", integer);
+  hexists: (key: string, field: string) => Promise<number> = method("HEXISTS", integer);
 
   /** The field's value, or null. */
-  hget: (key: string, field: string) => Promise<string | null> = read("HGET", textOrNull);
+  hget: (key: string, field: string) => Promise<string | null> = method("HGET", textOrNull);
 
   /** Every field and value; `{}` for a missing key. */
-  hgetall: (key: string) => Promise<Record<string, string>> = read("HGETALL", recordOf(text));
+  hgetall: (key: string) => Promise<Record<string, string>> = method("HGETALL", recordOf(text));
 
   /** Adds `amount` to a field, and gives the new value. */
-  hincrby: (key: string, field: string, amount: number | bigint) => Promise<number> = write(
+  hincrby: (key: string, field: string, amount: number | bigint) => Promise<number> = method(
     "HINCRBY",
     integer,
   );
 
   /** Adds a fraction to a field, and gives the new value. */
-  hincrbyfloat: (key: string, field: string, amount: number) => Promise<number> = write(
+  hincrbyfloat: (key: string, field: string, amount: number) => Promise<number> = method(
     "HINCRBYFLOAT",
     decimal,
   );
 
   /** The names of the fields. */
-  hkeys: (key: string) => Promise<string[]> = read("HKEYS", texts);
+  hkeys: (key: string) => Promise<string[]> = method("HKEYS", texts);
 
   /** The number of fields. */
-  hlen: (key: string) => Promise<number> = read("HLEN", integer);
+  hlen: (key: string) => Promise<number> = method("HLEN", integer);
 
   /** The values of the fields, in order, with null for each missing one. */
-  hmget: (key: string, ...fields: OneOrMany<string>[]) => Promise<(string | null)[]> = read(
+  hmget: (key: string, ...fields: OneOrMany<string>[]) => Promise<(string | null)[]> = method(
     "HMGET",
     textsOrNulls,
     keyAndItems,
@@ -115,87 +115,87 @@ export class HashCommands {
   hrandfield: {
     (key: string): Promise<string | null>;
     (key: string, count: number): Promise<string[]>;
-  } = read("HRANDFIELD", oneOrArrayOf(text), keyAndCount);
+  } = method("HRANDFIELD", oneOrArrayOf(text), keyAndCount);
 
   /** One page of fields and values. `scanHash` follows the cursor for you. */
   hscan: (
     key: string,
     cursor: string | 0,
     options?: ScanOptions,
-  ) => Promise<ScanPage<[field: string, value: string]>> = read(
+  ) => Promise<ScanPage<[field: string, value: string]>> = method(
     "HSCAN",
     pageOf(pairsOf((field, value): [string, string] => [field, text(value)])),
     scanArguments,
   );
 
   /** Sets fields, and gives how many are new. */
-  hset: (key: string, fields: Fields) => Promise<number> = write(
+  hset: (key: string, fields: Fields) => Promise<number> = method(
     "HSET",
     integer,
     (key, fields) => [key, ...pairs(fields)],
   );
 
   /** Sets a field if it does not exist. Gives 1 if it did, or 0. */
-  hsetnx: (key: string, field: string, value: Argument) => Promise<number> = write(
+  hsetnx: (key: string, field: string, value: Argument) => Promise<number> = method(
     "HSETNX",
     integer,
   );
 
   /** The length of a field's value, in bytes. */
-  hstrlen: (key: string, field: string) => Promise<number> = read("HSTRLEN", integer);
+  hstrlen: (key: string, field: string) => Promise<number> = method("HSTRLEN", integer);
 
   /** The values of all fields. */
-  hvals: (key: string) => Promise<string[]> = read("HVALS", texts);
+  hvals: (key: string) => Promise<string[]> = method("HVALS", texts);
 
   /** Expires fields after a number of seconds. */
-  hexpire: ExpireFields = write("HEXPIRE", integers, fieldExpiry);
+  hexpire: ExpireFields = method("HEXPIRE", integers, fieldExpiry);
 
   /** Expires fields at a Unix time in seconds. */
-  hexpireat: ExpireFields = write("HEXPIREAT", integers, fieldExpiry);
+  hexpireat: ExpireFields = method("HEXPIREAT", integers, fieldExpiry);
 
   /** Expires fields after a number of milliseconds. */
-  hpexpire: ExpireFields = write("HPEXPIRE", integers, fieldExpiry);
+  hpexpire: ExpireFields = method("HPEXPIRE", integers, fieldExpiry);
 
   /** Expires fields at a Unix time in milliseconds. */
-  hpexpireat: ExpireFields = write("HPEXPIREAT", integers, fieldExpiry);
+  hpexpireat: ExpireFields = method("HPEXPIREAT", integers, fieldExpiry);
 
   /** The Unix time in seconds when each field expires; -1 for never, -2 for a missing field. */
-  hexpiretime: (key: string, ...fields: OneOrMany<string>[]) => Promise<number[]> = read(
+  hexpiretime: (key: string, ...fields: OneOrMany<string>[]) => Promise<number[]> = method(
     "HEXPIRETIME",
     integers,
     keyAndFields,
   );
 
   /** Like `hexpiretime`, in milliseconds. */
-  hpexpiretime: (key: string, ...fields: OneOrMany<string>[]) => Promise<number[]> = read(
+  hpexpiretime: (key: string, ...fields: OneOrMany<string>[]) => Promise<number[]> = method(
     "HPEXPIRETIME",
     integers,
     keyAndFields,
   );
 
   /** Seconds until each field expires; -1 for never, -2 for a missing field. */
-  httl: (key: string, ...fields: OneOrMany<string>[]) => Promise<number[]> = read(
+  httl: (key: string, ...fields: OneOrMany<string>[]) => Promise<number[]> = method(
     "HTTL",
     integers,
     keyAndFields,
   );
 
   /** Like `httl`, in milliseconds. */
-  hpttl: (key: string, ...fields: OneOrMany<string>[]) => Promise<number[]> = read(
+  hpttl: (key: string, ...fields: OneOrMany<string>[]) => Promise<number[]> = method(
     "HPTTL",
     integers,
     keyAndFields,
   );
 
   /** Removes the expiry of fields. Gives for each: 1 removed, -1 had none, -2 missing. */
-  hpersist: (key: string, ...fields: OneOrMany<string>[]) => Promise<number[]> = write(
+  hpersist: (key: string, ...fields: OneOrMany<string>[]) => Promise<number[]> = method(
     "HPERSIST",
     integers,
     keyAndFields,
   );
 
   /** Deletes fields, and gives the values they had. */
-  hgetdel: (key: string, ...fields: OneOrMany<string>[]) => Promise<(string | null)[]> = write(
+  hgetdel: (key: string, ...fields: OneOrMany<string>[]) => Promise<(string | null)[]> = method(
     "HGETDEL",
     textsOrNulls,
     keyAndFields,
@@ -206,14 +206,14 @@ export class HashCommands {
     key: string,
     fields: OneOrMany<string>,
     options?: GetExOptions,
-  ) => Promise<(string | null)[]> = write(
+  ) => Promise<(string | null)[]> = method(
     "HGETEX",
     textsOrNulls,
     (key, fields, options?) => [key, ...getExOptions(options), "FIELDS", ...counted(fields)],
   );
 
   /** Sets fields with an expiry. Gives 1, or 0 if a condition failed. */
-  hsetex: (key: string, fields: Fields, options?: HashSetOptions) => Promise<number> = write(
+  hsetex: (key: string, fields: Fields, options?: HashSetOptions) => Promise<number> = method(
     "HSETEX",
     integer,
     (key, fields, options?) => {

@@ -1,22 +1,22 @@
 import type { Argument, OneOrMany } from "../types.ts";
 import { items, keyAndItems } from "./arguments.ts";
-import { read, write } from "./declare.ts";
+import { method } from "./method.ts";
 import { integer, ok } from "./replies.ts";
 
 /** The HyperLogLog commands of `UpstashRedis`. */
 export class HyperLogLogCommands {
   /** Counts elements. Gives 1 if the estimate changed, or 0. */
-  pfadd: (key: string, ...elements: OneOrMany<Argument>[]) => Promise<number> = write(
+  pfadd: (key: string, ...elements: OneOrMany<Argument>[]) => Promise<number> = method(
     "PFADD",
     integer,
     keyAndItems,
   );
 
   /** The estimated number of distinct elements in all of the keys together. */
-  pfcount: (...keys: OneOrMany<string>[]) => Promise<number> = read("PFCOUNT", integer, items);
+  pfcount: (...keys: OneOrMany<string>[]) => Promise<number> = method("PFCOUNT", integer, items);
 
   /** Merges `sources` into `destination`. */
-  pfmerge: (destination: string, ...sources: OneOrMany<string>[]) => Promise<"OK"> = write(
+  pfmerge: (destination: string, ...sources: OneOrMany<string>[]) => Promise<"OK"> = method(
     "PFMERGE",
     ok,
     keyAndItems,

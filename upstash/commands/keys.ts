@@ -1,6 +1,6 @@
 import type { OneOrMany } from "../types.ts";
 import { flag, GT_LT, items, named, NX_XX, type Option, optionsOf, whole } from "./arguments.ts";
-import { read, write } from "./declare.ts";
+import { method } from "./method.ts";
 import { array, type Decoder, integer, ok, text, textOrNull, texts } from "./replies.ts";
 
 /** When an expiry may be changed. */
@@ -75,94 +75,94 @@ function expiry(key: string, time: number, options?: ExpireOptions): unknown[] {
 export class KeyCommands {
   /** Copies a key. Gives 1, or 0 if `destination` exists and `replace` is not set. */
   copy: (source: string, destination: string, options?: { replace?: boolean }) => Promise<number> =
-    write("COPY", integer, (from, to, options?) => [from, to, ...copyOptions(options)]);
+    method("COPY", integer, (from, to, options?) => [from, to, ...copyOptions(options)]);
 
   /** The number of keys in the database. */
-  dbsize: () => Promise<number> = read("DBSIZE", integer);
+  dbsize: () => Promise<number> = method("DBSIZE", integer);
 
   /** Deletes keys, and gives how many existed. */
-  del: (...keys: OneOrMany<string>[]) => Promise<number> = write("DEL", integer, items);
+  del: (...keys: OneOrMany<string>[]) => Promise<number> = method("DEL", integer, items);
 
   /** Gives `message` back. */
-  echo: (message: string) => Promise<string> = read("ECHO", text);
+  echo: (message: string) => Promise<string> = method("ECHO", text);
 
   /** How many of the keys exist. */
-  exists: (...keys: OneOrMany<string>[]) => Promise<number> = read("EXISTS", integer, items);
+  exists: (...keys: OneOrMany<string>[]) => Promise<number> = method("EXISTS", integer, items);
 
   /** Expires the key after `seconds`. Gives 1, or 0 if it is missing or a condition failed. */
-  expire: (key: string, seconds: number, options?: ExpireOptions) => Promise<number> = write(
+  expire: (key: string, seconds: number, options?: ExpireOptions) => Promise<number> = method(
     "EXPIRE",
     integer,
     expiry,
   );
 
   /** Like `expire`, at a Unix time in seconds. */
-  expireat: (key: string, time: number, options?: ExpireOptions) => Promise<number> = write(
+  expireat: (key: string, time: number, options?: ExpireOptions) => Promise<number> = method(
     "EXPIREAT",
     integer,
     expiry,
   );
 
   /** The Unix time in seconds when the key expires; -1 for never, -2 for a missing key. */
-  expiretime: (key: string) => Promise<number> = read("EXPIRETIME", integer);
+  expiretime: (key: string) => Promise<number> = method("EXPIRETIME", integer);
 
   /** Deletes every key. */
-  flushdb: (options?: { async?: boolean }) => Promise<"OK"> = write("FLUSHDB", ok, flushOptions);
+  flushdb: (options?: { async?: boolean }) => Promise<"OK"> = method("FLUSHDB", ok, flushOptions);
 
   /** Every key that matches a glob, in one reply. Prefer `scanKeys` on a large database. */
-  keys: (pattern: string) => Promise<string[]> = read("KEYS", texts);
+  keys: (pattern: string) => Promise<string[]> = method("KEYS", texts);
 
   /** Removes the key's expiry. Gives 1 if it had one, or 0. */
-  persist: (key: string) => Promise<number> = write("PERSIST", integer);
+  persist: (key: string) => Promise<number> = method("PERSIST", integer);
 
   /** Like `expire`, in milliseconds. */
-  pexpire: (key: string, milliseconds: number, options?: ExpireOptions) => Promise<number> = write(
+  pexpire: (key: string, milliseconds: number, options?: ExpireOptions) => Promise<number> = method(
     "PEXPIRE",
     integer,
     expiry,
   );
 
   /** Like `expire`, at a Unix time in milliseconds. */
-  pexpireat: (key: string, time: number, options?: ExpireOptions) => Promise<number> = write(
+  pexpireat: (key: string, time: number, options?: ExpireOptions) => Promise<number> = method(
     "PEXPIREAT",
     integer,
     expiry,
   );
 
   /** Like `expiretime`, in milliseconds. */
-  pexpiretime: (key: string) => Promise<number> = read("PEXPIRETIME", integer);
+  pexpiretime: (key: string) => Promise<number> = method("PEXPIRETIME", integer);
 
   /** Gives `"PONG"`. */
-  ping: () => Promise<string> = read("PING", text);
+  ping: () => Promise<string> = method("PING", text);
 
   /** Like `ttl`, in milliseconds. */
-  pttl: (key: string) => Promise<number> = read("PTTL", integer);
+  pttl: (key: string) => Promise<number> = method("PTTL", integer);
 
   /** Any one key, or null if there is none. */
-  randomkey: () => Promise<string | null> = read("RANDOMKEY", textOrNull);
+  randomkey: () => Promise<string | null> = method("RANDOMKEY", textOrNull);
 
   /** Renames a key, replacing `destination`. */
-  rename: (source: string, destination: string) => Promise<"OK"> = write("RENAME", ok);
+  rename: (source: string, destination: string) => Promise<"OK"> = method("RENAME", ok);
 
   /** Renames a key. Gives 1, or 0 if `destination` exists. */
-  renamenx: (source: string, destination: string) => Promise<number> = write("RENAMENX", integer);
+  renamenx: (source: string, destination: string) => Promise<number> = method("RENAMENX", integer);
 
   /** One page of keys. Start with cursor 0, or let `scanKeys` follow the cursor. */
-  scan: (cursor: string | 0, options?: KeyScanOptions) => Promise<ScanPage<string>> = read(
+  scan: (cursor: string | 0, options?: KeyScanOptions) => Promise<ScanPage<string>> = method(
     "SCAN",
     pageOf(texts),
     (cursor, options?) => [cursor, ...keyScanOptions(options)],
   );
 
   /** Marks keys as just used, and gives how many exist. */
-  touch: (...keys: OneOrMany<string>[]) => Promise<number> = read("TOUCH", integer, items);
+  touch: (...keys: OneOrMany<string>[]) => Promise<number> = method("TOUCH", integer, items);
 
   /** Seconds until the key expires; -1 for never, -2 for a missing key. */
-  ttl: (key: string) => Promise<number> = read("TTL", integer);
+  ttl: (key: string) => Promise<number> = method("TTL", integer);
 
   /** The key's type, such as `"string"` or `"zset"`, or `"none"`. */
-  type: (key: string) => Promise<string> = read("TYPE", text);
+  type: (key: string) => Promise<string> = method("TYPE", text);
 
   /** Like `del`, but frees the memory in the background. */
-  unlink: (...keys: OneOrMany<string>[]) => Promise<number> = write("UNLINK", integer, items);
+  unlink: (...keys: OneOrMany<string>[]) => Promise<number> = method("UNLINK", integer, items);
 }

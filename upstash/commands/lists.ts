@@ -1,6 +1,6 @@
 import type { Argument, OneOrMany } from "../types.ts";
 import { counted, keyAndCount, keyAndItems, optionsOf, whole } from "./arguments.ts";
-import { read, write } from "./declare.ts";
+import { method } from "./method.ts";
 import { array, integer, ok, oneOrArrayOf, orNull, text, textOrNull, texts } from "./replies.ts";
 
 /** An end of a list. */
@@ -36,7 +36,7 @@ export const countOption: (options?: { count?: number }) => unknown[] = optionsO
 /** The list commands of `UpstashRedis`. */
 export class ListCommands {
   /** The element at `index`, or null. */
-  lindex: (key: string, index: number) => Promise<string | null> = read("LINDEX", textOrNull);
+  lindex: (key: string, index: number) => Promise<string | null> = method("LINDEX", textOrNull);
 
   /** Inserts next to `pivot`. Gives the new length, or -1 if `pivot` is not there. */
   linsert: (
@@ -44,10 +44,10 @@ export class ListCommands {
     where: "BEFORE" | "AFTER",
     pivot: Argument,
     element: Argument,
-  ) => Promise<number> = write("LINSERT", integer);
+  ) => Promise<number> = method("LINSERT", integer);
 
   /** The number of elements. */
-  llen: (key: string) => Promise<number> = read("LLEN", integer);
+  llen: (key: string) => Promise<number> = method("LLEN", integer);
 
   /** Moves an element from one list to another, and gives it. */
   lmove: (
@@ -55,21 +55,21 @@ export class ListCommands {
     destination: string,
     from: ListEnd,
     to: ListEnd,
-  ) => Promise<string | null> = write("LMOVE", textOrNull);
+  ) => Promise<string | null> = method("LMOVE", textOrNull);
 
   /** Removes elements from the first list that has any. */
   lmpop: (
     keys: OneOrMany<string>,
     from: ListEnd,
     options?: { count?: number },
-  ) => Promise<{ key: string; elements: string[] } | null> = write(
+  ) => Promise<{ key: string; elements: string[] } | null> = method(
     "LMPOP",
     orNull((reply) => ({ key: text(array(reply)[0]), elements: texts(array(reply)[1]) })),
     (keys, from, options?) => [...counted(keys), from, ...countOption(options)],
   );
 
   /** Removes from the head. */
-  lpop: PopList = write("LPOP", oneOrArrayOf(text), keyAndCount);
+  lpop: PopList = method("LPOP", oneOrArrayOf(text), keyAndCount);
 
   /** The index of `element`, or null; with `count`, that many indexes, and 0 means all. */
   lpos: {
@@ -77,7 +77,7 @@ export class ListCommands {
       number[]
     >;
     (key: string, element: Argument, options?: ListPositionOptions): Promise<number | null>;
-  } = read(
+  } = method(
     "LPOS",
     oneOrArrayOf(integer),
     (key: string, element: Argument, options?: object) => [
@@ -88,29 +88,32 @@ export class ListCommands {
   );
 
   /** Adds to the head. */
-  lpush: PushList = write("LPUSH", integer, keyAndItems);
+  lpush: PushList = method("LPUSH", integer, keyAndItems);
 
   /** Adds to the head of a list that exists. */
-  lpushx: PushList = write("LPUSHX", integer, keyAndItems);
+  lpushx: PushList = method("LPUSHX", integer, keyAndItems);
 
   /** The elements from `start` to `stop`, inclusive. -1 is the last. */
-  lrange: (key: string, start: number, stop: number) => Promise<string[]> = read("LRANGE", texts);
+  lrange: (key: string, start: number, stop: number) => Promise<string[]> = method("LRANGE", texts);
 
   /** Removes `count` matches (from the tail if negative, all if 0), and gives how many. */
-  lrem: (key: string, count: number, element: Argument) => Promise<number> = write("LREM", integer);
+  lrem: (key: string, count: number, element: Argument) => Promise<number> = method(
+    "LREM",
+    integer,
+  );
 
   /** Replaces the element at `index`. */
-  lset: (key: string, index: number, element: Argument) => Promise<"OK"> = write("LSET", ok);
+  lset: (key: string, index: number, element: Argument) => Promise<"OK"> = method("LSET", ok);
 
   /** Keeps only the elements from `start` to `stop`, inclusive. */
-  ltrim: (key: string, start: number, stop: number) => Promise<"OK"> = write("LTRIM", ok);
+  ltrim: (key: string, start: number, stop: number) => Promise<"OK"> = method("LTRIM", ok);
 
   /** Removes from the tail. */
-  rpop: PopList = write("RPOP", oneOrArrayOf(text), keyAndCount);
+  rpop: PopList = method("RPOP", oneOrArrayOf(text), keyAndCount);
 
   /** Adds to the tail. */
-  rpush: PushList = write("RPUSH", integer, keyAndItems);
+  rpush: PushList = method("RPUSH", integer, keyAndItems);
 
   /** Adds to the tail of a list that exists. */
-  rpushx: PushList = write("RPUSHX", integer, keyAndItems);
+  rpushx: PushList = method("RPUSHX", integer, keyAndItems);
 }

@@ -1,6 +1,6 @@
 import type { Argument, OneOrMany, Reply } from "../types.ts";
 import { items } from "./arguments.ts";
-import { read, write } from "./declare.ts";
+import { method } from "./method.ts";
 import { integers, ok, raw, text } from "./replies.ts";
 
 /** Runs Lua with `keys` as KEYS and `args` as ARGV. A type argument names the reply's type. */
@@ -19,27 +19,27 @@ function call(script: string, keys: readonly string[] = [], args: readonly Argum
 /** The scripting commands of `UpstashRedis`. */
 export class ScriptCommands {
   /** Runs a script, given its source. */
-  eval: RunScript = write("EVAL", raw<never>, call);
+  eval: RunScript = method("EVAL", raw<never>, call);
 
   /** Runs a script that may only read, and is therefore retried. */
-  evalRo: RunScript = read("EVAL_RO", raw<never>, call);
+  evalRo: RunScript = method("EVAL_RO", raw<never>, call);
 
   /** Runs a script that the server has cached, given its SHA-1. */
-  evalsha: RunScript = write("EVALSHA", raw<never>, call);
+  evalsha: RunScript = method("EVALSHA", raw<never>, call);
 
   /** Runs a cached script that may only read, and is therefore retried. */
-  evalshaRo: RunScript = read("EVALSHA_RO", raw<never>, call);
+  evalshaRo: RunScript = method("EVALSHA_RO", raw<never>, call);
 
   /** For each SHA-1, 1 if the script is cached, or 0. */
-  scriptExists: (...hashes: OneOrMany<string>[]) => Promise<number[]> = read(
+  scriptExists: (...hashes: OneOrMany<string>[]) => Promise<number[]> = method(
     "SCRIPT EXISTS",
     integers,
     items,
   );
 
   /** Empties the script cache. */
-  scriptFlush: () => Promise<"OK"> = write("SCRIPT FLUSH", ok);
+  scriptFlush: () => Promise<"OK"> = method("SCRIPT FLUSH", ok);
 
   /** Caches a script, and gives its SHA-1. */
-  scriptLoad: (script: string) => Promise<string> = write("SCRIPT LOAD", text);
+  scriptLoad: (script: string) => Promise<string> = method("SCRIPT LOAD", text);
 }

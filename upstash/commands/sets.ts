@@ -1,6 +1,6 @@
 import type { Argument, OneOrMany } from "../types.ts";
 import { counted, items, keyAndCount, keyAndItems, optionsOf, whole } from "./arguments.ts";
-import { read, write } from "./declare.ts";
+import { method } from "./method.ts";
 import { pageOf, scanArguments, type ScanOptions, type ScanPage } from "./keys.ts";
 import { integer, integers, oneOrArrayOf, text, texts } from "./replies.ts";
 
@@ -28,57 +28,57 @@ export function keysAndLimit(...[keys, options]: Parameters<CountCommon>): unkno
 /** The set commands of `UpstashRedis`. */
 export class SetCommands {
   /** Adds members, and gives how many are new. */
-  sadd: (key: string, ...members: OneOrMany<Argument>[]) => Promise<number> = write(
+  sadd: (key: string, ...members: OneOrMany<Argument>[]) => Promise<number> = method(
     "SADD",
     integer,
     keyAndItems,
   );
 
   /** The number of members. */
-  scard: (key: string) => Promise<number> = read("SCARD", integer);
+  scard: (key: string) => Promise<number> = method("SCARD", integer);
 
   /** The members of the first set that are in none of the others. */
-  sdiff: (...keys: OneOrMany<string>[]) => Promise<string[]> = read("SDIFF", texts, items);
+  sdiff: (...keys: OneOrMany<string>[]) => Promise<string[]> = method("SDIFF", texts, items);
 
   /** Stores the result of `sdiff`. */
-  sdiffstore: StoreSets = write("SDIFFSTORE", integer, keyAndItems);
+  sdiffstore: StoreSets = method("SDIFFSTORE", integer, keyAndItems);
 
   /** The members that are in every set. */
-  sinter: (...keys: OneOrMany<string>[]) => Promise<string[]> = read("SINTER", texts, items);
+  sinter: (...keys: OneOrMany<string>[]) => Promise<string[]> = method("SINTER", texts, items);
 
   /** How many members are in every set. */
-  sintercard: CountCommon = read("SINTERCARD", integer, keysAndLimit);
+  sintercard: CountCommon = method("SINTERCARD", integer, keysAndLimit);
 
   /** Stores the result of `sinter`. */
-  sinterstore: StoreSets = write("SINTERSTORE", integer, keyAndItems);
+  sinterstore: StoreSets = method("SINTERSTORE", integer, keyAndItems);
 
   /** 1 if `member` is in the set, or 0. */
-  sismember: (key: string, member: Argument) => Promise<number> = read("SISMEMBER", integer);
+  sismember: (key: string, member: Argument) => Promise<number> = method("SISMEMBER", integer);
 
   /** Every member. */
-  smembers: (key: string) => Promise<string[]> = read("SMEMBERS", texts);
+  smembers: (key: string) => Promise<string[]> = method("SMEMBERS", texts);
 
   /** For each member, 1 if it is in the set, or 0. */
-  smismember: (key: string, ...members: OneOrMany<Argument>[]) => Promise<number[]> = read(
+  smismember: (key: string, ...members: OneOrMany<Argument>[]) => Promise<number[]> = method(
     "SMISMEMBER",
     integers,
     keyAndItems,
   );
 
   /** Moves a member to another set. Gives 1, or 0 if it was not there. */
-  smove: (source: string, destination: string, member: Argument) => Promise<number> = write(
+  smove: (source: string, destination: string, member: Argument) => Promise<number> = method(
     "SMOVE",
     integer,
   );
 
   /** Removes random members. */
-  spop: PickMembers = write("SPOP", oneOrArrayOf(text), keyAndCount);
+  spop: PickMembers = method("SPOP", oneOrArrayOf(text), keyAndCount);
 
   /** Random members, which stay in the set. */
-  srandmember: PickMembers = read("SRANDMEMBER", oneOrArrayOf(text), keyAndCount);
+  srandmember: PickMembers = method("SRANDMEMBER", oneOrArrayOf(text), keyAndCount);
 
   /** Removes members, and gives how many were there. */
-  srem: (key: string, ...members: OneOrMany<Argument>[]) => Promise<number> = write(
+  srem: (key: string, ...members: OneOrMany<Argument>[]) => Promise<number> = method(
     "SREM",
     integer,
     keyAndItems,
@@ -86,11 +86,11 @@ export class SetCommands {
 
   /** One page of members. `scanSet` follows the cursor for you. */
   sscan: (key: string, cursor: string | 0, options?: ScanOptions) => Promise<ScanPage<string>> =
-    read("SSCAN", pageOf(texts), scanArguments);
+    method("SSCAN", pageOf(texts), scanArguments);
 
   /** The members that are in any of the sets. */
-  sunion: (...keys: OneOrMany<string>[]) => Promise<string[]> = read("SUNION", texts, items);
+  sunion: (...keys: OneOrMany<string>[]) => Promise<string[]> = method("SUNION", texts, items);
 
   /** Stores the result of `sunion`. */
-  sunionstore: StoreSets = write("SUNIONSTORE", integer, keyAndItems);
+  sunionstore: StoreSets = method("SUNIONSTORE", integer, keyAndItems);
 }

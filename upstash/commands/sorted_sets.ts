@@ -11,7 +11,7 @@ import {
   type Option,
   optionsOf,
 } from "./arguments.ts";
-import { read, write } from "./declare.ts";
+import { method } from "./method.ts";
 import { pageOf, scanArguments, type ScanOptions, type ScanPage } from "./keys.ts";
 import { countOption } from "./lists.ts";
 import {
@@ -146,48 +146,48 @@ export class SortedSetCommands {
     key: string,
     members: OneOrMany<ScoredMember<Argument>>,
     options?: SortedSetAddOptions,
-  ) => Promise<number> = write("ZADD", integer, (key, members, options?) => [
+  ) => Promise<number> = method("ZADD", integer, (key, members, options?) => [
     key,
     ...addOptions(options),
     ...(items(members) as ScoredMember[]).flatMap((item) => [score(item?.score), item?.member]),
   ]);
 
   /** The number of members. */
-  zcard: (key: string) => Promise<number> = read("ZCARD", integer);
+  zcard: (key: string) => Promise<number> = method("ZCARD", integer);
 
   /** How many scores lie from `min` to `max`. */
-  zcount: (key: string, min: RangeBound, max: RangeBound) => Promise<number> = read(
+  zcount: (key: string, min: RangeBound, max: RangeBound) => Promise<number> = method(
     "ZCOUNT",
     integer,
     bounds,
   );
 
   /** The members of the first sorted set that are in none of the others. */
-  zdiff: (keys: readonly string[]) => Promise<string[]> = read("ZDIFF", texts, counted);
+  zdiff: (keys: readonly string[]) => Promise<string[]> = method("ZDIFF", texts, counted);
 
   /** Like `zdiff`, with scores. */
-  zdiffWithScores: (keys: readonly string[]) => Promise<ScoredMember[]> = read(
+  zdiffWithScores: (keys: readonly string[]) => Promise<ScoredMember[]> = method(
     "ZDIFF",
     scored,
     withScores(counted),
   );
 
   /** Stores the result of `zdiff`, and gives its size. */
-  zdiffstore: (destination: string, keys: readonly string[]) => Promise<number> = write(
+  zdiffstore: (destination: string, keys: readonly string[]) => Promise<number> = method(
     "ZDIFFSTORE",
     integer,
     (destination, keys) => [destination, ...counted(keys)],
   );
 
   /** Adds `amount` to a member's score, and gives the new score. */
-  zincrby: (key: string, amount: number, member: Argument) => Promise<number> = write(
+  zincrby: (key: string, amount: number, member: Argument) => Promise<number> = method(
     "ZINCRBY",
     float,
     (key, amount, member) => [key, score(amount), member],
   );
 
   /** The members that are in every sorted set. */
-  zinter: (keys: OneOrMany<string>, options?: CombineOptions) => Promise<string[]> = read(
+  zinter: (keys: OneOrMany<string>, options?: CombineOptions) => Promise<string[]> = method(
     "ZINTER",
     texts,
     combination,
@@ -195,16 +195,16 @@ export class SortedSetCommands {
 
   /** Like `zinter`, with scores. */
   zinterWithScores: (keys: OneOrMany<string>, options?: CombineOptions) => Promise<ScoredMember[]> =
-    read("ZINTER", scored, withScores(combination));
+    method("ZINTER", scored, withScores(combination));
 
   /** How many members are in every sorted set. */
-  zintercard: CountCommon = read("ZINTERCARD", integer, keysAndLimit);
+  zintercard: CountCommon = method("ZINTERCARD", integer, keysAndLimit);
 
   /** Stores the result of `zinter`. */
-  zinterstore: StoreCombined = write("ZINTERSTORE", integer, storedCombination);
+  zinterstore: StoreCombined = method("ZINTERSTORE", integer, storedCombination);
 
   /** How many members lie from `min` to `max`, such as `"[a"` to `"(c"`. */
-  zlexcount: (key: string, min: string, max: string) => Promise<number> = read(
+  zlexcount: (key: string, min: string, max: string) => Promise<number> = method(
     "ZLEXCOUNT",
     integer,
   );
@@ -214,7 +214,7 @@ export class SortedSetCommands {
     keys: OneOrMany<string>,
     from: "MIN" | "MAX",
     options?: { count?: number },
-  ) => Promise<{ key: string; members: ScoredMember[] } | null> = write(
+  ) => Promise<{ key: string; members: ScoredMember[] } | null> = method(
     "ZMPOP",
     orNull((reply) => {
       const [key, members] = array(reply);
@@ -224,28 +224,28 @@ export class SortedSetCommands {
   );
 
   /** The scores of the members, in order, with null for each missing one. */
-  zmscore: (key: string, ...members: OneOrMany<Argument>[]) => Promise<(number | null)[]> = read(
+  zmscore: (key: string, ...members: OneOrMany<Argument>[]) => Promise<(number | null)[]> = method(
     "ZMSCORE",
     arrayOf(orNull(float)),
     keyAndItems,
   );
 
   /** Removes the member with the highest score, or `count` of them. */
-  zpopmax: (key: string, count?: number) => Promise<ScoredMember[]> = write(
+  zpopmax: (key: string, count?: number) => Promise<ScoredMember[]> = method(
     "ZPOPMAX",
     scored,
     keyAndCount,
   );
 
   /** Removes the member with the lowest score, or `count` of them. */
-  zpopmin: (key: string, count?: number) => Promise<ScoredMember[]> = write(
+  zpopmin: (key: string, count?: number) => Promise<ScoredMember[]> = method(
     "ZPOPMIN",
     scored,
     keyAndCount,
   );
 
   /** Random members, which stay in the sorted set. */
-  zrandmember: PickMembers = read("ZRANDMEMBER", oneOrArrayOf(text), keyAndCount);
+  zrandmember: PickMembers = method("ZRANDMEMBER", oneOrArrayOf(text), keyAndCount);
 
   /** The members from `start` to `stop`, which are ranks unless an option says otherwise. */
   zrange: (
@@ -253,7 +253,7 @@ export class SortedSetCommands {
     start: RangeBound,
     stop: RangeBound,
     options?: RangeOptions,
-  ) => Promise<string[]> = read("ZRANGE", texts, range);
+  ) => Promise<string[]> = method("ZRANGE", texts, range);
 
   /** Like `zrange`, with scores. */
   zrangeWithScores: (
@@ -261,7 +261,7 @@ export class SortedSetCommands {
     start: RangeBound,
     stop: RangeBound,
     options?: Omit<RangeOptions, "byLex">,
-  ) => Promise<ScoredMember[]> = read("ZRANGE", scored, withScores(range));
+  ) => Promise<ScoredMember[]> = method("ZRANGE", scored, withScores(range));
 
   /** Stores the result of `zrange`, and gives its size. */
   zrangestore: (
@@ -270,43 +270,46 @@ export class SortedSetCommands {
     start: RangeBound,
     stop: RangeBound,
     options?: RangeOptions,
-  ) => Promise<number> = write(
+  ) => Promise<number> = method(
     "ZRANGESTORE",
     integer,
     (destination, ...rest) => [destination, ...range(...rest)],
   );
 
   /** The member's rank from the lowest score, or null. */
-  zrank: (key: string, member: Argument) => Promise<number | null> = read("ZRANK", orNull(integer));
+  zrank: (key: string, member: Argument) => Promise<number | null> = method(
+    "ZRANK",
+    orNull(integer),
+  );
 
   /** Removes members, and gives how many were there. */
-  zrem: (key: string, ...members: OneOrMany<Argument>[]) => Promise<number> = write(
+  zrem: (key: string, ...members: OneOrMany<Argument>[]) => Promise<number> = method(
     "ZREM",
     integer,
     keyAndItems,
   );
 
   /** Removes the members from `min` to `max`, and gives how many. */
-  zremrangebylex: (key: string, min: string, max: string) => Promise<number> = write(
+  zremrangebylex: (key: string, min: string, max: string) => Promise<number> = method(
     "ZREMRANGEBYLEX",
     integer,
   );
 
   /** Removes the ranks from `start` to `stop`, and gives how many. */
-  zremrangebyrank: (key: string, start: number, stop: number) => Promise<number> = write(
+  zremrangebyrank: (key: string, start: number, stop: number) => Promise<number> = method(
     "ZREMRANGEBYRANK",
     integer,
   );
 
   /** Removes the scores from `min` to `max`, and gives how many. */
-  zremrangebyscore: (key: string, min: RangeBound, max: RangeBound) => Promise<number> = write(
+  zremrangebyscore: (key: string, min: RangeBound, max: RangeBound) => Promise<number> = method(
     "ZREMRANGEBYSCORE",
     integer,
     bounds,
   );
 
   /** The member's rank from the highest score, or null. */
-  zrevrank: (key: string, member: Argument) => Promise<number | null> = read(
+  zrevrank: (key: string, member: Argument) => Promise<number | null> = method(
     "ZREVRANK",
     orNull(integer),
   );
@@ -316,13 +319,16 @@ export class SortedSetCommands {
     key: string,
     cursor: string | 0,
     options?: ScanOptions,
-  ) => Promise<ScanPage<ScoredMember>> = read("ZSCAN", pageOf(scored), scanArguments);
+  ) => Promise<ScanPage<ScoredMember>> = method("ZSCAN", pageOf(scored), scanArguments);
 
   /** The member's score, or null. */
-  zscore: (key: string, member: Argument) => Promise<number | null> = read("ZSCORE", orNull(float));
+  zscore: (key: string, member: Argument) => Promise<number | null> = method(
+    "ZSCORE",
+    orNull(float),
+  );
 
   /** The members that are in any of the sorted sets. */
-  zunion: (keys: OneOrMany<string>, options?: CombineOptions) => Promise<string[]> = read(
+  zunion: (keys: OneOrMany<string>, options?: CombineOptions) => Promise<string[]> = method(
     "ZUNION",
     texts,
     combination,
@@ -330,8 +336,8 @@ export class SortedSetCommands {
 
   /** Like `zunion`, with scores. */
   zunionWithScores: (keys: OneOrMany<string>, options?: CombineOptions) => Promise<ScoredMember[]> =
-    read("ZUNION", scored, withScores(combination));
+    method("ZUNION", scored, withScores(combination));
 
   /** Stores the result of `zunion`. */
-  zunionstore: StoreCombined = write("ZUNIONSTORE", integer, storedCombination);
+  zunionstore: StoreCombined = method("ZUNIONSTORE", integer, storedCombination);
 }

@@ -1,6 +1,6 @@
 import type { Fields, OneOrMany, Reply } from "../types.ts";
 import { flag, items, keyAndItems, named, optionsOf, pairs, whole } from "./arguments.ts";
-import { read, write } from "./declare.ts";
+import { method } from "./method.ts";
 import { countOption } from "./lists.ts";
 import { array, arrayOf, integer, ok, raw, recordOf, text, textOrNull, texts } from "./replies.ts";
 
@@ -98,7 +98,7 @@ function idRange(...[key, from, to, options]: Parameters<ReadStreamRange>): unkn
 /** The stream commands of `UpstashRedis`. Upstash serves no blocking reads. */
 export class StreamCommands {
   /** Acknowledges entries, and gives how many were pending. */
-  xack: (key: string, group: string, ...ids: OneOrMany<string>[]) => Promise<number> = write(
+  xack: (key: string, group: string, ...ids: OneOrMany<string>[]) => Promise<number> = method(
     "XACK",
     integer,
     (key, group, ...ids) => [key, group, ...items(...ids)],
@@ -115,7 +115,7 @@ export class StreamCommands {
     ): Promise<
       string | null
     >;
-  } = write(
+  } = method(
     "XADD",
     textOrNull as (reply: unknown) => never,
     (key: string, id: string, fields: Fields, options?: TrimOptions) => [
@@ -134,7 +134,7 @@ export class StreamCommands {
     minIdle: number,
     start: string,
     options?: { count?: number },
-  ) => Promise<{ next: string; entries: StreamEntry[]; deletedIds: string[] }> = write(
+  ) => Promise<{ next: string; entries: StreamEntry[]; deletedIds: string[] }> = method(
     "XAUTOCLAIM",
     (reply) => {
       const [next, claimed, deleted = []] = array(reply);
@@ -153,14 +153,14 @@ export class StreamCommands {
     consumer: string,
     minIdle: number,
     ...ids: OneOrMany<string>[]
-  ) => Promise<StreamEntry[]> = write(
+  ) => Promise<StreamEntry[]> = method(
     "XCLAIM",
     entries,
     (key, group, consumer, minIdle, ...ids) => [key, group, consumer, minIdle, ...items(...ids)],
   );
 
   /** Deletes entries, and gives how many existed. */
-  xdel: (key: string, ...ids: OneOrMany<string>[]) => Promise<number> = write(
+  xdel: (key: string, ...ids: OneOrMany<string>[]) => Promise<number> = method(
     "XDEL",
     integer,
     keyAndItems,
@@ -172,50 +172,53 @@ export class StreamCommands {
     group: string,
     id: string,
     options?: { mkStream?: boolean },
-  ) => Promise<"OK"> = write(
+  ) => Promise<"OK"> = method(
     "XGROUP CREATE",
     ok,
     (key, group, id, options?) => [key, group, id, ...createOptions(options)],
   );
 
   /** Creates a consumer. Gives 1, or 0 if it exists. */
-  xgroupCreateConsumer: (key: string, group: string, consumer: string) => Promise<number> = write(
+  xgroupCreateConsumer: (key: string, group: string, consumer: string) => Promise<number> = method(
     "XGROUP CREATECONSUMER",
     integer,
   );
 
   /** Deletes a consumer, and gives how many pending entries it held. */
-  xgroupDelConsumer: (key: string, group: string, consumer: string) => Promise<number> = write(
+  xgroupDelConsumer: (key: string, group: string, consumer: string) => Promise<number> = method(
     "XGROUP DELCONSUMER",
     integer,
   );
 
   /** Deletes a group. Gives 1, or 0 if it is missing. */
-  xgroupDestroy: (key: string, group: string) => Promise<number> = write("XGROUP DESTROY", integer);
+  xgroupDestroy: (key: string, group: string) => Promise<number> = method(
+    "XGROUP DESTROY",
+    integer,
+  );
 
   /** Moves a group so that it reads after `id`. */
-  xgroupSetId: (key: string, group: string, id: string) => Promise<"OK"> = write(
+  xgroupSetId: (key: string, group: string, id: string) => Promise<"OK"> = method(
     "XGROUP SETID",
     ok,
   );
 
   /** Each consumer of a group, under Redis's own property names. */
-  xinfoConsumers: (key: string, group: string) => Promise<Record<string, Reply>[]> = read(
+  xinfoConsumers: (key: string, group: string) => Promise<Record<string, Reply>[]> = method(
     "XINFO CONSUMERS",
     arrayOf(info),
   );
 
   /** Each group of a stream, under Redis's own property names. */
-  xinfoGroups: (key: string) => Promise<Record<string, Reply>[]> = read(
+  xinfoGroups: (key: string) => Promise<Record<string, Reply>[]> = method(
     "XINFO GROUPS",
     arrayOf(info),
   );
 
   /** Facts about a stream, under Redis's own property names. */
-  xinfoStream: (key: string) => Promise<Record<string, Reply>> = read("XINFO STREAM", info);
+  xinfoStream: (key: string) => Promise<Record<string, Reply>> = method("XINFO STREAM", info);
 
   /** The number of entries. */
-  xlen: (key: string) => Promise<number> = read("XLEN", integer);
+  xlen: (key: string) => Promise<number> = method("XLEN", integer);
 
   /** At most `count` pending entries between two ids, idle for at least `idle` ms. */
   xpending: (
@@ -225,7 +228,7 @@ export class StreamCommands {
     to: string,
     count: number,
     options?: { idle?: number; consumer?: string },
-  ) => Promise<PendingEntry[]> = read(
+  ) => Promise<PendingEntry[]> = method(
     "XPENDING",
     arrayOf((reply) => {
       const [id, consumer, idle, deliveries] = array(reply);
@@ -244,13 +247,13 @@ export class StreamCommands {
   );
 
   /** Entries from the lower id to the higher. */
-  xrange: ReadStreamRange = read("XRANGE", entries, idRange);
+  xrange: ReadStreamRange = method("XRANGE", entries, idRange);
 
   /** The entries after an id in each stream, as in `{ events: "0" }`. Empty if there are none. */
   xread: (
     ids: Readonly<Record<string, string>>,
     options?: { count?: number },
-  ) => Promise<StreamBatch[]> = read(
+  ) => Promise<StreamBatch[]> = method(
     "XREAD",
     batches,
     (ids, options?) => [...countOption(options), ...streamsAfter(ids)],
@@ -262,7 +265,7 @@ export class StreamCommands {
     consumer: string,
     ids: Readonly<Record<string, string>>,
     options?: { count?: number; noAck?: boolean },
-  ) => Promise<StreamBatch[]> = write(
+  ) => Promise<StreamBatch[]> = method(
     "XREADGROUP GROUP",
     batches,
     (group, consumer, ids, options?) => [
@@ -273,10 +276,10 @@ export class StreamCommands {
   );
 
   /** Entries from the higher id to the lower. */
-  xrevrange: ReadStreamRange = read("XREVRANGE", entries, idRange);
+  xrevrange: ReadStreamRange = method("XREVRANGE", entries, idRange);
 
   /** Shortens the stream, and gives how many entries it removed. */
-  xtrim: (key: string, options: TrimOptions) => Promise<number> = write(
+  xtrim: (key: string, options: TrimOptions) => Promise<number> = method(
     "XTRIM",
     integer,
     (key, options) => {

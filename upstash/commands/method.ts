@@ -1,37 +1,11 @@
 import type { Batcher } from "../batcher.ts";
 import { encodeCommand } from "../encode_command.ts";
-import type { Command } from "../types.ts";
+import { isReadOnly } from "../read_commands.ts";
 import { invalidRequest, UpstashRedisError } from "../upstash_redis_error.ts";
 import type { Decoder } from "./replies.ts";
 
 /** Turns a method's parameters into the command's arguments. It throws a TypeError to refuse them. */
 export type Encoder<Parameters extends unknown[]> = (...parameters: Parameters) => unknown[];
-
-type Declare = <Parameters extends unknown[], Result>(
-  command: string,
-  decode: Decoder<Result>,
-  encode?: Encoder<Parameters>,
-) => (...parameters: Parameters) => Promise<Result>;
-
-const READ_ONLY = new Set<string>();
-
-/**
- * Declares the method for a command that changes nothing, which makes the command safe to retry
- * however it is sent. Without `encode`, the parameters are the arguments.
- */
-export const read: Declare = (command, decode, encode) => {
-  READ_ONLY.add(command);
-  return method(command, true, decode, encode);
-};
-
-/** Declares the method for a command that may change something. */
-export const write: Declare = (command, decode, encode) => method(command, false, decode, encode);
-
-/** Whether a checked command was declared with `read`. Unknown commands count as writes. */
-export function isReadOnly(command: Command): boolean {
-  const name = (command[0] as string).toUpperCase();
-  return READ_ONLY.has(name) || READ_ONLY.has(`${name} ${command[1]}`.toUpperCase());
-}
 
 /** Queues one command, and gives its decoded reply. */
 export function run<Result>(
@@ -44,7 +18,7 @@ export function run<Result>(
   return new Promise((resolve, reject) => {
     const json = encodeCommand(command);
     const name = command[0] as string;
-    const onlyReads = readOnly ?? isReadOnly(command as Command);
+    const onlyReads = readOnly ?? isReadOnly(command);
     batcher.add({
       name,
       json,
@@ -76,13 +50,14 @@ export function unencodable(name: string, error: unknown): UpstashRedisError {
   return invalidRequest(`${name}: ${(error as Error).message}`);
 }
 
-function method<Parameters extends unknown[], Result>(
+/** Declares the method for a command. Without `encode`, the parameters are the arguments. */
+export function method<Parameters extends unknown[], Result>(
   command: string,
-  readOnly: boolean,
   decode: Decoder<Result>,
   encode: Encoder<Parameters> = (...parameters) => parameters,
-) {
+): (...parameters: Parameters) => Promise<Result> {
   const words: unknown[] = command.split(" ");
+  const readOnly = isReadOnly(words);
   // UpstashRedis calls each method with its batcher as `this`.
   return function (this: Batcher, ...parameters: Parameters): Promise<Result> {
     try {
