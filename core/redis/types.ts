@@ -48,9 +48,9 @@ export interface RedisBulk {
   ): Promise<MultiResult<string>>;
   /** Reads many strings, in the order asked. A key that is missing or no string gives null. */
   multiGet(keys: Source<string>, options?: BulkOptions): Promise<(string | null)[]>;
-  /** Deletes a list of keys, or those that a selector matches. An empty selector is refused. */
+  /** Deletes a list of keys or entries, or what a selector matches. An empty selector is refused. */
   multiDelete(
-    keysOrSelector: (Source<string> & object) | KeySelector,
+    keysOrSelector: (Source<string | { key: string }> & object) | KeySelector,
     options?: BulkOptions,
   ): Promise<MultiResult<string>>;
   /** Counts the keys that a selector matches. It holds their names in memory while it runs. */

@@ -10,13 +10,16 @@ import { scanPages, toGlob } from "./scan_pages.ts";
 import type { RawArgument, RedisStore } from "../store.ts";
 import type { KeySelector } from "../types.ts";
 
+/** A key, or anything that has one, such as an entry. */
+type Listed = string | { key: string };
+
 interface Removal extends Job<string> {
   name: RawArgument;
 }
 
 export async function multiDelete(
   store: RedisStore,
-  keysOrSelector: Source<string> | KeySelector,
+  keysOrSelector: Source<Listed> | KeySelector,
   options: BulkOptions = {},
 ): Promise<MultiResult<string>> {
   checkOptions(options);
@@ -33,14 +36,15 @@ export async function multiDelete(
 async function deleteListed(
   store: RedisStore,
   operation: RedisOperation,
-  keys: Source<string>,
+  keys: Source<Listed>,
 ): Promise<MultiResult<string>> {
   const target = keyTarget<Removal>(store, operation, async (removals) => {
     await unlink(store, operation, removals);
     operation.applied += removals.length;
   });
   await schedule(operation, target, (add) =>
-    add(keys, (key) => {
+    add(keys, (listed) => {
+      const key = listed instanceof Object && "key" in listed ? listed.key : listed;
       try {
         const name = fullName(store, key);
         return { key, name, bytes: name.length, keyBytes: 0 };
