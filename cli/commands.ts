@@ -8,7 +8,7 @@ import { type Flags, kvSelector, redisSelector } from "./flags.ts";
 import { openKv, openRedis } from "./open_store.ts";
 import { agrees, formatCount, say } from "./terminal.ts";
 import { UsageError } from "./usage_error.ts";
-import { writeWholeFile } from "./write_whole_file.ts";
+import { writeWholeFile } from "../kv/backup/write_whole_file.ts";
 
 export interface Context {
   flags: Flags;

@@ -2,6 +2,8 @@
 import type { BulkOptions, EntryInput, Source } from "./bulk/types.ts";
 
 const BULK_OPTIONS = ["signal", "concurrency", "timeout", "onProgress"];
+/** The last two come with the entries of a scan. */
+const ENTRY_FIELDS = ["key", "value", "expireIn", "expiresAt", "versionstamp"];
 /** About 250,000 years. Deno 2.5 panics on an expiry that its dates cannot hold. */
 const LONGEST_EXPIRY_MS = 8e15;
 
@@ -33,7 +35,7 @@ export function checkOptions(options: BulkOptions, own: string[] = []): void {
     throw new TypeError("Options must be a plain object; a Deno KV store goes in as { kv }");
   }
   checkFields(options, [...BULK_OPTIONS, ...own], "option");
-  const { signal, concurrency = 1, timeout = 1, onProgress } = options;
+  const { signal, concurrency = 1, timeout = 1 } = options;
   if (!Number.isInteger(concurrency) || concurrency < 1) {
     throw new TypeError("concurrency must be a whole number, 1 or more");
   }
@@ -43,8 +45,11 @@ export function checkOptions(options: BulkOptions, own: string[] = []): void {
   if (signal !== undefined && !(signal instanceof AbortSignal)) {
     throw new TypeError("signal must be an AbortSignal");
   }
-  if (onProgress !== undefined && typeof onProgress !== "function") {
-    throw new TypeError("onProgress must be a function");
+  for (const callback of ["onProgress", "onResult"]) {
+    const value = Reflect.get(options, callback);
+    if (value !== undefined && typeof value !== "function") {
+      throw new TypeError(`${callback} must be a function`);
+    }
   }
   for (const flag of ["overwrite", "allowEmpty", "dryRun"]) {
     // The text "false", from an environment variable, would otherwise count as true.
@@ -63,12 +68,25 @@ export function checkExpiry(expireIn: unknown): number | undefined {
   throw new TypeError(`expireIn must be a number of milliseconds from 0 to ${LONGEST_EXPIRY_MS}`);
 }
 
+/** An entry's `expireIn` is its own, else `expireIn`, else what is left until its `expiresAt`. */
 export function toEntry<Key, Value>(
   input: EntryInput<Key, Value>,
+  expireIn?: number,
 ): { key: Key; value: Value; expireIn?: number } {
-  if (Array.isArray(input) && input.length === 2) return { key: input[0], value: input[1] };
-  if (typeof input === "object" && input !== null && "key" in input && "value" in input) {
-    return input;
+  if (Array.isArray(input) && input.length === 2) {
+    return { key: input[0], value: input[1], expireIn };
   }
-  throw new TypeError("Each entry must be [key, value] or { key, value, expireIn? }");
+  if (typeof input !== "object" || input === null || !("key" in input && "value" in input)) {
+    throw new TypeError("Each entry must be [key, value] or { key, value, expireIn? }");
+  }
+  checkFields(input, ENTRY_FIELDS, "entry field");
+  if (input.expireIn !== undefined) expireIn = input.expireIn;
+  else expireIn ??= timeLeft(input.expiresAt);
+  return { key: input.key, value: input.value, expireIn };
+}
+
+function timeLeft(expiresAt: unknown): number | undefined {
+  if (expiresAt === undefined) return undefined;
+  if (typeof expiresAt === "number") return Math.max(1, expiresAt - Date.now());
+  throw new TypeError("expiresAt must be a number: Unix time in milliseconds");
 }

@@ -4,8 +4,8 @@ import type { MultiResult } from "../core/bulk/types.ts";
 import { Committer } from "./write/committer.ts";
 import { type Expiry, expiryFunction } from "./write/expiry.ts";
 import { toSet } from "./write/mutation.ts";
-import { LineSplitter } from "./backup/line_splitter.ts";
-import { parseLine } from "./backup/parse_line.ts";
+import { LineSplitter } from "../core/backup/line_splitter.ts";
+import { parseLine } from "../core/backup/parse_line.ts";
 import { readKey, readValue } from "./backup/read_entry.ts";
 import { checkKvOptions, type KvOptions, withStore } from "./store/options.ts";
 

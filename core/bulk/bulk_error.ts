@@ -44,7 +44,10 @@ export class BulkError<Key = Deno.KvKey> extends Error implements BulkTally<Key>
 
   /** Describes a call that `cause` stopped after it had done `tally`. */
   constructor(cause: unknown, tally: BulkTally<Key>) {
-    const reason = cause instanceof Error ? cause.message : String(cause);
+    // One call can feed another, whose own tally is the one that counts.
+    let fault = cause;
+    while (fault instanceof BulkError) fault = fault.cause;
+    const reason = fault instanceof Error ? fault.message : String(fault);
     super(`${reason} (${tally.applied} applied, ${tally.unknown} unknown)`, { cause });
     this.applied = tally.applied;
     this.unknown = tally.unknown;

@@ -10,11 +10,15 @@ export class Operation<Key> {
   applied = 0;
   skipped = 0;
   unknown = 0;
+  /** Entries left out because they expired on their way. */
+  expired = 0;
   /** Entries read, for calls that write nothing. */
   read = 0;
   readonly failedKeys: Key[] = [];
   readonly errors: Error[] = [];
   readonly concurrency: number;
+  /** In seconds. */
+  readonly timeout: number;
   readonly #options: BulkOptions;
   readonly #pending: PendingRequests;
   readonly #stopper = new AbortController();
@@ -23,7 +27,8 @@ export class Operation<Key> {
   constructor(options: BulkOptions) {
     this.#options = options;
     this.concurrency = options.concurrency ?? 16;
-    this.#pending = new PendingRequests(options.timeout ?? 30, (error) => this.stop(error));
+    this.timeout = options.timeout ?? 30;
+    this.#pending = new PendingRequests(this.timeout, (error) => this.stop(error));
     if (options.signal?.aborted) this.stop(options.signal.reason);
     options.signal?.addEventListener("abort", this.#onAbort);
   }
@@ -62,13 +67,15 @@ export class Operation<Key> {
   }
 
   reportProgress(): void {
-    const done = this.applied + this.skipped + this.read;
+    const done = this.applied + this.skipped + this.expired + this.read;
     this.#options.onProgress?.({ done, failed: this.failedKeys.length });
   }
 
   result(): MultiResult<Key> {
-    const { applied: count, failedKeys, errors } = this;
-    return failedKeys.length === 0 ? { ok: true, count } : { ok: false, count, failedKeys, errors };
+    const { applied: count, expired, failedKeys, errors } = this;
+    const counts = expired === 0 ? { count } : { count, expired };
+    if (failedKeys.length === 0) return { ok: true, ...counts };
+    return { ok: false, ...counts, failedKeys, errors };
   }
 
   /** Runs `work` as the whole call. Whatever it throws becomes a BulkError. */
@@ -80,6 +87,22 @@ export class Operation<Key> {
       throw await this.failure(cause);
     } finally {
       await this.end();
+    }
+  }
+
+  /** Like `run`, for a call that yields. It begins when the first item is asked for. */
+  static async *stream<Key, Item>(
+    options: BulkOptions,
+    work: (operation: Operation<Key>) => AsyncIterable<Item>,
+  ): AsyncGenerator<Item, void> {
+    const operation = new Operation<Key>(options);
+    try {
+      operation.stopped.throwIfAborted();
+      yield* work(operation);
+    } catch (cause) {
+      throw await operation.failure(cause);
+    } finally {
+      await operation.end();
     }
   }
 

@@ -7,7 +7,7 @@ export interface MultiCounts {
   count: number;
   /** Import and copy: entries left alone because the key exists. */
   skipped?: number;
-  /** Import: entries left out because they have expired since the export. Absent if none has. */
+  /** Entries left out because they have expired since they were read. Absent if none has. */
   expired?: number;
 }
 
@@ -60,7 +60,18 @@ export interface BulkOptions {
 /** Anything that `for await` can walk. */
 export type Source<Item> = Iterable<Item> | AsyncIterable<Item>;
 
-/** An entry to write: a pair, as a Map gives, or an object, which may set its own expiry in ms. */
+/**
+ * An entry to write: a pair, as a Map gives, or an object, as a scan gives. An object may set its
+ * own expiry, in milliseconds from now or as Unix time in milliseconds.
+ */
 export type EntryInput<Key, Value> =
   | readonly [key: Key, value: Value]
-  | { key: Key; value: Value; expireIn?: number };
+  | { key: Key; value: Value; expireIn?: number; expiresAt?: number };
+
+/** A key in which two stores, `a` and `b`, differ. */
+export interface Difference<Key = Deno.KvKey> {
+  /** The key. */
+  key: Key;
+  /** "missing" is in `a` alone, "extra" is in `b` alone, and "changed" has another value. */
+  kind: "missing" | "extra" | "changed";
+}

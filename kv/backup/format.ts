@@ -1,8 +1,5 @@
 // What the writer and the reader of the backup format agree on. docs/backup.md describes it.
 
-export const MAX_LINE_BYTES = 16 * 1024 * 1024;
-/** How deep arrays, objects, Maps, Sets and error causes may nest. */
-export const MAX_DEPTH = 500;
 export const INVALID_DATE = "Invalid Date";
 
 export const ERROR_TYPES: ReadonlyMap<string, ErrorConstructor> = new Map(

@@ -1,8 +1,9 @@
 import { isPlainObject } from "../../core/arguments.ts";
+import { MAX_DEPTH, tooDeep } from "../../core/backup/limits.ts";
 import { fromBase64 } from "../../core/base64.ts";
 import { KvU64 } from "../codec/kv_u64.ts";
 import { MAX_VALUE_BYTES } from "../limits.ts";
-import { ERROR_TYPES, INVALID_DATE, MAX_DEPTH, VIEW_TYPES } from "./format.ts";
+import { ERROR_TYPES, INVALID_DATE, VIEW_TYPES } from "./format.ts";
 
 const KEY_PART_TYPES = ["string", "number", "bigint", "boolean", "Uint8Array"];
 const NON_FINITE = ["NaN", "Infinity", "-Infinity"];
@@ -75,10 +76,6 @@ export function readValue(json: unknown, depth = 0): unknown {
   if (View) return new View(readBytes(type, json));
   if (ERROR_TYPES.has(type)) return readError(type, value, read);
   throw new TypeError(`unknown type ${JSON.stringify(type.slice(0, 40))}`);
-}
-
-export function tooDeep(): RangeError {
-  return new RangeError(`nested deeper than ${MAX_DEPTH} levels`);
 }
 
 function malformed(type: string): TypeError {

@@ -1,7 +1,8 @@
+import { MAX_DEPTH, MAX_LINE_BYTES } from "../../core/backup/limits.ts";
 import { toBase64 } from "../../core/base64.ts";
 import { encodeKey } from "../codec/encode_key.ts";
 import { MAX_VALUE_BYTES } from "../limits.ts";
-import { ERROR_TYPES, INVALID_DATE, MAX_DEPTH, MAX_LINE_BYTES, VIEW_TYPES } from "./format.ts";
+import { ERROR_TYPES, INVALID_DATE, VIEW_TYPES } from "./format.ts";
 import { readValue } from "./read_entry.ts";
 
 /** One line of a backup, with its newline. What the format cannot carry is a TypeError. */

@@ -1,4 +1,4 @@
-import { MAX_LINE_BYTES } from "./format.ts";
+import { MAX_LINE_BYTES } from "./limits.ts";
 
 const NEWLINE = 10;
 

@@ -1,6 +1,5 @@
-import { isPlainObject } from "../../core/arguments.ts";
-import { MAX_DEPTH } from "./format.ts";
-import { tooDeep } from "./read_entry.ts";
+import { isPlainObject } from "../arguments.ts";
+import { MAX_DEPTH, tooDeep } from "./limits.ts";
 
 /** A Map costs three brackets a level, and the entry and its innermost value a few more. */
 const MAX_BRACKETS = 3 * MAX_DEPTH + 4;

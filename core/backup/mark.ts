@@ -1,0 +1,59 @@
+// The field "kvkit" that ends every line of a backup. docs/backup.md describes it.
+import { isPlainObject } from "../arguments.ts";
+
+const FORMAT = 2;
+
+export type StoreKind = "kv" | "redis";
+
+const STORE_NAMES: Record<StoreKind, string> = { kv: "Deno KV", redis: "Valkey or Upstash" };
+
+/** A line's place in the export that wrote it. */
+export interface Mark {
+  /** The same on all lines of one export. */
+  id: string;
+  line: number;
+  last?: boolean;
+}
+
+/** A line that is sound, but meant for another kind of store or a later kvkit. */
+export class ForeignLine extends Error {}
+
+/** Gives a function that makes the lines of one export out of their members, in turn. */
+export function marker(store: StoreKind): (members: string, last?: boolean) => string {
+  const id = crypto.randomUUID().slice(0, 8);
+  const mark = `,"kvkit":{"format":${FORMAT},"store":"${store}","id":"${id}","line":`;
+  let line = 0;
+  return (members, last) => `{${members}${mark}${++line}${last ? ',"last":true}}\n' : "}}\n"}`;
+}
+
+/** The mark of a line that is to go into a `store`. A line of format 1 has none. */
+export function readMark(json: Record<string, unknown>, store: StoreKind): Mark | undefined {
+  const mark = json.kvkit;
+  if (mark === undefined) {
+    if (Array.isArray(json.key)) checkStore("kv", store);
+    return undefined;
+  }
+  if (!isPlainObject(mark) || !isCount(mark.format)) throw malformed();
+  if (mark.format > FORMAT) {
+    throw new ForeignLine(`This backup has format ${mark.format}, which needs a newer kvkit`);
+  }
+  if (mark.store !== "kv" && mark.store !== "redis") throw malformed();
+  checkStore(mark.store, store);
+  if (typeof mark.id !== "string" || !isCount(mark.line)) throw malformed();
+  return { id: mark.id, line: mark.line, last: mark.last === true };
+}
+
+function checkStore(found: StoreKind, wanted: StoreKind): void {
+  if (found === wanted) return;
+  throw new ForeignLine(
+    `This is a backup of ${STORE_NAMES[found]}, and does not fit ${STORE_NAMES[wanted]}`,
+  );
+}
+
+function isCount(value: unknown): value is number {
+  return Number.isSafeInteger(value) && value as number > 0;
+}
+
+function malformed(): TypeError {
+  return new TypeError('the field "kvkit" is malformed');
+}
