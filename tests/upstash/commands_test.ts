@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { startUpstash } from "../../fixtures/upstash/start_upstash.ts";
-import { isReadOnly } from "../../upstash/commands/method.ts";
+import { isReadOnly } from "../../upstash/read_commands.ts";
 import { UpstashRedis } from "../../upstash/mod.ts";
 import { recordedClient } from "../support/upstash.ts";
 
