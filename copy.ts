@@ -1,5 +1,5 @@
 import { copyKeys } from "./core/redis/copy/copy.ts";
-import { redisStoreOf } from "./core/redis/store.ts";
+import { redisStoreOf, storeOptionsOf } from "./core/redis/store.ts";
 import type { RedisBulk, RedisCopyOptions } from "./core/redis/types.ts";
 import type { MultiResult } from "./core/bulk/types.ts";
 import { copy as copyEntries, type KvCopyOptions } from "./kv/copy.ts";
@@ -34,7 +34,7 @@ export async function copy(
   options?: KvCopyOptions | RedisCopyOptions,
 ): Promise<MultiResult | MultiResult<string>> {
   if (isStore(from) && isStore(to)) return await copyEntries(from, to, options as KvCopyOptions);
-  const [source, destination] = [redisStoreOf(from), redisStoreOf(to)];
+  const [source, destination] = [from, to].map((end) => redisStoreOf(end, storeOptionsOf(options)));
   if (source && destination) {
     return await copyKeys(source, destination, options as RedisCopyOptions);
   }

@@ -25,6 +25,7 @@ export type {
   RedisBulk,
   RedisBulkValue,
   RedisCopyOptions,
+  RedisMultiGetOptions,
   RedisMultiSetOptions,
 } from "../core/redis/types.ts";
 export type {

@@ -21,6 +21,7 @@ export type {
   RedisBulk,
   RedisBulkValue,
   RedisCopyOptions,
+  RedisMultiGetOptions,
   RedisMultiSetOptions,
 } from "../core/redis/types.ts";
 export type {

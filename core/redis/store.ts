@@ -43,6 +43,12 @@ interface RedisClient {
   [REDIS_STORE]?(options: RedisStoreOptions): RedisStore;
 }
 
+/** What the store of a bulk call is made with. The call itself refuses a timeout that is none. */
+export function storeOptionsOf(callOptions: unknown): RedisStoreOptions {
+  const timeout = (callOptions as RedisStoreOptions | null | undefined)?.timeout;
+  return { timeout: typeof timeout === "number" && timeout > 0 ? timeout : 30 };
+}
+
 export function redisStoreOf(
   client: unknown,
   options: RedisStoreOptions = {},

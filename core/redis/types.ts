@@ -12,6 +12,15 @@ export interface RedisMultiSetOptions extends BulkOptions {
   expireIn?: number;
 }
 
+/** Options of a client's `multiGet`. */
+export interface RedisMultiGetOptions<As = "text" | "bytes" | "json"> extends BulkOptions {
+  /**
+   * The form in which values are given.
+   * @default {"text"}
+   */
+  as?: As;
+}
+
 /** Options of a copy between Valkey, a cluster and Upstash. */
 export interface RedisCopyOptions extends BulkOptions {
   /** The keys to copy. All of them, unless given. */
@@ -46,8 +55,24 @@ export interface RedisBulk {
     entries: Source<EntryInput<string, RedisBulkValue>>,
     options?: RedisMultiSetOptions,
   ): Promise<MultiResult<string>>;
-  /** Reads many strings, in the order asked. A key that is missing or no string gives null. */
-  multiGet(keys: Source<string>, options?: BulkOptions): Promise<(string | null)[]>;
+  /**
+   * Reads many strings, in the order asked. A key that is missing or no string gives null. A value
+   * that is not UTF-8 rejects the call, with an error that names its key.
+   */
+  multiGet(
+    keys: Source<string>,
+    options?: RedisMultiGetOptions<"text">,
+  ): Promise<(string | null)[]>;
+  /** Reads many strings as their exact bytes. */
+  multiGet(
+    keys: Source<string>,
+    options: RedisMultiGetOptions<"bytes"> & { as: "bytes" },
+  ): Promise<(Uint8Array<ArrayBuffer> | null)[]>;
+  /** Reads and parses many strings. A value that is not JSON rejects the call. */
+  multiGet<Value = unknown>(
+    keys: Source<string>,
+    options: RedisMultiGetOptions,
+  ): Promise<(Value | null)[]>;
   /** Deletes a list of keys or entries, or what a selector matches. An empty selector is refused. */
   multiDelete(
     keysOrSelector: (Source<string | { key: string }> & object) | KeySelector,

@@ -130,3 +130,22 @@ Deno.test("entries whose reply is lost are unknown", async () => {
   assert.equal(silent.unknown, 10);
   viaValkey.disconnect();
 });
+
+Deno.test("multiGet gives text, bytes or JSON, and never a value that it had to alter", async () => {
+  await using valkey = await startValkey();
+  await using upstash = await startUpstash();
+  const bytes = new Uint8Array([0xff, 0, 1]);
+  for (const { client } of [valkey, upstash]) {
+    await client.multiSet([["bytes", bytes], ["json", '{"a":[1]}'], ["text", "\ufeffsecret"]]);
+    assert.deepEqual(await client.multiGet(["text", "none"]), ["\ufeffsecret", null]);
+    assert.deepEqual(await client.multiGet(["none", "bytes"], { as: "bytes" }), [null, bytes]);
+    const [parsed] = await client.multiGet<{ a: number[] }>(["json"], { as: "json" });
+    assert.deepEqual(parsed?.a, [1]);
+    await bulkError(client.multiGet(["text", "bytes"]), /"bytes" is not UTF-8/);
+    await bulkError(
+      client.multiGet(["text"], { as: "json" }),
+      /^The value of "text" is not JSON \(/,
+    );
+    await assert.rejects(client.multiGet([], { as: "buffer" as never }), TypeError);
+  }
+});

@@ -3,18 +3,19 @@ import { count, countAll } from "./count.ts";
 import { multiDelete } from "./multi_delete.ts";
 import { multiGet } from "./multi_get.ts";
 import { multiSet } from "./multi_set.ts";
-import { REDIS_STORE, type RedisStore, type RedisStoreOptions } from "../store.ts";
+import { REDIS_STORE, type RedisStore, type RedisStoreOptions, storeOptionsOf } from "../store.ts";
 import type { RedisBulk } from "../types.ts";
 
 type Verb = (store: RedisStore, ...parameters: never[]) => unknown;
 
-const VERBS: Record<keyof RedisBulk, Verb> = {
-  multiSet,
-  multiGet,
-  multiDelete,
-  count,
-  countAll,
-  wipe: (store, options?: BulkOptions) => multiDelete(store, { match: "*" }, options),
+/** Each verb, and which of the method's parameters holds its options. */
+const VERBS: Record<keyof RedisBulk, [Verb, optionsAt: number]> = {
+  multiSet: [multiSet, 1],
+  multiGet: [multiGet, 1],
+  multiDelete: [multiDelete, 1],
+  count: [count, 1],
+  countAll: [countAll, 0],
+  wipe: [(store, options?: BulkOptions) => multiDelete(store, { match: "*" }, options), 0],
 };
 
 /** Gives a client class the methods of {@linkcode RedisBulk}, and makes it an end for `copy`. */
@@ -22,18 +23,15 @@ export function installVerbs<Client extends object>(
   prototype: Client,
   storeOf: (client: Client, options: RedisStoreOptions) => RedisStore,
 ): void {
-  const define = (name: PropertyKey, verb: Verb) =>
-    Object.defineProperty(prototype, name, {
-      value(this: Client, ...parameters: never[]) {
-        return verb(storeOf(this, {}), ...parameters);
-      },
-      writable: true,
-      configurable: true,
+  const define = (name: PropertyKey, value: (this: Client, ...parameters: never[]) => unknown) =>
+    Object.defineProperty(prototype, name, { value, writable: true, configurable: true });
+  for (const [name, [verb, optionsAt]] of Object.entries(VERBS)) {
+    // The store is made before anything is awaited, so a call stays on the database where it began.
+    define(name, async function (...parameters) {
+      return await verb(storeOf(this, storeOptionsOf(parameters[optionsAt])), ...parameters);
     });
-  for (const [name, verb] of Object.entries(VERBS)) define(name, verb);
-  Object.defineProperty(prototype, REDIS_STORE, {
-    value(this: Client, options: RedisStoreOptions) {
-      return storeOf(this, options);
-    },
+  }
+  define(REDIS_STORE, function (options: RedisStoreOptions) {
+    return storeOf(this, options);
   });
 }

@@ -1,31 +1,58 @@
-import { text } from "../bytes.ts";
+import { textIfExact } from "../bytes.ts";
 import { checkOptions, checkSource } from "../../arguments.ts";
 import { Operation } from "../../bulk/operation.ts";
 import type { Job } from "../../bulk/batch.ts";
 import { schedule } from "../../bulk/scheduler.ts";
-import type { BulkOptions, Source } from "../../bulk/types.ts";
+import type { Source } from "../../bulk/types.ts";
 import { fullName, keyTarget } from "./key_target.ts";
 import type { RawReply, RedisStore } from "../store.ts";
+import type { RedisMultiGetOptions } from "../types.ts";
 
 interface Lookup extends Job<string> {
   name: string;
   position: number;
 }
 
+const FORMS = {
+  text: toText,
+  // A copy, because a reply is a view of a buffer that holds other replies too.
+  bytes: (value: Uint8Array) => new Uint8Array(value),
+  json(value: Uint8Array, key: string): unknown {
+    const text = toText(value, key);
+    try {
+      return JSON.parse(text);
+    } catch {
+      // The parser's own message quotes the value, which may be a secret.
+      throw new SyntaxError(`The value of ${JSON.stringify(key)} is not JSON`);
+    }
+  },
+};
+
+function toText(value: Uint8Array, key: string): string {
+  const text = textIfExact(value);
+  if (typeof text === "string") return text;
+  throw new TypeError(
+    `The value of ${JSON.stringify(key)} is not UTF-8; read it with { as: "bytes" }`,
+  );
+}
+
 export async function multiGet(
   store: RedisStore,
   keys: Source<string>,
-  options: BulkOptions = {},
-): Promise<(string | null)[]> {
-  checkOptions(options);
+  options: RedisMultiGetOptions = {},
+): Promise<unknown[]> {
+  checkOptions(options, ["as"]);
+  const { as = "text" } = options;
+  if (!Object.hasOwn(FORMS, as)) throw new TypeError('as must be "text", "bytes" or "json"');
   checkSource(keys, "keys");
   return await new Operation<string>(options).run(async (operation) => {
-    const values: (string | null)[] = [];
+    const values: unknown[] = [];
     const target = keyTarget<Lookup>(store, operation, async (lookups) => {
       const names = lookups.map(({ name }) => name);
       const replies = await operation.request(() => store.send(["MGET", ...names])) as RawReply[];
       replies.forEach((reply, index) => {
-        if (reply !== null) values[lookups[index].position] = text(reply);
+        const { position, key } = lookups[index];
+        if (reply !== null) values[position] = FORMS[as](reply as Uint8Array, key);
       });
       operation.read += lookups.length;
     });
