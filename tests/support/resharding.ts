@@ -8,6 +8,7 @@ import { until } from "./valkey.ts";
 
 const HOST = "127.0.0.1";
 const SLOTS = 16384;
+const CHANNEL = "resharding";
 const MIGRATE_TIMEOUT_MS = 60_000;
 
 /** The slot of a key. */
@@ -32,6 +33,7 @@ export class Resharder implements AsyncDisposable {
   keysPerStep = 10;
   readonly #owned = new AsyncDisposableStack();
   readonly #owners: ClusterNode[] = [];
+  readonly #heard = new Set<string>();
 
   static async of(cluster: ValkeyClusterFixture): Promise<Resharder> {
     const resharder = new Resharder();
@@ -56,19 +58,17 @@ export class Resharder implements AsyncDisposable {
   async move(slots: number[], to?: ClusterNode): Promise<void> {
     for (const [target, group] of Map.groupBy(slots, (slot) => to ?? this.#nextOwner(slot))) {
       const moving = group.filter((slot) => this.ownerOf(slot) !== target);
-      await Promise.all(
-        moving.map(async (slot) => await (await this.#open(slot, target)).finish()),
-      );
-      await this.#epochsAgree();
+      await Promise.all(moving.map((slot) => this.#open(slot, target)));
+      await this.#finish(moving, target);
     }
   }
 
   /** Moves half of the slot's keys, rounded up, and leaves it open until `finish()`. */
   async halfMove(slot: number, to = this.#nextOwner(slot)): Promise<{ finish(): Promise<void> }> {
     const keys = await this.ownerOf(slot).admin.cluster("COUNTKEYSINSLOT", slot);
-    const move = await this.#open(slot, to);
-    await move.step(Math.ceil(keys / 2));
-    return { finish: () => move.finish().then(() => this.#epochsAgree()) };
+    await this.#open(slot, to);
+    await this.#migrate(slot, to, Math.ceil(keys / 2));
+    return { finish: () => this.#finish([slot], to) };
   }
 
   /**
@@ -118,7 +118,7 @@ export class Resharder implements AsyncDisposable {
       });
     }
     this.masters.push(added);
-    await this.#epochsAgree();
+    await this.#untilAgreed();
     return added;
   }
 
@@ -139,46 +139,66 @@ export class Resharder implements AsyncDisposable {
     const admin = this.#owned.use(new Valkey(server.port, HOST));
     // Otherwise a master that gives up its last slot turns into a replica halfway through the move.
     await admin.config("SET", "cluster-allow-replica-migration", "no");
-    return { id: await admin.cluster("MYID"), server, admin };
+    const id = await admin.cluster("MYID");
+    const listener = this.#owned.use(admin.duplicate());
+    listener.on("message", (_channel, message) => this.#heard.add(`${id} ${message}`));
+    await listener.subscribe(CHANNEL);
+    return { id, server, admin };
   }
 
   #nextOwner(slot: number): ClusterNode {
     return this.masters[(this.masters.indexOf(this.ownerOf(slot)) + 1) % this.masters.length];
   }
 
-  /** A move that outruns the news of the one before can be undone by gossip, and its keys deleted. */
-  async #epochsAgree(): Promise<void> {
+  async #open(slot: number, to: ClusterNode): Promise<void> {
+    const from = this.ownerOf(slot);
+    await to.admin.cluster("SETSLOT", slot, "IMPORTING", from.id);
+    await from.admin.cluster("SETSLOT", slot, "MIGRATING", to.id);
+  }
+
+  /** Says whether there was a key to move. */
+  async #migrate(slot: number, to: ClusterNode, most: number): Promise<boolean> {
+    const { admin } = this.ownerOf(slot);
+    const keys = await admin.callBuffer("cluster", "getkeysinslot", slot, most) as Buffer[];
+    if (keys.length === 0) return false;
+    await admin.call("migrate", HOST, to.server.port, "", 0, MIGRATE_TIMEOUT_MS, "KEYS", ...keys);
+    return true;
+  }
+
+  async #finish(slots: number[], to: ClusterNode): Promise<void> {
+    await Promise.all(slots.map(async (slot) => {
+      while (await this.#migrate(slot, to, this.keysPerStep));
+      await to.admin.cluster("SETSLOT", slot, "NODE", to.id);
+      this.#owners[slot] = to;
+    }));
+    await this.#untilHeard(to);
+    await this.#untilAgreed();
+  }
+
+  /** A message travels behind the gossip that `sender` has sent so far, so none of that is left. */
+  async #untilHeard(sender: ClusterNode): Promise<void> {
+    const message = crypto.randomUUID();
     await until(async () => {
-      const views = await Promise.all(this.masters.map(async ({ admin }) => {
-        const lines = String(await admin.cluster("NODES")).split("\n");
-        return this.masters.map(({ id }) =>
-          lines.find((line) => line.startsWith(id))?.split(" ")[6]
-        );
-      }));
-      return new Set(views.map(String)).size === 1 && new Set(views[0]).size === views.length;
+      await sender.admin.publish(CHANNEL, message);
+      return this.masters.every(({ id }) => this.#heard.has(`${id} ${message}`));
     });
   }
 
-  async #open(slot: number, to: ClusterNode) {
-    const from = this.ownerOf(slot);
-    const setSlot = (node: ClusterNode, state: string, other: ClusterNode) =>
-      node.admin.call("cluster", "setslot", slot, state, other.id);
-    await setSlot(to, "importing", from);
-    await setSlot(from, "migrating", to);
-
-    const step = async (most: number) => {
-      const keys = await from.admin.callBuffer("cluster", "getkeysinslot", slot, most) as Buffer[];
-      if (keys.length === 0) return false;
-      const destination = [HOST, to.server.port, "", 0, MIGRATE_TIMEOUT_MS];
-      await from.admin.call("migrate", ...destination, "KEYS", ...keys);
-      return true;
-    };
-    const finish = async () => {
-      while (await step(this.keysPerStep));
-      const others = this.masters.filter((master) => master !== from && master !== to);
-      for (const master of [to, from, ...others]) await setSlot(master, "node", to);
-      this.#owners[slot] = to;
-    };
-    return { step, finish };
+  /**
+   * Waits until gossip has told every master the same. If a move outruns the news of the one before,
+   * the servers take the stale news for fresh, and delete the slot's keys.
+   */
+  async #untilAgreed(): Promise<void> {
+    await until(async () => {
+      const views = await Promise.all(this.masters.map(async ({ admin }) => {
+        const lines = String(await admin.cluster("NODES")).replace(/ \[.*/g, "").split("\n");
+        return this.masters.map(({ id }) => {
+          const fields = lines.find((line) => line.startsWith(id))?.split(" ") ?? [];
+          return { epoch: fields[6], slots: fields.slice(8) };
+        });
+      }));
+      return new Set(views.map((view) => JSON.stringify(view))).size === 1 &&
+        new Set(views[0].map(({ epoch }) => epoch)).size === views.length;
+    });
   }
 }
