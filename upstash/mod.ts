@@ -38,13 +38,15 @@ export type {
   Progress,
   Source,
 } from "../core/bulk/types.ts";
+export type { Lifetime, SetOptions } from "../core/set_options.ts";
+export type { Requester, SdkRequest } from "./requester.ts";
 export { UpstashRedis } from "./upstash_redis.ts";
 export {
   UpstashRedisError,
   type UpstashRedisErrorCode,
   type UpstashRedisErrorOptions,
 } from "./upstash_redis_error.ts";
-export type { ChannelMessage, SubscribeOptions, Subscription } from "./subscription.ts";
+export type { ChannelMessage, SubscribeOptions, Subscription } from "./pubsub/subscription.ts";
 export type {
   Argument,
   Command,
@@ -94,4 +96,4 @@ export type {
   StreamEntry,
   TrimOptions,
 } from "./commands/streams.ts";
-export type { GetExOptions, Lifetime, SetOptions, StringCommands } from "./commands/strings.ts";
+export type { GetExOptions, StringCommands } from "./commands/strings.ts";

@@ -30,6 +30,12 @@ export function isReadOnly(command: readonly unknown[]): boolean {
   return reachOf(command) !== undefined;
 }
 
+/** The words among which are the keys of a read, or undefined if it may depend on any key. */
+export function keysRead(command: string[]): string[] | undefined {
+  const reach = reachOf(command);
+  if (reach !== "database") return command.slice(1, reach === "first-key" ? 2 : undefined);
+}
+
 function reachOf([name, first]: readonly unknown[]): Reach | undefined {
   const upper = String(name).toUpperCase();
   // The first argument of any other command may be megabytes of script.

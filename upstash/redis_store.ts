@@ -1,13 +1,20 @@
-import { classified } from "../core/failure.ts";
+import { classified, type FailureKind } from "../core/failure.ts";
 import { kindOfErrorReply } from "../core/redis/error_reply.ts";
 import { text, textIfExact } from "../core/redis/bytes.ts";
-import type { RawArgument, RawCommand, RawReply, RedisStore } from "../core/redis/store.ts";
-import { Batcher } from "./batcher.ts";
-import { run } from "./commands/method.ts";
+import type {
+  RawArgument,
+  RawCommand,
+  RawReply,
+  RedisStore,
+  RedisStoreOptions,
+} from "../core/redis/store.ts";
+import { raw } from "./commands/declare/decoders.ts";
+import { sendCommand } from "./commands/declare/method.ts";
 import { followCursor } from "./commands/keys.ts";
-import { bytesRequest, fitsInPath } from "./direct_requests.ts";
-import { subscribe } from "./subscription.ts";
-import type { Transport } from "./transport.ts";
+import { Batcher } from "./http/batcher.ts";
+import { bytesRequest, fitsInPath } from "./http/rest_request.ts";
+import type { Transport } from "./http/transport.ts";
+import { subscribe } from "./pubsub/subscription.ts";
 import type { UpstashRedisError } from "./upstash_redis_error.ts";
 
 const SCAN_COUNT = "1000";
@@ -16,13 +23,14 @@ const TOO_LARGE = /max (request|key|single record) size exceeded|request is too 
 type PathRequest = Parameters<typeof bytesRequest>;
 
 /** Upstash as the bulk verbs and `copy` see it. They share requests even without `autoPipeline`. */
-export function redisStore(transport: Transport, retries: number): RedisStore {
-  const batcher = new Batcher(transport, { autoPipeline: true, retries });
+export function redisStore(ofClient: Transport, { timeout }: RedisStoreOptions): RedisStore {
+  const transport = timeout === undefined ? ofClient : ofClient.withTimeout(timeout);
+  const batcher = new Batcher(transport, { autoPipeline: true });
 
   function send(command: RawCommand): Promise<RawReply> {
     const elements = command.map(textIfExact);
     if (elements.every(isText)) {
-      return run(batcher, elements, undefined, (reply) => reply as RawReply, true);
+      return sendCommand(batcher, elements, raw<RawReply>, { bytes: true });
     }
     const request = { ...bytesRequest(...asPathRequest(elements)!), bytes: true };
     return batcher.inTurn(() => transport.send(request)).then(([{ result }]) => result as RawReply);
@@ -51,11 +59,14 @@ export function redisStore(transport: Transport, retries: number): RedisStore {
 }
 
 function throwClassified(error: UpstashRedisError): never {
-  if (error.outcomeUnknown) throw classified(error, "outcome-unknown");
-  throw classified(
-    error,
-    TOO_LARGE.test(error.message) ? "too-large" : kindOfErrorReply(error.message),
-  );
+  throw classified(error, failureKind(error));
+}
+
+function failureKind({ outcomeUnknown, code, message }: UpstashRedisError): FailureKind {
+  if (outcomeUnknown) return "outcome-unknown";
+  // Only these are the database's own words. A gateway's "not available" is about no command.
+  if (code !== "COMMAND_FAILED") return "fault";
+  return TOO_LARGE.test(message) ? "too-large" : kindOfErrorReply(message);
 }
 
 function isText(argument: RawArgument): argument is string {

@@ -44,13 +44,22 @@ export function toSettings(options: UpstashRedisOptions): Settings {
     token,
     authorization,
     headers: userHeaders(options.headers, "headers"),
-    timeoutMs: Math.min(timeout * 1000, LONGEST_TIMEOUT_MS),
+    timeoutMs: toTimeoutMs(timeout),
     retries,
     autoPipeline,
     headerProvider,
     witness,
     fetch,
   };
+}
+
+export function toTimeoutMs(seconds: number): number {
+  return Math.min(seconds * 1000, LONGEST_TIMEOUT_MS);
+}
+
+export function checkedSyncToken(token: string | undefined): string | undefined {
+  if (token !== undefined && !isHeaderWord(token)) throw invalidRequest("Not a sync token");
+  return token;
 }
 
 /** A user's headers by lower-case name, without those that the client reserves. */

@@ -1,10 +1,10 @@
 import { fromJsonText, toJsonText } from "../core/json_text.ts";
 import { installVerbs } from "../core/redis/verbs/install_verbs.ts";
 import type { RedisBulk } from "../core/redis/types.ts";
-import { Batcher } from "./batcher.ts";
+import { type SetOptions, setWords } from "../core/set_options.ts";
 import { BitmapCommands } from "./commands/bitmaps.ts";
 import { ChannelCommands } from "./commands/channels.ts";
-import { run } from "./commands/method.ts";
+import { sendCommand } from "./commands/declare/method.ts";
 import { GeoCommands } from "./commands/geo.ts";
 import { HashCommands } from "./commands/hashes.ts";
 import { HyperLogLogCommands } from "./commands/hyperloglogs.ts";
@@ -15,18 +15,20 @@ import {
   type ScanOptions,
 } from "./commands/keys.ts";
 import { ListCommands } from "./commands/lists.ts";
-import { orNull, raw, unexpected } from "./commands/replies.ts";
+import { ok, orNull, raw, unexpected } from "./commands/declare/decoders.ts";
 import { ScriptCommands } from "./commands/scripts.ts";
 import { SetCommands } from "./commands/sets.ts";
 import { type ScoredMember, SortedSetCommands } from "./commands/sorted_sets.ts";
 import { StreamCommands } from "./commands/streams.ts";
-import { type SetOptions, StringCommands } from "./commands/strings.ts";
-import { encodeCommands, sendBatch, sendPipeline } from "./direct_requests.ts";
+import { StringCommands } from "./commands/strings.ts";
+import { Batcher } from "./http/batcher.ts";
+import { sendPipeline, sendTransaction } from "./http/pipeline.ts";
+import { Transport } from "./http/transport.ts";
 import { redisStore } from "./redis_store.ts";
+import { createRequester, type Requester } from "./requester.ts";
 import { setBytes } from "./set_bytes.ts";
-import { isHeaderWord, toSettings } from "./settings.ts";
-import { subscribe, type SubscribeOptions, type Subscription } from "./subscription.ts";
-import { Transport } from "./transport.ts";
+import { checkedSyncToken, toSettings } from "./settings.ts";
+import { subscribe, type SubscribeOptions, type Subscription } from "./pubsub/subscription.ts";
 import type { Command, CommandResult, OneOrMany, Reply, UpstashRedisOptions } from "./types.ts";
 import { invalidRequest, UpstashRedisError } from "./upstash_redis_error.ts";
 
@@ -88,10 +90,9 @@ export interface UpstashRedis
 export class UpstashRedis {
   readonly #transport: Transport;
   readonly #batcher: Batcher;
-  readonly #retries: number;
 
   static {
-    installVerbs(this.prototype, (client) => redisStore(client.#transport, client.#retries));
+    installVerbs(this.prototype, (client, options) => redisStore(client.#transport, options));
     for (const Family of FAMILIES) {
       for (const [name, method] of Object.entries(new Family())) {
         Object.defineProperty(this.prototype, name, {
@@ -110,7 +111,6 @@ export class UpstashRedis {
     const settings = toSettings(options);
     this.#transport = new Transport(settings);
     this.#batcher = new Batcher(this.#transport, settings);
-    this.#retries = settings.retries;
   }
 
   /**
@@ -136,17 +136,37 @@ export class UpstashRedis {
    * the write too, even on a replica.
    */
   get readYourWritesSyncToken(): string | undefined {
-    return this.#transport.syncToken;
+    return this.#transport.session.syncToken;
   }
 
   set readYourWritesSyncToken(token: string | undefined) {
-    if (token !== undefined && !isHeaderWord(token)) throw invalidRequest("Not a sync token");
-    this.#transport.syncToken = token;
+    this.#transport.session.syncToken = checkedSyncToken(token);
+  }
+
+  /**
+   * Puts the official SDK on this client's transport, for libraries that are built on the SDK. Its
+   * calls get this client's timeout, batching and errors, and no write is sent twice.
+   *
+   * @example
+   * ```ts
+   * import assert from "node:assert/strict";
+   * import { Redis } from "@upstash/redis";
+   * import { startUpstash } from "@scope/kvkit/fixtures";
+   *
+   * await using upstash = await startUpstash();
+   * const sdk = new Redis(upstash.client.requester);
+   * await sdk.set("user", { name: "Ada" });
+   * assert.deepEqual(await sdk.get("user"), { name: "Ada" });
+   * ```
+   */
+  get requester(): Requester {
+    // A new one each time, because the SDK's `use` rewrites the requester that it was given.
+    return createRequester(this.#batcher, this.#transport);
   }
 
   /** Runs any command, and gives its reply as Redis gave it. A type argument names its type. */
   execute<Result = Reply>(command: Command): Promise<Result> {
-    return run(this.#batcher, command, undefined, raw<Result>);
+    return sendCommand(this.#batcher, command, raw<Result>);
   }
 
   /**
@@ -164,28 +184,26 @@ export class UpstashRedis {
    * assert.match(incr.error!, /not an integer/);
    * ```
    */
-  async pipeline(commands: readonly Command[]): Promise<CommandResult[]> {
-    const encoded = encodeCommands(commands);
-    return await this.#batcher.inTurn(() => sendPipeline(this.#transport, encoded));
+  pipeline(commands: readonly Command[]): Promise<CommandResult[]> {
+    return sendPipeline(this.#batcher, commands);
   }
 
   /**
    * Like `pipeline`, with nothing between the commands. If the server discards the transaction, it
    * rejects and nothing ran. As in Redis, a command that fails while running undoes nothing.
    */
-  async transaction(commands: readonly Command[]): Promise<CommandResult[]> {
-    const encoded = encodeCommands(commands);
-    return await this.#batcher.inTurn(() => sendBatch(this.#transport, "/multi-exec", encoded));
+  transaction(commands: readonly Command[]): Promise<CommandResult[]> {
+    return sendTransaction(this.#batcher, commands);
   }
 
   /** The value's exact bytes, or null. */
   getBytes(key: string): Promise<Uint8Array<ArrayBuffer> | null> {
-    return run(this.#batcher, ["GET", key], true, bytesOrNull, true);
+    return sendCommand(this.#batcher, ["GET", key], bytesOrNull, { bytes: true });
   }
 
   /** Like `set`, for any bytes. */
   setBytes(key: string, value: Uint8Array, options?: SetOptions): Promise<"OK" | null> {
-    return setBytes(this.#batcher, this.#transport, key, value, options);
+    return setBytes(this.#batcher, key, value, options);
   }
 
   /** The value parsed as JSON, or null for a missing key. Other text is INVALID_RESPONSE. */
@@ -198,10 +216,11 @@ export class UpstashRedis {
     }
   }
 
-  /** Like `set`, storing the value as JSON. */
+  /** Like `set`, storing the value as JSON. What JSON would lose, such as a Set, is INVALID_REQUEST. */
   setJson(key: string, value: unknown, options?: SetOptions): Promise<"OK" | null> {
     try {
-      return this.set(key, toJsonText(value), options);
+      const command = ["SET", key, toJsonText(value), ...setWords(options)];
+      return sendCommand(this.#batcher, command, orNull(ok));
     } catch (cause) {
       return Promise.reject(invalidRequest((cause as Error)?.message, { cause }));
     }

@@ -77,18 +77,19 @@ export function invalidRequest(message: string, options?: ErrorOptions): Upstash
   return new UpstashRedisError("INVALID_REQUEST", message, options);
 }
 
-const QUOTA_EXCEEDED = /^ERR max (daily request|requests) limit exceeded/;
+const OVER_PLAN =
+  /^ERR (max (daily request|requests) limit exceeded|Your database has been temporarily rate-limited)/;
 
 /** The error for a server's `{ error }` reply. */
 export function serverError(message: string, status?: number): UpstashRedisError {
-  const code = QUOTA_EXCEEDED.test(message) ? "RATE_LIMITED" : "COMMAND_FAILED";
+  const code = OVER_PLAN.test(message) ? "RATE_LIMITED" : "COMMAND_FAILED";
   return new UpstashRedisError(code, message, { status });
 }
 
 const IN_DOUBT = " (the write may have been applied)";
 
 /** A request's failure, as it concerns one of the calls that shared the request. */
-export function restate(
+export function withOutcome(
   error: UpstashRedisError,
   outcomeUnknown: boolean,
   preface = "",

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { startUpstash } from "../../fixtures/upstash/start_upstash.ts";
-import { bytesRequest } from "../../upstash/direct_requests.ts";
+import { bytesRequest } from "../../upstash/http/rest_request.ts";
 import { toSettings } from "../../upstash/settings.ts";
-import { Transport } from "../../upstash/transport.ts";
+import { Transport } from "../../upstash/http/transport.ts";
 import { failure, recordedClient, serveReplies } from "../support/upstash.ts";
 
 // Three bytes a character, so that a cut by characters would pass the limit.
@@ -23,10 +23,10 @@ Deno.test("requests", async (t) => {
     assert.equal(sent[0].headers.get("authorization"), `Bearer ${upstash.token}`);
   });
 
-  await step("one tick is one request, in order", async ({ client, sent }) => {
+  await step("one tick is one request for each 1,000 calls, in order", async ({ client, sent }) => {
     const counts = await Promise.all(Array.from({ length: 5000 }, () => client.incr("n")));
     assert.deepEqual(counts, counts.map((_, index) => index + 1));
-    assert.deepEqual(paths(sent), ["/pipeline"]);
+    assert.deepEqual(paths(sent), Array(5).fill("/pipeline"));
   });
 
   await step("the request leaves without waiting for a timer", async ({ client, sent }) => {

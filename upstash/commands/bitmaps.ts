@@ -1,7 +1,8 @@
+import { choice, optionsOf, whole } from "../../core/option_words.ts";
 import type { OneOrMany } from "../types.ts";
-import { choice, items, optionsOf, whole } from "./arguments.ts";
-import { method } from "./method.ts";
-import { arrayOf, integer, integers, orNull } from "./replies.ts";
+import { items } from "./declare/encoders.ts";
+import { method } from "./declare/method.ts";
+import { arrayOf, integer, integers, orNull } from "./declare/decoders.ts";
 
 /** A part of a bitmap. Negative positions count from the end. */
 export interface BitRange {

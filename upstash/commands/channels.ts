@@ -1,7 +1,7 @@
 import type { Argument, OneOrMany } from "../types.ts";
-import { items } from "./arguments.ts";
-import { method } from "./method.ts";
-import { integer, recordOf, texts } from "./replies.ts";
+import { items } from "./declare/encoders.ts";
+import { method } from "./declare/method.ts";
+import { integer, recordOf, texts } from "./declare/decoders.ts";
 
 /** The publishing commands of `UpstashRedis`. */
 export class ChannelCommands {

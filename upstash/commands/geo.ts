@@ -1,16 +1,9 @@
+import { choice, flag, type Option, optionsOf, whole } from "../../core/option_words.ts";
+import { NX_XX } from "../../core/set_options.ts";
 import type { Argument, OneOrMany } from "../types.ts";
-import {
-  choice,
-  flag,
-  items,
-  keyAndItems,
-  NX_XX,
-  type Option,
-  optionsOf,
-  whole,
-} from "./arguments.ts";
-import { method } from "./method.ts";
-import { array, arrayOf, float, integer, orNull, text, textsOrNulls } from "./replies.ts";
+import { items, keyAndItems } from "./declare/encoders.ts";
+import { method } from "./declare/method.ts";
+import { array, arrayOf, float, integer, orNull, text, textsOrNulls } from "./declare/decoders.ts";
 
 /** A unit of distance. */
 export type GeoUnit = "m" | "km" | "ft" | "mi";

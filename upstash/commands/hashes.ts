@@ -1,16 +1,8 @@
+import { flag, optionsOf } from "../../core/option_words.ts";
+import { LIFETIME, type Lifetime, LIFETIME_NAMES } from "../../core/set_options.ts";
 import type { Argument, Fields, OneOrMany } from "../types.ts";
-import {
-  counted,
-  flag,
-  items,
-  keyAndCount,
-  keyAndItems,
-  LIFETIME,
-  LIFETIME_NAMES,
-  optionsOf,
-  pairs,
-} from "./arguments.ts";
-import { method } from "./method.ts";
+import { counted, items, keyAndCount, keyAndItems, pairs } from "./declare/encoders.ts";
+import { method } from "./declare/method.ts";
 import {
   type ExpireOptions,
   expireOptions,
@@ -30,8 +22,8 @@ import {
   textOrNull,
   texts,
   textsOrNulls,
-} from "./replies.ts";
-import { type GetExOptions, getExOptions, type Lifetime } from "./strings.ts";
+} from "./declare/decoders.ts";
+import { type GetExOptions, getExOptions } from "./strings.ts";
 
 /** Options of `hsetex`. */
 export interface HashSetOptions extends Lifetime {

@@ -1,7 +1,7 @@
 import type { Argument, OneOrMany } from "../types.ts";
-import { items, keyAndItems } from "./arguments.ts";
-import { method } from "./method.ts";
-import { integer, ok } from "./replies.ts";
+import { items, keyAndItems } from "./declare/encoders.ts";
+import { method } from "./declare/method.ts";
+import { integer, ok } from "./declare/decoders.ts";
 
 /** The HyperLogLog commands of `UpstashRedis`. */
 export class HyperLogLogCommands {

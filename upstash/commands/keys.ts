@@ -1,7 +1,9 @@
+import { flag, named, type Option, optionsOf, whole } from "../../core/option_words.ts";
+import { NX_XX } from "../../core/set_options.ts";
 import type { OneOrMany } from "../types.ts";
-import { flag, GT_LT, items, named, NX_XX, type Option, optionsOf, whole } from "./arguments.ts";
-import { method } from "./method.ts";
-import { array, type Decoder, integer, ok, text, textOrNull, texts } from "./replies.ts";
+import { GT_LT, items } from "./declare/encoders.ts";
+import { method } from "./declare/method.ts";
+import { array, type Decoder, integer, ok, text, textOrNull, texts } from "./declare/decoders.ts";
 
 /** When an expiry may be changed. */
 export interface ExpireOptions {

@@ -1,7 +1,17 @@
+import { optionsOf, whole } from "../../core/option_words.ts";
 import type { Argument, OneOrMany } from "../types.ts";
-import { counted, keyAndCount, keyAndItems, optionsOf, whole } from "./arguments.ts";
-import { method } from "./method.ts";
-import { array, integer, ok, oneOrArrayOf, orNull, text, textOrNull, texts } from "./replies.ts";
+import { counted, keyAndCount, keyAndItems } from "./declare/encoders.ts";
+import { method } from "./declare/method.ts";
+import {
+  array,
+  integer,
+  ok,
+  oneOrArrayOf,
+  orNull,
+  text,
+  textOrNull,
+  texts,
+} from "./declare/decoders.ts";
 
 /** An end of a list. */
 export type ListEnd = "LEFT" | "RIGHT";

@@ -1,7 +1,7 @@
 import type { Argument, OneOrMany, Reply } from "../types.ts";
-import { items } from "./arguments.ts";
-import { method } from "./method.ts";
-import { integers, ok, raw, text } from "./replies.ts";
+import { items } from "./declare/encoders.ts";
+import { method } from "./declare/method.ts";
+import { integers, ok, raw, text } from "./declare/decoders.ts";
 
 /** Runs Lua with `keys` as KEYS and `args` as ARGV. A type argument names the reply's type. */
 export type RunScript = {

@@ -1,17 +1,8 @@
+import { choice, flag, type Option, optionsOf } from "../../core/option_words.ts";
+import { NX_XX } from "../../core/set_options.ts";
 import type { Argument, OneOrMany } from "../types.ts";
-import {
-  choice,
-  counted,
-  flag,
-  GT_LT,
-  items,
-  keyAndCount,
-  keyAndItems,
-  NX_XX,
-  type Option,
-  optionsOf,
-} from "./arguments.ts";
-import { method } from "./method.ts";
+import { counted, GT_LT, items, keyAndCount, keyAndItems } from "./declare/encoders.ts";
+import { method } from "./declare/method.ts";
 import { pageOf, scanArguments, type ScanOptions, type ScanPage } from "./keys.ts";
 import { countOption } from "./lists.ts";
 import {
@@ -24,7 +15,7 @@ import {
   pairsOf,
   text,
   texts,
-} from "./replies.ts";
+} from "./declare/decoders.ts";
 import { type CountCommon, keysAndLimit, type PickMembers } from "./sets.ts";
 
 /** A member of a sorted set, with its score. */

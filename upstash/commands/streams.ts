@@ -1,8 +1,19 @@
+import { flag, named, optionsOf, whole } from "../../core/option_words.ts";
 import type { Fields, OneOrMany, Reply } from "../types.ts";
-import { flag, items, keyAndItems, named, optionsOf, pairs, whole } from "./arguments.ts";
-import { method } from "./method.ts";
+import { items, keyAndItems, pairs } from "./declare/encoders.ts";
+import { method } from "./declare/method.ts";
 import { countOption } from "./lists.ts";
-import { array, arrayOf, integer, ok, raw, recordOf, text, textOrNull, texts } from "./replies.ts";
+import {
+  array,
+  arrayOf,
+  integer,
+  ok,
+  raw,
+  recordOf,
+  text,
+  textOrNull,
+  texts,
+} from "./declare/decoders.ts";
 
 /** An entry of a stream. */
 export interface StreamEntry {

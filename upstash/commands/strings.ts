@@ -1,29 +1,15 @@
+import { flag, optionsOf } from "../../core/option_words.ts";
+import {
+  LIFETIME,
+  type Lifetime,
+  LIFETIME_NAMES,
+  type SetOptions,
+  setOptionsWith,
+} from "../../core/set_options.ts";
 import type { Argument, Fields, OneOrMany } from "../types.ts";
-import { flag, items, LIFETIME, LIFETIME_NAMES, NX_XX, optionsOf, pairs } from "./arguments.ts";
-import { method } from "./method.ts";
-import { decimal, integer, ok, text, textOrNull, textsOrNulls } from "./replies.ts";
-
-/** When a value expires. Give at most one. */
-export interface Lifetime {
-  /** After this many seconds. */
-  ex?: number;
-  /** After this many milliseconds. */
-  px?: number;
-  /** At this Unix time, in seconds. */
-  exat?: number;
-  /** At this Unix time, in milliseconds. */
-  pxat?: number;
-}
-
-/** Options of `set`, `setJson` and `setBytes`. */
-export interface SetOptions extends Lifetime {
-  /** Keeps the key's present expiry. */
-  keepTtl?: boolean;
-  /** Only if the key does not exist. */
-  nx?: boolean;
-  /** Only if the key exists. */
-  xx?: boolean;
-}
+import { items, pairs } from "./declare/encoders.ts";
+import { method } from "./declare/method.ts";
+import { decimal, integer, ok, text, textOrNull, textsOrNulls } from "./declare/decoders.ts";
 
 /** Options of `getex` and `hgetex`. */
 export interface GetExOptions extends Lifetime {
@@ -31,11 +17,8 @@ export interface GetExOptions extends Lifetime {
   persist?: boolean;
 }
 
-const SET = { ...LIFETIME, keepTtl: flag("KEEPTTL"), ...NX_XX };
-const SET_EXCLUSIVE = [[...LIFETIME_NAMES, "keepTtl"], ["nx", "xx"]];
-const setOrGetOptions = optionsOf({ ...SET, get: flag("GET") }, ...SET_EXCLUSIVE);
+const setOrGetOptions = setOptionsWith({ get: flag("GET") });
 
-export const setOptions: (options?: SetOptions) => unknown[] = optionsOf(SET, ...SET_EXCLUSIVE);
 export const getExOptions: (options?: GetExOptions) => unknown[] = optionsOf(
   { ...LIFETIME, persist: flag("PERSIST") },
   [...LIFETIME_NAMES, "persist"],

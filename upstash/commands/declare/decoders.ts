@@ -1,6 +1,6 @@
 // Decoders: each checks the shape of a reply and gives a method's result, or throws.
-import type { Reply } from "../types.ts";
-import { UpstashRedisError } from "../upstash_redis_error.ts";
+import type { Reply } from "../../types.ts";
+import { UpstashRedisError } from "../../upstash_redis_error.ts";
 
 export type Decoder<Result> = (reply: unknown) => Result;
 

@@ -1,4 +1,20 @@
-import { invalidRequest } from "./upstash_redis_error.ts";
+import { isReadOnly } from "../read_commands.ts";
+import { invalidRequest } from "../upstash_redis_error.ts";
+
+/** A command that has been checked and is ready to send. */
+export interface EncodedCommand {
+  json: string;
+  readOnly: boolean;
+}
+
+/** Checks and encodes all of `commands`, so that a bad one stops the lot before any is sent. */
+export function encodeCommands(commands: readonly (readonly unknown[])[]): EncodedCommand[] {
+  if (!Array.isArray(commands)) throw invalidRequest("The commands must be an array of arrays");
+  return Array.from(commands, (command, index) => ({
+    json: encodeCommand(command, index),
+    readOnly: isReadOnly(command),
+  }));
+}
 
 /**
  * A command as JSON text. Elements that JSON or UTF-8 would alter are refused. `index` is the

@@ -1,19 +1,18 @@
-import type { Batcher } from "../batcher.ts";
-import { encodeCommand } from "../encode_command.ts";
-import { isReadOnly } from "../read_commands.ts";
-import { invalidRequest, UpstashRedisError } from "../upstash_redis_error.ts";
-import type { Decoder } from "./replies.ts";
+import type { Batcher } from "../../http/batcher.ts";
+import { encodeCommand } from "../../http/encode_command.ts";
+import { isReadOnly } from "../../read_commands.ts";
+import { invalidRequest, UpstashRedisError } from "../../upstash_redis_error.ts";
+import type { Decoder } from "./decoders.ts";
 
 /** Turns a method's parameters into the command's arguments. It throws a TypeError to refuse them. */
 export type Encoder<Parameters extends unknown[]> = (...parameters: Parameters) => unknown[];
 
 /** Queues one command, and gives its decoded reply. */
-export function run<Result>(
+export function sendCommand<Result>(
   batcher: Batcher,
   command: readonly unknown[],
-  readOnly: boolean | undefined,
   decode: Decoder<Result>,
-  bytes = false,
+  { readOnly, bytes = false }: { readOnly?: boolean; bytes?: boolean } = {},
 ): Promise<Result> {
   return new Promise((resolve, reject) => {
     const json = encodeCommand(command);
@@ -57,11 +56,11 @@ export function method<Parameters extends unknown[], Result>(
   encode: Encoder<Parameters> = (...parameters) => parameters,
 ): (...parameters: Parameters) => Promise<Result> {
   const words: unknown[] = command.split(" ");
-  const readOnly = isReadOnly(words);
+  const known = { readOnly: isReadOnly(words) };
   // UpstashRedis calls each method with its batcher as `this`.
   return function (this: Batcher, ...parameters: Parameters): Promise<Result> {
     try {
-      return run(this, words.concat(encode(...parameters)), readOnly, decode);
+      return sendCommand(this, words.concat(encode(...parameters)), decode, known);
     } catch (error) {
       return Promise.reject(unencodable(command, error));
     }

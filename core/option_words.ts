@@ -1,5 +1,4 @@
-// Encoders: each checks part of a method's parameters and gives arguments, or throws a TypeError.
-import type { Fields, OneOrMany } from "../types.ts";
+// Turns an object of options into a Redis command's words. Each slip is a TypeError.
 
 /** Turns one option's value into arguments. */
 export type Option = (value: unknown, name: string) => unknown[];
@@ -70,58 +69,9 @@ export function optionsOf(
   };
 }
 
-/** Items given one by one, in arrays, or both. There must be at least one. */
-export function items(...lists: OneOrMany<unknown>[]): unknown[] {
-  return flatten(lists);
-}
-
-/** A key, then at least one item. */
-export function keyAndItems(key: string, ...lists: OneOrMany<unknown>[]): unknown[] {
-  return [key, ...flatten(lists)];
-}
-
-/** At least one item, after their number. */
-export function counted(list: OneOrMany<unknown>): unknown[] {
-  const all = flatten([list]);
-  return [all.length, ...all];
-}
-
-/** A key, and a count if there is one. */
-export function keyAndCount(key: string, count?: number): unknown[] {
-  return count === undefined ? [key] : [key, count];
-}
-
-/** An object's names and values, in turn. There must be at least one pair. */
-export function pairs(fields: Fields): unknown[] {
-  const entries = Object.entries(plainObject(fields, "the names and values"));
-  if (entries.length === 0) throw new TypeError("the object of names and values is empty");
-  return entries.flat();
-}
-
-function flatten(lists: OneOrMany<unknown>[]): unknown[] {
-  const all: unknown[] = [];
-  // Array.flat would drop the holes of a sparse array, and shift what follows them.
-  for (const list of lists) {
-    if (Array.isArray(list)) { for (const item of list) all.push(item); }
-    else all.push(list);
-  }
-  if (all.length === 0) throw new TypeError("the list is empty; give at least one item");
-  return all;
-}
-
-function plainObject(value: unknown, subject: string): Record<string, unknown> {
+export function plainObject(value: unknown, subject: string): Record<string, unknown> {
   if (Object.prototype.toString.call(value) !== "[object Object]") {
     throw new TypeError(`${subject} must be a plain object`);
   }
   return value as Record<string, unknown>;
 }
-
-export const LIFETIME: Record<string, Option> = {
-  ex: whole("EX"),
-  px: whole("PX"),
-  exat: whole("EXAT"),
-  pxat: whole("PXAT"),
-};
-export const LIFETIME_NAMES: string[] = Object.keys(LIFETIME);
-export const NX_XX: Record<string, Option> = { nx: flag("NX"), xx: flag("XX") };
-export const GT_LT: Record<string, Option> = { gt: flag("GT"), lt: flag("LT") };

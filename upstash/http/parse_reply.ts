@@ -1,5 +1,5 @@
-import { fromBase64 } from "../core/base64.ts";
-import type { CommandResult, Reply } from "./types.ts";
+import { fromBase64 } from "../../core/base64.ts";
+import type { CommandResult, Reply } from "../types.ts";
 
 /** A reply whose strings are exact bytes. */
 export type ByteReply = Uint8Array<ArrayBuffer> | number | bigint | null | ByteReply[];

@@ -1,0 +1,144 @@
+import type { CommandResult } from "../types.ts";
+import { type UpstashRedisError, withOutcome } from "../upstash_redis_error.ts";
+import type { EncodedCommand } from "./encode_command.ts";
+import { batchEntryError, cutSmaller, cutToFit, isReplyTooLarge } from "./limits.ts";
+import { type ByteReply, toText } from "./parse_reply.ts";
+import { repeatableReads } from "./repeatable_reads.ts";
+import { batchRequest, onlyReads, type RestRequest } from "./rest_request.ts";
+import type { Transport } from "./transport.ts";
+
+/** A command that waits for the end of the tick. */
+export interface QueuedCommand extends EncodedCommand {
+  name: string;
+  /** Whether its reply's strings are wanted as bytes. */
+  bytes: boolean;
+  resolve(reply: unknown): void;
+  reject(error: UpstashRedisError): void;
+}
+
+/** Requests that must end before the next of their tick begin. */
+interface Turn {
+  /** Settles its callers, and gives the failure of a request if there was one. */
+  run(): Promise<UpstashRedisError | undefined>;
+  reject(error: UpstashRedisError): void;
+}
+
+/** Runs the calls of one tick in order, in as few requests as it can. Ticks do not wait in line. */
+export class Batcher {
+  readonly #transport: Transport;
+  readonly #shares: boolean;
+  #tick: (QueuedCommand[] | Turn)[] = [];
+
+  constructor(transport: Transport, { autoPipeline }: { autoPipeline: boolean }) {
+    this.#transport = transport;
+    this.#shares = autoPipeline;
+  }
+
+  /** Adds a command to this tick's shared request. */
+  add(command: QueuedCommand): void {
+    const last = this.#tick.at(-1);
+    if (Array.isArray(last)) last.push(command);
+    else this.#enqueue([command]);
+  }
+
+  /** Runs `send`, which makes its own requests, after the earlier calls of this tick. */
+  inTurn<Result>(send: (transport: Transport) => Promise<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const run = () =>
+        send(this.#transport).then((result) => void resolve(result), (error) => {
+          reject(error);
+          return error;
+        });
+      this.#enqueue({ run, reject });
+    });
+  }
+
+  #enqueue(step: QueuedCommand[] | Turn): void {
+    if (!this.#shares) return void this.#run([step]);
+    if (this.#tick.push(step) > 1) return;
+    // A promise job costs less than queueMicrotask, which crosses into the runtime.
+    Promise.resolve().then(() => {
+      const steps = this.#tick;
+      this.#tick = [];
+      this.#run(steps);
+    });
+  }
+
+  async #run(steps: (QueuedCommand[] | Turn)[]): Promise<void> {
+    let notSent: UpstashRedisError | undefined;
+    for (const step of steps) {
+      for (const turn of Array.isArray(step) ? this.#turns(step) : [step]) {
+        const failure = notSent ? turn.reject(notSent) : await turn.run();
+        if (failure && endsTick(failure)) {
+          notSent = withOutcome(failure, false, "Not sent, because an earlier request failed. ");
+        }
+      }
+    }
+  }
+
+  /** A part with a write has a turn to itself. Neighbours that only read go side by side. */
+  #turns(commands: QueuedCommand[]): Turn[] {
+    const groups: QueuedCommand[][][] = [];
+    let afterReads = false;
+    for (const part of cutToFit(commands)) {
+      const reads = onlyReads(part);
+      if (reads && afterReads) groups.at(-1)!.push(part);
+      else groups.push([part]);
+      afterReads = reads;
+    }
+    return groups.map((parts) => ({
+      run: () => parts.length === 1 ? this.#send(parts[0]) : this.#sendSideBySide(parts),
+      reject: (error) => parts.flat().forEach((command) => command.reject(error)),
+    }));
+  }
+
+  async #sendSideBySide(parts: QueuedCommand[][]): Promise<UpstashRedisError | undefined> {
+    const failures = await Promise.all(parts.map((part) => this.#send(part)));
+    return failures.find((failure) => failure && endsTick(failure));
+  }
+
+  async #send(commands: QueuedCommand[], retries?: number): Promise<UpstashRedisError | undefined> {
+    const request = sharedRequest(commands);
+    let results: CommandResult<unknown>[];
+    try {
+      results = await this.#transport.send(request, retries);
+    } catch (error) {
+      await this.#rescueReads(commands, error as UpstashRedisError);
+      return error as UpstashRedisError;
+    }
+    for (let index = 0; index < commands.length; index++) {
+      const command = commands[index];
+      const { result, error } = results[index];
+      if (error !== undefined) command.reject(batchEntryError(error, command));
+      else command.resolve(request.bytes && !command.bytes ? toText(result as ByteReply) : result);
+    }
+  }
+
+  /** Sends again the reads that failed only for the company they kept, and rejects the rest. */
+  async #rescueReads(commands: QueuedCommand[], error: UpstashRedisError): Promise<void> {
+    const { retries } = this.#transport.settings;
+    const tooLarge = isReplyTooLarge(error);
+    const mayRepeat = tooLarge || (error.outcomeUnknown && retries > 0 && error.code !== "TIMEOUT");
+    const reads = mayRepeat && commands.length > 1 ? repeatableReads(commands) : [];
+    const repeated = new Set(reads);
+    const readError = error.outcomeUnknown ? withOutcome(error, false) : error;
+    for (const command of commands) {
+      if (!repeated.has(command)) command.reject(command.readOnly ? readError : error);
+    }
+    if (tooLarge) await this.#sendSideBySide(cutSmaller(reads, error));
+    else if (reads.length > 0) await this.#send(reads, retries - 1);
+  }
+}
+
+function sharedRequest(commands: QueuedCommand[]): RestRequest {
+  if (commands.length > 1) {
+    return batchRequest("/pipeline", commands, commands.some((command) => command.bytes));
+  }
+  const { name, json, readOnly, bytes } = commands[0];
+  return { operation: name, path: "/", body: json, count: undefined, readOnly, bytes };
+}
+
+/** After any other failure, the rest would run without the request or, if it lands late, before. */
+function endsTick(failure: UpstashRedisError): boolean {
+  return failure.code !== "COMMAND_FAILED";
+}

@@ -1,0 +1,18 @@
+import type { Settings } from "../settings.ts";
+import type { RestRequest } from "./rest_request.ts";
+
+/** What the attempts at one request share. Whatever finds a failure notes what it means here. */
+export interface Exchange {
+  readonly settings: Settings;
+  readonly request: RestRequest;
+  readonly abort: AbortController;
+  /** Whether the latest attempt may have reached the database. */
+  mayHaveRun: boolean;
+  /** The least wait before another attempt, or undefined if repeating would not help. */
+  retryInMs: number | undefined;
+}
+
+/** Whether a write may have been applied. */
+export function isInDoubt({ mayHaveRun, request }: Exchange): boolean {
+  return mayHaveRun && !request.readOnly;
+}

@@ -1,0 +1,79 @@
+// One attempt at a request: its headers, its body and the sync token.
+import { isHeaderWord, type Settings, userHeaders } from "../settings.ts";
+import { invalidRequest } from "../upstash_redis_error.ts";
+import type { Exchange } from "./exchange.ts";
+import { attemptFailure, statusFailure } from "./failures.ts";
+
+const SYNC_TOKEN = "upstash-sync-token";
+
+const utf8 = new TextEncoder();
+
+/** Makes a result of a response whose status is a success. */
+export type ReadResponse<Result> = (exchange: Exchange, response: Response) => Promise<Result>;
+
+export async function post<Result>(
+  exchange: Exchange,
+  session: { syncToken: string | undefined },
+  read: ReadResponse<Result>,
+): Promise<Result> {
+  const { request, settings, abort: { signal } } = exchange;
+  const { url, authorization, headerProvider, fetch = globalThis.fetch } = settings;
+  const headers = { ...settings.headers };
+  if (headerProvider) Object.assign(headers, await providedHeaders(headerProvider));
+  const sentToken = session.syncToken;
+  headers.authorization = authorization;
+  if (request.body === undefined) headers.accept = "text/event-stream";
+  else if (typeof request.body === "string") headers["content-type"] = "application/json";
+  else headers["content-type"] = "application/octet-stream";
+  if (request.bytes) headers["upstash-encoding"] = "base64";
+  if (sentToken !== undefined) headers[SYNC_TOKEN] = sentToken;
+
+  try {
+    signal.throwIfAborted();
+    exchange.mayHaveRun = true;
+    const response = await fetch(url + request.path, {
+      method: "POST",
+      headers,
+      body: request.readOnly ? request.body : singleUseBody(request.body!),
+      redirect: "manual",
+      signal,
+    });
+    // A slow read must not bring back a token from before a write that finished meanwhile.
+    if (!request.readOnly || session.syncToken === sentToken) {
+      const token = response.headers.get(SYNC_TOKEN);
+      if (isHeaderWord(token)) session.syncToken = token;
+    }
+    if (!response.ok) throw await statusFailure(exchange, response);
+    return await read(exchange, response);
+  } catch (error) {
+    throw attemptFailure(exchange, error);
+  }
+}
+
+/**
+ * When a reused connection closes before the reply, Deno's fetch sends a string or byte body again
+ * by itself, though the server may have run it. A stream can go only once.
+ */
+function singleUseBody(body: string | Uint8Array): ReadableStream<Uint8Array> {
+  const stream = new ReadableStream({
+    start(controller) {
+      controller.enqueue(typeof body === "string" ? utf8.encode(body) : body);
+      controller.close();
+    },
+  });
+  // A custom fetch can then read any JSON body with String(init.body).
+  stream.toString = () => String(body);
+  return stream;
+}
+
+async function providedHeaders(
+  provider: NonNullable<Settings["headerProvider"]>,
+): Promise<Record<string, string>> {
+  let provided: HeadersInit | undefined;
+  try {
+    provided = await provider();
+  } catch (cause) {
+    throw invalidRequest("headerProvider threw, so nothing was sent", { cause });
+  }
+  return userHeaders(provided, "headerProvider");
+}
