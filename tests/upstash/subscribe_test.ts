@@ -22,7 +22,16 @@ Deno.test("subscribe", async (t) => {
 
   await step("keeps channels and messages as they are, and ends on break", async () => {
     const channels = ["a", "a,b", "é/?# %"];
-    const texts = ["b,c", "", " 1 ", '{"a":1}', "two\n\nlines\n", "data: x", "😀".repeat(100_000)];
+    const texts = [
+      "b,c",
+      "",
+      " 1 ",
+      '{"a":1}',
+      "two\n\nlines\n",
+      "data: x",
+      "a\r\nb\r",
+      "😀".repeat(100_000),
+    ];
     const subscription = client.subscribe([...channels, "a"]);
     await subscription.ready;
     await Promise.all(channels.flatMap((name) => texts.map((text) => direct.publish(name, text))));
@@ -97,6 +106,17 @@ Deno.test("subscribe", async (t) => {
       const messages = client.subscribe("c")[Symbol.asyncIterator]();
       assert.equal((await messages.next()).value.message, "one");
       await failure(messages.next(), code);
+    }
+  });
+
+  await step("likewise without blank lines", async () => {
+    const start = "data: subscribe,c,1\ndata: message,c,one\ndata: message,c,two\n";
+    const rests = { "": ["one", "two"], "data: more\n": ["one", "two\nmore"], "data: mo": ["one"] };
+    for (const [rest, expected] of Object.entries(rests)) {
+      proxy.replies = replyWith(200, start + rest, EVENT_STREAM);
+      const messages = client.subscribe("c")[Symbol.asyncIterator]();
+      for (const text of expected) assert.equal((await messages.next()).value.message, text);
+      await failure(messages.next(), "NETWORK");
     }
   });
 

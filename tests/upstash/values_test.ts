@@ -86,6 +86,12 @@ Deno.test("values come back as they were stored", async (t) => {
     assert.equal(await client.setBytes("b", Uint8Array.of(0, 200), { keepTtl: true }), "OK");
     assert.deepEqual(await client.getBytes("b"), Uint8Array.of(0, 200));
     assert(await client.ttl("b") > 800);
+    // Around the blocks in which the script decodes.
+    for (const length of [511, 512, 513, 1_000_001]) {
+      const bytes = Uint8Array.from({ length }, (_, index) => index % 257);
+      assert.equal(await client.setBytes(`new:${length}`, bytes, { nx: true }), "OK");
+      assert.deepEqual(await client.getBytes(`new:${length}`), bytes);
+    }
   });
 
   await t.step("JSON, on request", async () => {
