@@ -12,6 +12,8 @@ export type FailureKind =
   | "script-missing"
   /** The keys are moving between nodes. Nothing ran, and a later try should succeed. */
   | "moving"
+  /** A primary takes no writes for now: its disk has failed, or it lacks replicas. Nothing ran. */
+  | "writes-stopped"
   /** A write was sent and its reply was lost. It ran once or not at all. */
   | "outcome-unknown"
   /** A fault of the whole store. */

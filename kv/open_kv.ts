@@ -1,9 +1,58 @@
+import { checkFields } from "../core/arguments.ts";
+import { redisStoreOf } from "../core/redis/store.ts";
+import type { RedisBulk } from "../core/redis/types.ts";
+import { openOnRedis } from "./engine/redis/open.ts";
 import { openFile } from "./file/open_file.ts";
+import { connectUrl } from "./store/connect.ts";
 import { requireKv } from "./store/options.ts";
 
-/** Opens Deno's own store: a file, a KV Connect URL, or the default one. */
-export async function openKv(source?: string): Promise<Deno.Kv> {
+/** Options of {@linkcode openKv}. */
+export interface OpenKvOptions {
+  /**
+   * Which of a Valkey or Upstash server's KV databases to open.
+   * @default {"default"}
+   */
+  name?: string;
+}
+
+/**
+ * Opens a `Deno.Kv`. Given a `Valkey`, a `Valkey.Cluster` or an `UpstashRedis`, it lives on that
+ * server, and closing it leaves the client open. Given a path, an http(s) URL or nothing, it is
+ * Deno's own store; kvkit's functions then know a file's expiry, which `Deno.openKv` hides.
+ *
+ * @throws {KvStoreError} If the server may evict the database, or it is damaged or of a newer format.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { startValkey } from "@scope/kvkit/fixtures";
+ * import { openKv } from "@scope/kvkit/kv";
+ *
+ * await using valkey = await startValkey();
+ * using kv = await openKv(valkey.client);
+ * await kv.atomic().set(["user", 1], { name: "Ada" }).sum(["users"], 1n).commit();
+ * assert.deepEqual((await kv.get(["user", 1])).value, { name: "Ada" });
+ * ```
+ */
+export async function openKv(
+  source?: string | URL | RedisBulk,
+  options: OpenKvOptions = {},
+): Promise<Deno.Kv> {
+  checkFields(options, ["name"], "option");
+  const store = redisStoreOf(source);
+  if (store) return await openOnRedis(store, options);
+  if (options.name !== undefined) {
+    throw new TypeError("Only a database on Valkey or Upstash has a name");
+  }
   requireKv();
-  const isFile = source !== undefined && source !== ":memory:" && !/^https?:\/\//.test(source);
-  return await (isFile ? openFile(source) : Deno.openKv(source));
+  if (source === undefined || source === ":memory:") return await Deno.openKv(source);
+  if (typeof source !== "string" && !(source instanceof URL)) {
+    throw new TypeError("openKv takes a path, a URL, or a Valkey, Valkey.Cluster or UpstashRedis");
+  }
+  if (/^https?:\/\//i.test(`${source}`)) return await Deno.openKv(connectUrl(source));
+  // Deno would take it for a file's name, and quote it, password and all.
+  if (source instanceof URL || source.includes("://")) {
+    throw new TypeError("openKv takes only http(s) URLs. For a server, pass new Valkey(url).");
+  }
+  return await openFile(source);
 }

@@ -2,6 +2,7 @@ import type { FailureKind } from "../failure.ts";
 
 const KINDS: [FailureKind, RegExp][] = [
   ["script-missing", /^NOSCRIPT/],
+  ["writes-stopped", /^(MISCONF|NOREPLICAS)/],
   ["moving", /^TRYAGAIN/],
   ["refused", /WRONGTYPE|NOPERM .*\bkeys?\b|no such key|ID specified in XADD/],
   ["too-large", /exceeds maximum allowed size/],

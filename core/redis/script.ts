@@ -5,15 +5,18 @@ import type { RawArgument, RawReply, RedisStore } from "./store.ts";
 export class Script {
   readonly #forValkey: Variant;
   readonly #forUpstash: Variant;
+  readonly #withoutFlags?: Variant;
 
   /**
-   * `flags` are Valkey's, for the script's first line. With "no-writes" it is sent as EVAL_RO,
-   * which is safe to repeat and which a replica may serve.
+   * With "no-writes" it is sent as EVAL_RO, which is safe to repeat and which a replica may serve.
+   * With "primary-only" a replica refuses it, and a server that is out of memory does not.
    */
-  constructor(body: string, flags: ("no-writes" | "allow-oom")[] = []) {
+  constructor(body: string, flags: ("no-writes" | "allow-oom" | "primary-only")[] = []) {
     const suffix = flags.includes("no-writes") ? "_RO" : "";
+    // To Valkey, a script with flags and without "no-writes" is a write.
     const header = flags.length > 0 ? `#!lua flags=${flags}\n` : "";
-    this.#forValkey = new Variant(header + body, suffix);
+    this.#forValkey = new Variant(header.replace("primary-only", "allow-oom") + body, suffix);
+    if (flags.includes("primary-only")) this.#withoutFlags = new Variant(body, suffix);
     // Without this flag, Upstash locks the whole database while a script runs.
     const upstashFlags = suffix ? "no-writes,allow-key-locking" : "allow-key-locking";
     this.#forUpstash = new Variant(`#!lua flags=${upstashFlags}\n${body}`, suffix);
@@ -21,8 +24,13 @@ export class Script {
 
   /** Sends the script in this tick. */
   run(store: RedisStore, keys: RawArgument[], args: RawArgument[]): Promise<RawReply> {
-    const variant = store.isUpstash ? this.#forUpstash : this.#forValkey;
-    return variant.run(store, [String(keys.length), ...keys, ...args]);
+    const words = [String(keys.length), ...keys, ...args];
+    if (store.isUpstash) return this.#forUpstash.run(store, words);
+    return this.#forValkey.run(store, words).catch((error) => {
+      // Only a primary says this, and it can still be read.
+      if (!this.#withoutFlags || kindOf(error) !== "writes-stopped") throw error;
+      return this.#withoutFlags.run(store, words);
+    });
   }
 }
 

@@ -35,6 +35,8 @@ export interface RedisStore {
   scan(glob: string): Promise<AsyncIterator<Uint8Array[], void>[]>;
   /** The sum of every node's DBSIZE. */
   size(): Promise<number>;
+  /** Whether the client has given up its connection for good. */
+  isClosed?(): boolean;
   /** Subscribes until `signal` aborts. */
   subscribe(channel: string, signal: AbortSignal): ChannelFeed;
 }

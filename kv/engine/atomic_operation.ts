@@ -1,0 +1,128 @@
+import { COMMIT_VERSIONSTAMP, encodeKey } from "../codec/encode_key.ts";
+import { KvU64 } from "../codec/kv_u64.ts";
+import type { StoredValue } from "../codec/stored.ts";
+import { encodeValue, serialize } from "../codec/value.ts";
+import type { Arithmetic, Backend, Check, Enqueue, Mutation } from "./backend.ts";
+import { checkBackoffSchedule, checkCommit, checkDelay, checkExpireIn } from "./check_limits.ts";
+
+export type EnqueueOptions = Parameters<Deno.Kv["enqueue"]>[1];
+
+/** As in Deno, a value is read when it is added, and a bad key is found only by `commit`. */
+interface Change {
+  type: "set" | "delete" | Arithmetic;
+  key: Deno.KvKey;
+  value?: StoredValue;
+  expireIn?: number;
+}
+
+type Message = Omit<Enqueue, "keysIfUndelivered"> & { keysIfUndelivered: Deno.KvKey[] };
+
+const VERSIONSTAMP = /^[0-9a-f]{20}$/i;
+
+export class AtomicOperation implements Deno.AtomicOperation {
+  readonly #backend: () => Backend;
+  readonly #checks: Deno.AtomicCheck[] = [];
+  readonly #changes: Change[] = [];
+  readonly #messages: Message[] = [];
+
+  /** `backend` throws once the store is closed. */
+  constructor(backend: () => Backend) {
+    this.#backend = backend;
+  }
+
+  check(...checks: Deno.AtomicCheck[]): this {
+    for (const { key, versionstamp } of checks) this.#checks.push({ key, versionstamp });
+    return this;
+  }
+
+  mutate(...mutations: Deno.KvMutation[]): this {
+    for (const mutation of mutations) {
+      const { type, key, value, expireIn } = mutation as Omit<Change, "value"> & { value: unknown };
+      if (!["set", "delete", "sum", "min", "max"].includes(type)) {
+        throw new TypeError("Invalid mutation type");
+      }
+      if (type === "delete") {
+        if (value) throw new TypeError("Invalid mutation 'delete' with value");
+        this.delete(key);
+      } else if (!Object.hasOwn(mutation, "value")) {
+        throw new TypeError(`Invalid mutation '${type}' without value`);
+      } else if (type === "set") this.set(key, value, { expireIn: expireIn ?? undefined });
+      else this.#add(type, key, value);
+    }
+    return this;
+  }
+
+  sum(key: Deno.KvKey, n: bigint): this {
+    return this.#add("sum", key, new KvU64(n));
+  }
+
+  min(key: Deno.KvKey, n: bigint): this {
+    return this.#add("min", key, new KvU64(n));
+  }
+
+  max(key: Deno.KvKey, n: bigint): this {
+    return this.#add("max", key, new KvU64(n));
+  }
+
+  set(key: Deno.KvKey, value: unknown, options?: { expireIn?: number }): this {
+    checkExpireIn(options?.expireIn);
+    return this.#add("set", key, value, options?.expireIn);
+  }
+
+  delete(key: Deno.KvKey): this {
+    this.#changes.push({ type: "delete", key });
+    return this;
+  }
+
+  enqueue(value: unknown, options?: EnqueueOptions): this {
+    const { delay = 0, keysIfUndelivered = [], backoffSchedule } = options ?? {};
+    checkDelay(delay);
+    if (backoffSchedule !== undefined) checkBackoffSchedule(backoffSchedule);
+    this.#messages.push({ payload: serialize(value), delay, keysIfUndelivered, backoffSchedule });
+    return this;
+  }
+
+  async commit(): Promise<Deno.KvCommitResult | Deno.KvCommitError> {
+    const backend = this.#backend();
+    const commit = {
+      checks: this.#checks.map(toCheck),
+      mutations: this.#changes.map(toMutation),
+      enqueues: this.#messages.map(toEnqueue),
+    };
+    checkCommit(commit);
+    const outcome = await backend.commit(commit);
+    return typeof outcome === "string" ? { ok: true, versionstamp: outcome } : { ok: false };
+  }
+
+  /** Awaiting the operation itself would silently write nothing. */
+  then(): never {
+    throw new TypeError(
+      "'Deno.AtomicOperation' is not a promise: did you forget to call 'commit()'",
+    );
+  }
+
+  #add(type: Change["type"], key: Deno.KvKey, value: unknown, expireIn?: number): this {
+    this.#changes.push({ type, key, value: encodeValue(value), expireIn });
+    return this;
+  }
+}
+
+function toCheck({ key, versionstamp = null }: Deno.AtomicCheck): Check {
+  if (
+    versionstamp !== null && (typeof versionstamp !== "string" || !VERSIONSTAMP.test(versionstamp))
+  ) {
+    throw new TypeError("Invalid check: invalid versionstamp");
+  }
+  return { key: encodeKey(key), versionstamp: versionstamp && versionstamp.toLowerCase() };
+}
+
+function toMutation({ type, key, value, expireIn }: Change): Mutation {
+  if (type === "set" && Array.isArray(key) && key[key.length - 1] === COMMIT_VERSIONSTAMP) {
+    return { type: "set-stamped", key: encodeKey(key.slice(0, -1)), value: value!, expireIn };
+  }
+  return { type, key: encodeKey(key), value, expireIn } as Mutation;
+}
+
+function toEnqueue(message: Message): Enqueue {
+  return { ...message, keysIfUndelivered: message.keysIfUndelivered.map(encodeKey) };
+}

@@ -1,0 +1,162 @@
+// Reads the requests of KV Connect's data path. Field numbers are those of denokv's datapath.proto.
+import { Buffer } from "node:buffer";
+import { PbfReader } from "pbf";
+import { toByteText } from "../../codec/byte_text.ts";
+import { decodeKey } from "../../codec/decode_key.ts";
+import { type ByteText, Encoding, type ReadRange, type StoredValue } from "../../codec/stored.ts";
+import { inCommonFormat } from "../../codec/value.ts";
+import { MAX_MUTATIONS } from "../../limits.ts";
+import type { Check, Commit, Enqueue, Mutation } from "../backend.ts";
+import {
+  checkBackoffSchedule,
+  checkCommit,
+  checkDelay,
+  checkExpireIn,
+  checkRead,
+  checkWatch,
+} from "../check_limits.ts";
+
+const MUTATION_TYPES: Record<number, Mutation["type"]> = {
+  1: "set",
+  2: "delete",
+  3: "sum",
+  4: "max",
+  5: "min",
+  9: "set-stamped",
+};
+const [VARINT, DELIMITED] = [0, 2];
+const V8_HEADER = 0xff;
+const NO_BYTES: Uint8Array = new Uint8Array();
+/** More than any request within the limits has, so that reading one beyond them ends early. */
+const MOST_FIELDS = 2 * MAX_MUTATIONS;
+
+/** The fields of one protobuf message. Whatever is cut short or of the wrong type is a TypeError. */
+class Fields {
+  readonly #values: (number | Uint8Array)[][] = [];
+
+  constructor(bytes: Uint8Array) {
+    const reader = new PbfReader(bytes);
+    for (let count = 0; reader.pos < bytes.length; count++) {
+      if (count === MOST_FIELDS) throw new TypeError("Too many mutations, checks or ranges");
+      const tag = reader.readVarint();
+      const [number, type] = [Math.floor(tag / 8), tag % 8];
+      let value: number | Uint8Array | undefined;
+      if (type === VARINT) value = reader.readVarint(true);
+      else if (type === DELIMITED) value = reader.readBytes();
+      else reader.skip(tag);
+      if (!(reader.pos <= bytes.length) || number === 0) throw malformed();
+      if (value !== undefined && number < 16) (this.#values[number] ??= []).push(value);
+    }
+  }
+
+  all(number: number): (number | Uint8Array)[] {
+    return this.#values[number] ?? [];
+  }
+
+  integer(number: number): number {
+    const value = this.#values[number]?.at(-1) ?? 0;
+    if (typeof value !== "number") throw malformed();
+    return value;
+  }
+
+  bytes(number: number): Uint8Array {
+    return asBytes(this.#values[number]?.at(-1) ?? NO_BYTES);
+  }
+
+  messages(number: number): Fields[] {
+    return this.all(number).map((value) => new Fields(asBytes(value)));
+  }
+}
+
+export function toRanges(body: Uint8Array): ReadRange[] {
+  const ranges = new Fields(body).messages(1).map((range) => ({
+    start: toByteText(range.bytes(1)),
+    end: toByteText(range.bytes(2)),
+    limit: range.integer(3),
+    reverse: range.integer(4) !== 0,
+  }));
+  checkRead(ranges);
+  return ranges;
+}
+
+export function toWatchedKeys(body: Uint8Array): ByteText[] {
+  const keys = new Fields(body).messages(1).map((key) => toByteText(key.bytes(1)));
+  checkWatch(keys);
+  return keys;
+}
+
+export function toCommit(body: Uint8Array): Commit {
+  const write = new Fields(body);
+  const commit = {
+    checks: write.messages(1).map(toCheck),
+    mutations: write.messages(2).map(toMutation),
+    enqueues: write.messages(3).map(toEnqueue),
+  };
+  checkCommit(commit);
+  // One key that cannot be decoded would break every list that comes across it.
+  for (const { key } of commit.mutations) decodeKey(key);
+  for (const { keysIfUndelivered } of commit.enqueues) keysIfUndelivered.forEach(decodeKey);
+  return commit;
+}
+
+function toCheck(check: Fields): Check {
+  const stamp = check.bytes(2);
+  if (stamp.length !== 0 && stamp.length !== 10) throw new TypeError("Invalid versionstamp");
+  return {
+    key: toByteText(check.bytes(1)),
+    versionstamp: Buffer.from(stamp).toString("hex") || null,
+  };
+}
+
+function toMutation(mutation: Fields): Mutation {
+  const [key, type] = [toByteText(mutation.bytes(1)), MUTATION_TYPES[mutation.integer(3)]];
+  if (!type) throw new TypeError("Invalid mutation type");
+  if (type === "delete") return { type, key };
+  if (mutation.bytes(5).length > 0 || mutation.bytes(6).length > 0) {
+    throw new TypeError("This server does not take bounds for a sum");
+  }
+  const value = new Fields(mutation.bytes(2));
+  const expiresAt = mutation.integer(4);
+  const expireIn = expiresAt === 0 ? undefined : Math.max(0, expiresAt - Date.now());
+  checkExpireIn(expireIn);
+  return { type, key, value: toValue(value.integer(2), value.bytes(1)), expireIn } as Mutation;
+}
+
+function toEnqueue(enqueue: Fields): Enqueue {
+  const delay = Math.max(0, enqueue.integer(2) - Date.now());
+  const backoffSchedule = enqueue.all(4).flatMap((value) => {
+    if (typeof value === "number") return value;
+    const [reader, packed] = [new PbfReader(value), [] as number[]];
+    while (reader.pos < value.length && packed.length < MOST_FIELDS) {
+      packed.push(reader.readVarint());
+    }
+    return packed;
+  });
+  checkDelay(delay);
+  checkBackoffSchedule(backoffSchedule);
+  return {
+    payload: toValue(Encoding.v8, enqueue.bytes(1)).data,
+    delay,
+    keysIfUndelivered: enqueue.all(3).map((key) => toByteText(asBytes(key))),
+    backoffSchedule,
+  };
+}
+
+function toValue(encoding: number, data: Uint8Array): StoredValue {
+  if (encoding === Encoding.v8 && data[0] === V8_HEADER) {
+    return { encoding, data: inCommonFormat(data) };
+  }
+  if (encoding === Encoding.bytes || (encoding === Encoding.u64 && data.length === 8)) {
+    return { encoding, data };
+  }
+  throw new TypeError("A value does not match its encoding");
+}
+
+function asBytes(value: number | Uint8Array): Uint8Array {
+  if (typeof value === "number") throw malformed();
+  return value;
+}
+
+function malformed(): TypeError {
+  return new TypeError("The body is not a KV Connect message");
+}

@@ -1,0 +1,133 @@
+import { COMMIT_VERSIONSTAMP, encodeKey } from "../codec/encode_key.ts";
+import { AtomicOperation, type EnqueueOptions } from "./atomic_operation.ts";
+import { type Backend, rangeOfKey } from "./backend.ts";
+import { checkRead, checkWatch } from "./check_limits.ts";
+import { ListIterator } from "./list_iterator.ts";
+import { listenQueue } from "./listen_queue.ts";
+import { toEntryMaybe } from "./to_entry.ts";
+
+type Entries<Values extends readonly unknown[]> = {
+  [Index in keyof Values]: Deno.KvEntryMaybe<Values[Index]>;
+};
+
+/** `Deno.Kv` over a {@linkcode Backend}. Every read is strong, whatever consistency it asks for. */
+export class EngineKv implements Deno.Kv {
+  static {
+    // Libraries ask `instanceof Deno.Kv`.
+    if (Deno.Kv) Object.setPrototypeOf(this.prototype, Deno.Kv.prototype);
+  }
+
+  readonly #backend: Backend;
+  readonly #closing = new AbortController();
+  #closed?: Promise<void>;
+
+  constructor(backend: Backend) {
+    this.#backend = backend;
+  }
+
+  readonly #open = (): Backend => {
+    if (this.#closed) throw new Deno.errors.BadResource("Bad resource ID");
+    return this.#backend;
+  };
+
+  async get<Value = unknown>(key: Deno.KvKey): Promise<Deno.KvEntryMaybe<Value>> {
+    const ranges = [rangeOfKey(encodeKey(key))];
+    checkRead(ranges);
+    const pages = await this.#open().read(ranges);
+    return toEntryMaybe(key, pages[0].entries[0]);
+  }
+
+  async getMany<Values extends readonly unknown[]>(
+    keys: readonly [...{ [Index in keyof Values]: Deno.KvKey }],
+  ): Promise<Entries<Values>> {
+    const ranges = keys.map((key) => rangeOfKey(encodeKey(key)));
+    checkRead(ranges);
+    const pages = await this.#open().read(ranges);
+    return pages.map((page, index) => toEntryMaybe(keys[index], page.entries[0])) as Entries<
+      Values
+    >;
+  }
+
+  async set(
+    key: Deno.KvKey,
+    value: unknown,
+    options?: { expireIn?: number },
+  ): Promise<Deno.KvCommitResult> {
+    return await this.atomic().set(key, value, options).commit() as Deno.KvCommitResult;
+  }
+
+  async delete(key: Deno.KvKey): Promise<void> {
+    await this.atomic().delete(key).commit();
+  }
+
+  list<Value = unknown>(
+    selector: Deno.KvListSelector,
+    options: Deno.KvListOptions = {},
+  ): Deno.KvListIterator<Value> {
+    return new ListIterator(this.#open, selector, options);
+  }
+
+  atomic(): Deno.AtomicOperation {
+    return new AtomicOperation(this.#open);
+  }
+
+  commitVersionstamp(): symbol {
+    return COMMIT_VERSIONSTAMP;
+  }
+
+  async enqueue(value: unknown, options?: EnqueueOptions): Promise<Deno.KvCommitResult> {
+    return await this.atomic().enqueue(value, options).commit() as Deno.KvCommitResult;
+  }
+
+  async listenQueue(handler: (value: unknown) => Promise<void> | void): Promise<void> {
+    if (this.#closed) throw new Error("Queue already closed");
+    // Anything else would fail every message until its backoff schedule ran out.
+    if (typeof handler !== "function") throw new TypeError("The handler must be a function");
+    await listenQueue(this.#backend.listen(), handler, this.#closing.signal);
+  }
+
+  watch<Values extends readonly unknown[]>(
+    keys: readonly [...{ [Index in keyof Values]: Deno.KvKey }],
+    options?: { raw?: boolean },
+  ): ReadableStream<Entries<Values>> {
+    const encoded = keys.map(encodeKey);
+    checkWatch(encoded);
+    const watched = keys.map((key) => key.slice());
+    const cancelled = new AbortController();
+    const states = this.#open().watch(encoded, cancelled.signal);
+    let lastStamps: string | undefined;
+    return new ReadableStream({
+      async pull(controller) {
+        for (let state; !(state = await states.next()).done;) {
+          const { value: entries } = state;
+          const stamps = entries.map((entry) => entry?.versionstamp).join();
+          if (stamps === lastStamps && !options?.raw) continue;
+          lastStamps = stamps;
+          const update = watched.map((key, index) => toEntryMaybe(key.slice(), entries[index]));
+          return controller.enqueue(update as Entries<Values>);
+        }
+        if (!cancelled.signal.aborted) controller.close();
+      },
+      async cancel() {
+        cancelled.abort();
+        await states.return();
+      },
+    });
+  }
+
+  close(): void {
+    this.#open();
+    this[Symbol.dispose]();
+  }
+
+  [Symbol.dispose](): void {
+    this.#closed ??= this.#backend.close();
+    this.#closing.abort();
+  }
+
+  /** Also waits for the requests under way. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    this[Symbol.dispose]();
+    await this.#closed;
+  }
+}

@@ -1,0 +1,106 @@
+// How a database lies on the server: format 1. docs/kv-on-redis.md describes it, and lua/ follows it.
+import { fromByteText, toByteText } from "../../codec/byte_text.ts";
+import { type ByteText, Encoding, type StoredEntry, type StoredValue } from "../../codec/stored.ts";
+
+export const FORMAT = 1;
+/** Values are spread over this many hashes, since Upstash caps the size of each. */
+export const SHARDS = 32;
+/** The first character that is no byte. It parts the items of a reply, and keeps each key alive. */
+export const MARK = "\u0100";
+export const HASH_MODULUS = 1_048_573;
+export const STAMP_LENGTH = 20;
+
+const LONGEST_NAME = 200;
+
+/** The names of one database's keys. The hash tag keeps them in one slot of a cluster. */
+export class Layout {
+  readonly stem: string;
+  /** The first five KEYS of every script but the one that gets. */
+  readonly fixedKeys: string[];
+  readonly shardKeys: string[];
+  readonly allKeys: string[];
+  readonly queueKey: string;
+  readonly entriesChannel: string;
+  readonly queueChannel: string;
+
+  constructor(keyPrefix: string, name: string) {
+    checkName(name);
+    const stem = this.stem = `${keyPrefix}kvkit:{${encodeURIComponent(name)}}:`;
+    this.fixedKeys = ["meta", "index", "expiry", "queue", "messages"].map((part) => stem + part);
+    this.shardKeys = Array.from({ length: SHARDS }, (_, shard) => `${stem}values:${shard}`);
+    this.allKeys = [...this.fixedKeys, ...this.shardKeys];
+    this.queueKey = `${stem}queue`;
+    this.entriesChannel = `${stem}changed`;
+    this.queueChannel = `${stem}enqueued`;
+  }
+}
+
+export function checkName(name: string): void {
+  if (typeof name === "string" && name.isWellFormed() && name && name.length <= LONGEST_NAME) {
+    return;
+  }
+  throw new TypeError(`A database's name is text of 1 to ${LONGEST_NAME} characters`);
+}
+
+/** The KEYS of one script call, to which a shard is added when a key needs it. */
+export class DeclaredKeys {
+  readonly keys: string[];
+  readonly #layout: Layout;
+  readonly #places: string[] = [];
+
+  constructor(layout: Layout, first: string[]) {
+    this.#layout = layout;
+    this.keys = [...first];
+  }
+
+  /** Declares every shard, in order, as Lua's `shardOf` needs them. */
+  addAll(): void {
+    for (let shard = 0; shard < SHARDS; shard++) this.placeOf(shard);
+  }
+
+  /** The index in KEYS of the shard for a key's hash. */
+  placeOf(hash: number): string {
+    const shard = hash % SHARDS;
+    return this.#places[shard] ??= String(this.keys.push(this.#layout.shardKeys[shard]));
+  }
+}
+
+/** The twin of Lua's `shardOf`, which sees a key as UTF-8 and takes four bytes at a time. */
+export function hashOf(key: ByteText): number {
+  let hash = 0;
+  let length = key.length;
+  for (let index = 0; index < key.length; index++) {
+    let byte = key.charCodeAt(index);
+    if (byte >= 0x80) {
+      hash = (hash * 257 + (0xc0 | byte >> 6)) % HASH_MODULUS;
+      byte = 0x80 | byte & 0x3f;
+      length++;
+    }
+    hash = (hash * 257 + byte) % HASH_MODULUS;
+  }
+  for (; length % 4 !== 0; length++) hash = hash * 257 % HASH_MODULUS;
+  return hash;
+}
+
+/** A record's end: the encoding's digit, then the data. A KvU64 is in hex, for Lua to add to. */
+export function toBody({ encoding, data }: StoredValue): string {
+  if (encoding !== Encoding.u64) return encoding + toByteText(data);
+  const value = new DataView(data.buffer, data.byteOffset).getBigUint64(0, true);
+  return encoding + value.toString(16).padStart(16, "0");
+}
+
+/** A record is the versionstamp, the time of expiry if there is one, a colon, and the body. */
+export function fromRecord(key: ByteText, record: string): StoredEntry {
+  const colon = record.indexOf(":", STAMP_LENGTH);
+  const encoding = Number(record[colon + 1]);
+  const text = record.slice(colon + 2);
+  return {
+    key,
+    versionstamp: record.slice(0, STAMP_LENGTH),
+    expiresAt: colon === STAMP_LENGTH ? undefined : Number(record.slice(STAMP_LENGTH, colon)),
+    encoding,
+    data: encoding === Encoding.u64
+      ? new Uint8Array(BigUint64Array.of(BigInt(`0x${text}`)).buffer)
+      : fromByteText(text),
+  };
+}

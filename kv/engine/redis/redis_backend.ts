@@ -1,0 +1,95 @@
+import type { RedisStore } from "../../../core/redis/store.ts";
+import type { ByteText, ReadRange, StoredEntry } from "../../codec/stored.ts";
+import {
+  type Backend,
+  type Commit,
+  type CommitOutcome,
+  type Page,
+  type QueueListener,
+  rangeOfKey,
+} from "../backend.ts";
+import { Database } from "./database.ts";
+import { hashOf } from "./layout.ts";
+import { Listener } from "./listener.ts";
+import { Notices } from "./notices.ts";
+import { commitPlainSums, isPlainSum } from "./plain_sums.ts";
+import { Reader } from "./reader.ts";
+import { Sweeper } from "./sweeper.ts";
+import { Writer } from "./writer.ts";
+
+/** A watched entry that this process's clock calls expired is asked about again this soon. */
+const SOONEST_EXPIRY_CHECK_MS = 50;
+
+/** A Deno KV database on Valkey, a cluster or Upstash. */
+export class RedisBackend implements Backend {
+  readonly database: Database;
+  readonly #reader: Reader;
+  readonly #writer: Writer;
+  readonly #changes: Notices;
+  readonly #enqueues: Notices;
+  /** They take turns, or each would make all the others start over. */
+  #plainSums: Promise<unknown> = Promise.resolve();
+
+  /** Sends nothing. Use it once `database.open()` has resolved. */
+  constructor(store: RedisStore, name = "default") {
+    const database = this.database = new Database(store, name);
+    this.#reader = new Reader(database);
+    this.#writer = new Writer(database, new Sweeper(database));
+    this.#changes = new Notices(database, database.layout.entriesChannel);
+    this.#enqueues = new Notices(database, database.layout.queueChannel);
+  }
+
+  read(ranges: ReadRange[]): Promise<Page[]> {
+    return this.#reader.read(ranges);
+  }
+
+  commit(commit: Commit): Promise<CommitOutcome> {
+    if (!commit.mutations.some(isPlainSum)) return this.#writer.commit(commit);
+    // The caller may reuse its bytes while this waits.
+    const copy = structuredClone(commit);
+    const outcome = this.#plainSums.then(() => commitPlainSums(this.#reader, this.#writer, copy));
+    this.#plainSums = this.database.track(outcome);
+    return outcome;
+  }
+
+  async *watch(
+    keys: ByteText[],
+    cancelled: AbortSignal,
+  ): AsyncGenerator<(StoredEntry | undefined)[], void> {
+    const alarm = this.#changes.add(keys.map(hashOf));
+    const ring = () => alarm.ring();
+    const hasEnded = () => cancelled.aborted || this.database.closed.aborted;
+    cancelled.addEventListener("abort", ring);
+    try {
+      let lastStamps: string | undefined;
+      while (!hasEnded()) {
+        const pages = await this.database.despiteOutage(this.read(keys.map(rangeOfKey)));
+        if (hasEnded()) return;
+        const entries = pages?.map((page) => page.entries[0]);
+        const stamps = entries?.map((entry) => entry?.versionstamp).join();
+        if (entries && stamps !== lastStamps) {
+          lastStamps = stamps;
+          yield entries;
+        }
+        if (await alarm.wait(untilFirstExpiry(entries ?? [])) === "named") lastStamps = undefined;
+      }
+    } finally {
+      cancelled.removeEventListener("abort", ring);
+      await this.#changes.remove(alarm);
+    }
+  }
+
+  listen(): QueueListener {
+    return new Listener(this.database, this.#writer, this.#enqueues);
+  }
+
+  close(): Promise<void> {
+    return this.database.close();
+  }
+}
+
+/** An entry that is overdue shows that the clocks differ; the wait then grows with the difference. */
+function untilFirstExpiry(entries: (StoredEntry | undefined)[]): number {
+  const first = Math.min(...entries.map((entry) => entry?.expiresAt ?? Infinity));
+  return Math.max(SOONEST_EXPIRY_CHECK_MS, Math.abs(first - Date.now()));
+}

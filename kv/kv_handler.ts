@@ -1,0 +1,66 @@
+import { checkFields } from "../core/arguments.ts";
+import { redisStoreOf } from "../core/redis/store.ts";
+import type { RedisBulk } from "../core/redis/types.ts";
+import { connectHandler } from "./engine/connect/handler.ts";
+import { checkName } from "./engine/redis/layout.ts";
+import { openBackend } from "./engine/redis/open.ts";
+import type { RedisBackend } from "./engine/redis/redis_backend.ts";
+import type { OpenKvOptions } from "./open_kv.ts";
+
+/** Options of {@linkcode kvHandler}. */
+export interface KvHandlerOptions extends OpenKvOptions {
+  /** What clients must have in DENO_KV_ACCESS_TOKEN. */
+  token: string;
+}
+
+/** Answers KV Connect. Disposing of it ends its watches, and leaves the client open. */
+export type KvHandler = ((request: Request) => Promise<Response>) & AsyncDisposable;
+
+/**
+ * Serves the database of `openKv(client)` over KV Connect, so that an unchanged `Deno.openKv(url)`
+ * reaches it. The database is opened at the first request that needs it.
+ *
+ * @throws {TypeError} Without a token, or for anything but a client.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { startValkey } from "@scope/kvkit/fixtures";
+ * import { kvHandler } from "@scope/kvkit/kv";
+ *
+ * await using valkey = await startValkey();
+ * const token = Deno.env.get("DENO_KV_ACCESS_TOKEN") ?? `kvkit-fixture-${Deno.pid}`;
+ * Deno.env.set("DENO_KV_ACCESS_TOKEN", token);
+ * await using handler = kvHandler(valkey.client, { token });
+ * await using server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, handler);
+ *
+ * using kv = await Deno.openKv(`http://127.0.0.1:${server.addr.port}`);
+ * assert((await kv.set(["greeting"], "hello")).ok);
+ * ```
+ */
+export function kvHandler(client: RedisBulk, options: KvHandlerOptions): KvHandler {
+  const store = redisStoreOf(client);
+  if (!store) throw new TypeError("kvHandler takes a Valkey, a Valkey.Cluster or an UpstashRedis");
+  const { token, name } = options ?? {};
+  if (typeof token !== "string" || !/^[\x21-\x7e]+$/.test(token)) {
+    throw new TypeError("kvHandler needs a token: ASCII text without spaces, and hard to guess");
+  }
+  checkFields(options, ["token", "name"], "option");
+  if (name !== undefined) checkName(name);
+
+  let opening: Promise<RedisBackend> | undefined;
+  let closed = false;
+  const handler = connectHandler(token, () => {
+    if (closed) throw new Error("The server has closed");
+    return opening ??= openBackend(store, { name }).catch((error) => {
+      opening = undefined;
+      throw error;
+    });
+  });
+  return Object.assign(handler, {
+    async [Symbol.asyncDispose]() {
+      closed = true;
+      await opening?.then((backend) => backend.close(), () => {});
+    },
+  });
+}
