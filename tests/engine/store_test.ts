@@ -3,7 +3,7 @@ import { count, countAll, multiSet, openKv, wipe } from "@scope/kvkit/kv";
 import { listed, numbered } from "../support/kv.ts";
 import { runProgram } from "../support/run_deno.ts";
 import { until } from "../support/valkey.ts";
-import { onEveryClient, open } from "./clients.ts";
+import { onEveryClient } from "./clients.ts";
 import { startValkey } from "@scope/kvkit/fixtures";
 
 const stem = (name: string) => `kvkit:{${name}}:`;

@@ -5,12 +5,12 @@ const CLIENTS = ["kv", "upstash", "valkey"];
 /** The folders and packages that each part of the library may import. */
 const ALLOWED: Record<string, string[]> = {
   core: [],
-  kv: ["core", "pbf"],
+  kv: ["core"],
   upstash: ["core", "eventsource-parser"],
   valkey: ["core", "iovalkey", "@iovalkey/commands", "cluster-key-slot"],
   "copy.ts": ["core", "kv"],
   "mod.ts": [...CLIENTS, "copy.ts"],
-  fixtures: [...CLIENTS, "core", "iovalkey", "pbf"],
+  fixtures: [...CLIENTS, "core", "iovalkey"],
   cli: [...CLIENTS, "core", "copy.ts", "commander"],
 };
 

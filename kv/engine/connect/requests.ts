@@ -1,11 +1,9 @@
 // Reads the requests of KV Connect's data path. Field numbers are those of denokv's datapath.proto.
 import { Buffer } from "node:buffer";
-import { PbfReader } from "pbf";
 import { toByteText } from "../../codec/byte_text.ts";
 import { decodeKey } from "../../codec/decode_key.ts";
 import { type ByteText, Encoding, type ReadRange, type StoredValue } from "../../codec/stored.ts";
 import { inCommonFormat } from "../../codec/value.ts";
-import { MAX_MUTATIONS } from "../../limits.ts";
 import type { Check, Commit, Enqueue, Mutation } from "../backend.ts";
 import {
   checkBackoffSchedule,
@@ -15,6 +13,7 @@ import {
   checkRead,
   checkWatch,
 } from "../check_limits.ts";
+import { Fields } from "./protobuf.ts";
 
 const MUTATION_TYPES: Record<number, Mutation["type"]> = {
   1: "set",
@@ -24,52 +23,10 @@ const MUTATION_TYPES: Record<number, Mutation["type"]> = {
   5: "min",
   9: "set-stamped",
 };
-const [VARINT, DELIMITED] = [0, 2];
 const V8_HEADER = 0xff;
-const NO_BYTES: Uint8Array = new Uint8Array();
-/** More than any request within the limits has, so that reading one beyond them ends early. */
-const MOST_FIELDS = 2 * MAX_MUTATIONS;
-
-/** The fields of one protobuf message. Whatever is cut short or of the wrong type is a TypeError. */
-class Fields {
-  readonly #values: (number | Uint8Array)[][] = [];
-
-  constructor(bytes: Uint8Array) {
-    const reader = new PbfReader(bytes);
-    for (let count = 0; reader.pos < bytes.length; count++) {
-      if (count === MOST_FIELDS) throw new TypeError("Too many mutations, checks or ranges");
-      const tag = reader.readVarint();
-      const [number, type] = [Math.floor(tag / 8), tag % 8];
-      let value: number | Uint8Array | undefined;
-      if (type === VARINT) value = reader.readVarint(true);
-      else if (type === DELIMITED) value = reader.readBytes();
-      else reader.skip(tag);
-      if (!(reader.pos <= bytes.length) || number === 0) throw malformed();
-      if (value !== undefined && number < 16) (this.#values[number] ??= []).push(value);
-    }
-  }
-
-  all(number: number): (number | Uint8Array)[] {
-    return this.#values[number] ?? [];
-  }
-
-  integer(number: number): number {
-    const value = this.#values[number]?.at(-1) ?? 0;
-    if (typeof value !== "number") throw malformed();
-    return value;
-  }
-
-  bytes(number: number): Uint8Array {
-    return asBytes(this.#values[number]?.at(-1) ?? NO_BYTES);
-  }
-
-  messages(number: number): Fields[] {
-    return this.all(number).map((value) => new Fields(asBytes(value)));
-  }
-}
 
 export function toRanges(body: Uint8Array): ReadRange[] {
-  const ranges = new Fields(body).messages(1).map((range) => ({
+  const ranges = new Fields(body).messages(1, (range) => ({
     start: toByteText(range.bytes(1)),
     end: toByteText(range.bytes(2)),
     limit: range.integer(3),
@@ -80,7 +37,7 @@ export function toRanges(body: Uint8Array): ReadRange[] {
 }
 
 export function toWatchedKeys(body: Uint8Array): ByteText[] {
-  const keys = new Fields(body).messages(1).map((key) => toByteText(key.bytes(1)));
+  const keys = new Fields(body).messages(1, (key) => toByteText(key.bytes(1)));
   checkWatch(keys);
   return keys;
 }
@@ -88,9 +45,9 @@ export function toWatchedKeys(body: Uint8Array): ByteText[] {
 export function toCommit(body: Uint8Array): Commit {
   const write = new Fields(body);
   const commit = {
-    checks: write.messages(1).map(toCheck),
-    mutations: write.messages(2).map(toMutation),
-    enqueues: write.messages(3).map(toEnqueue),
+    checks: write.messages(1, toCheck),
+    mutations: write.messages(2, toMutation),
+    enqueues: write.messages(3, toEnqueue),
   };
   checkCommit(commit);
   // One key that cannot be decoded would break every list that comes across it.
@@ -124,20 +81,13 @@ function toMutation(mutation: Fields): Mutation {
 
 function toEnqueue(enqueue: Fields): Enqueue {
   const delay = Math.max(0, enqueue.integer(2) - Date.now());
-  const backoffSchedule = enqueue.all(4).flatMap((value) => {
-    if (typeof value === "number") return value;
-    const [reader, packed] = [new PbfReader(value), [] as number[]];
-    while (reader.pos < value.length && packed.length < MOST_FIELDS) {
-      packed.push(reader.readVarint());
-    }
-    return packed;
-  });
+  const backoffSchedule = enqueue.integers(4);
   checkDelay(delay);
   checkBackoffSchedule(backoffSchedule);
   return {
     payload: toValue(Encoding.v8, enqueue.bytes(1)).data,
     delay,
-    keysIfUndelivered: enqueue.all(3).map((key) => toByteText(asBytes(key))),
+    keysIfUndelivered: enqueue.repeatedBytes(3).map(toByteText),
     backoffSchedule,
   };
 }
@@ -150,13 +100,4 @@ function toValue(encoding: number, data: Uint8Array): StoredValue {
     return { encoding, data };
   }
   throw new TypeError("A value does not match its encoding");
-}
-
-function asBytes(value: number | Uint8Array): Uint8Array {
-  if (typeof value === "number") throw malformed();
-  return value;
-}
-
-function malformed(): TypeError {
-  return new TypeError("The body is not a KV Connect message");
 }

@@ -1,0 +1,109 @@
+// Protobuf's two wire types that KV Connect uses. A library would be the only download of /kv.
+import type { ByteText } from "../../codec/stored.ts";
+import { MAX_MUTATIONS } from "../../limits.ts";
+
+const [VARINT, FIXED_64, DELIMITED, FIXED_32] = [0, 1, 2, 5];
+const LONGEST_VARINT = 10;
+const HIGHEST_KNOWN_FIELD = 15;
+/** More than any request within the limits has, so that reading one beyond them ends early. */
+const MOST_FIELDS = 2 * MAX_MUTATIONS;
+const NO_BYTES: Uint8Array = new Uint8Array();
+
+export function integerField(number: number, value: number): ByteText {
+  return varint(number * 8 + VARINT) + varint(value);
+}
+
+export function bytesField(number: number, bytes: ByteText): ByteText {
+  return varint(number * 8 + DELIMITED) + varint(bytes.length) + bytes;
+}
+
+function varint(value: number): ByteText {
+  if (value < 128) return String.fromCharCode(value);
+  return String.fromCharCode(128 + value % 128) + varint(Math.floor(value / 128));
+}
+
+class Cursor {
+  readonly #bytes: Uint8Array;
+  #at = 0;
+
+  constructor(bytes: Uint8Array) {
+    this.#bytes = bytes;
+  }
+
+  get isAtEnd(): boolean {
+    return this.#at === this.#bytes.length;
+  }
+
+  /** A negative number reads as one beyond every limit. */
+  varint(): number {
+    for (let count = 0, value = 0; count < LONGEST_VARINT && !this.isAtEnd; count++) {
+      const byte = this.#bytes[this.#at++];
+      value += (byte & 127) * 128 ** count;
+      if (byte < 128) return value;
+    }
+    throw malformed();
+  }
+
+  take(length: number): Uint8Array {
+    if (length > this.#bytes.length - this.#at) throw malformed();
+    return this.#bytes.subarray(this.#at, this.#at += length);
+  }
+}
+
+/** The fields of one message. Whatever is cut short or of the wrong type is a TypeError. */
+export class Fields {
+  readonly #values: (number | Uint8Array)[][] = [];
+
+  constructor(bytes: Uint8Array) {
+    const cursor = new Cursor(bytes);
+    for (let count = 0; !cursor.isAtEnd; count++) {
+      if (count === MOST_FIELDS) throw new TypeError("Too many mutations, checks or ranges");
+      const tag = cursor.varint();
+      const [number, type] = [Math.floor(tag / 8), tag % 8];
+      if (type === FIXED_64 || type === FIXED_32) cursor.take(type === FIXED_64 ? 8 : 4);
+      else if (number === 0 || (type !== VARINT && type !== DELIMITED)) throw malformed();
+      else {
+        const value = type === VARINT ? cursor.varint() : cursor.take(cursor.varint());
+        if (number <= HIGHEST_KNOWN_FIELD) (this.#values[number] ??= []).push(value);
+      }
+    }
+  }
+
+  integer(number: number): number {
+    const value = this.#values[number]?.at(-1) ?? 0;
+    if (typeof value !== "number") throw malformed();
+    return value;
+  }
+
+  /** A repeated integer, packed or not. */
+  integers(number: number): number[] {
+    return (this.#values[number] ?? []).flatMap((value) => {
+      if (typeof value === "number") return value;
+      const [cursor, packed] = [new Cursor(value), [] as number[]];
+      while (!cursor.isAtEnd) if (packed.push(cursor.varint()) > MOST_FIELDS) throw malformed();
+      return packed;
+    });
+  }
+
+  bytes(number: number): Uint8Array {
+    return asBytes(this.#values[number]?.at(-1) ?? NO_BYTES);
+  }
+
+  repeatedBytes(number: number): Uint8Array[] {
+    return (this.#values[number] ?? []).map(asBytes);
+  }
+
+  /** Each message of a repeated field, as `convert` makes it. */
+  messages<Item>(number: number, convert: (fields: Fields) => Item): Item[] {
+    return this.repeatedBytes(number).map((bytes) => convert(new Fields(bytes)));
+  }
+}
+
+function asBytes(value: number | Uint8Array): Uint8Array {
+  if (typeof value === "number") throw malformed();
+  return value;
+}
+
+function malformed(): TypeError {
+  return new TypeError("The body is not a KV Connect message");
+}
