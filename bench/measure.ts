@@ -35,11 +35,11 @@ export async function rates<Name extends string>(
 }
 
 /** Prints one comparison of two rates. A missed target is reported, and fails nothing. */
-export function report(work: string, ours: number, peer: number, target: number): void {
+export function report(work: string, ours: number, peer: number, target?: number): void {
   const ratio = ours / peer;
   const rate = (value: number) => `${Math.round(value).toLocaleString("en")}/s`.padStart(12);
   console.log(
     `${work.padEnd(58)}${rate(ours)}${rate(peer)}${ratio.toFixed(2).padStart(10)}×` +
-      `   target ${target}×${ratio < target ? "  MISSED" : ""}`,
+      (target ? `   target ${target}×${ratio < target ? "  MISSED" : ""}` : ""),
   );
 }
