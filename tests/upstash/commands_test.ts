@@ -381,9 +381,7 @@ Deno.test("typed methods, on a real server", async (t) => {
     const commands = Object.entries(Object.getOwnPropertyDescriptors(UpstashRedis.prototype))
       .filter(([, { value }]) => value?.name === "value").map(([name]) => name);
     assert(commands.length > 150);
-    // These are held by the conformance suite.
-    const verbs = ["multiSet", "multiGet", "multiDelete", "count", "countAll", "wipe"];
-    assert.deepEqual(commands.filter((name) => !used.includes(name)), verbs);
+    assert.deepEqual(commands.filter((name) => !used.includes(name)), []);
   });
 
   await t.step("a command that counts as a read is no write to the server", async () => {
