@@ -8,8 +8,12 @@ import { isStore } from "./kv/store/options.ts";
 /** Copies entries from one Deno KV store to another, local or remote. */
 export function copy(from: Deno.Kv, to: Deno.Kv, options?: KvCopyOptions): Promise<MultiResult>;
 /**
- * Copies keys of every core type, with their remaining TTL, between Valkey, a cluster and Upstash
- * in any direction. Keys that exist are skipped unless `overwrite` is set, so a rerun resumes.
+ * Copies keys of every type between Valkey, a cluster and Upstash, in any direction. Each arrives
+ * whole, as it was at one instant and with its expiry, or is a failed key. Keys that exist are
+ * skipped unless `overwrite` is set, so a rerun resumes.
+ *
+ * @throws {TypeError} For a Deno KV store at one end and a client at the other.
+ * @throws {BulkError} For a fault of a whole store.
  *
  * @example
  * ```ts
@@ -39,6 +43,7 @@ export async function copy(
     return await copyKeys(source, destination, options as RedisCopyOptions);
   }
   throw new TypeError(
-    "copy goes from Deno KV to Deno KV, or between any two of Valkey, Valkey.Cluster and UpstashRedis",
+    "copy goes from Deno KV to Deno KV, or between any two of Valkey, Valkey.Cluster and " +
+      "UpstashRedis. To keep a Deno KV store on one of those, pass await openKv(client)",
   );
 }

@@ -14,6 +14,10 @@ export type FailureKind =
   | "moving"
   /** A primary takes no writes for now: its disk has failed, or it lacks replicas. Nothing ran. */
   | "writes-stopped"
+  /** The command names keys of several slots, which a sharded proxy refuses. Nothing ran. */
+  | "cross-slot"
+  /** The key that the command would make exists. Nothing ran. */
+  | "exists"
   /** A write was sent and its reply was lost. It ran once or not at all. */
   | "outcome-unknown"
   /** A fault of the whole store. */

@@ -15,12 +15,19 @@
  *
  * @module
  */
+export type { Backup } from "../core/backup/backup_bytes.ts";
+export type { ExportStreamOptions } from "../core/backup/write_backup.ts";
 export { BulkError, type BulkTally } from "../core/bulk/bulk_error.ts";
 export type {
   KeySelector,
+  KeySelectors,
+  RedisArrivalOptions,
   RedisBulk,
   RedisBulkValue,
   RedisCopyOptions,
+  RedisDiffOptions,
+  RedisExportOptions,
+  RedisImportOptions,
   RedisMultiGetOptions,
   RedisMultiSetOptions,
 } from "../core/redis/types.ts";

@@ -20,6 +20,8 @@ export function redisStore(client: ValkeyClient): RedisStore {
       // Built here, because `call` would add the keyPrefix to keys that have it.
       const args = command.slice(1) as string[];
       const checked = new CheckedCommand(command[0].toLowerCase(), args, { replyEncoding: null });
+      // In capitals it has no reply transformer, which would make HGETALL's bytes an object's keys.
+      checked.spelling = command[0];
       return (client.sendCommand(checked) as Promise<RawReply>).catch(throwClassified);
     },
     route: () => "shared",

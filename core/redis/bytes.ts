@@ -1,5 +1,6 @@
 import type { RawArgument, RawReply } from "./store.ts";
 
+const encoder = new TextEncoder();
 const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
 const strictUtf8 = new TextDecoder("utf-8", { ignoreBOM: true, fatal: true });
 
@@ -18,4 +19,20 @@ export function textIfExact(argument: RawArgument): RawArgument {
 
 export function sameBytes(a: Uint8Array, b: Uint8Array | undefined): boolean {
   return a.length === b?.length && a.every((byte, index) => byte === b[index]);
+}
+
+export function toBytes(argument: RawArgument): Uint8Array {
+  return typeof argument === "string" ? encoder.encode(argument) : argument;
+}
+
+/** The first bytes up to `limit`, or a few less where that would cut a UTF-8 character in two. */
+export function cutBetweenCharacters(bytes: Uint8Array, limit: number): Uint8Array {
+  let end = limit;
+  while (end > limit - 3 && bytes[end] >> 6 === 0b10) end--;
+  return bytes.subarray(0, end);
+}
+
+/** Tells names apart in a Map, where bytes would count by identity. No text starts like this. */
+export function identityOf(name: RawArgument): string {
+  return typeof name === "string" ? name : `\ud800${name.join()}`;
 }

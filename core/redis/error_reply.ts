@@ -1,18 +1,32 @@
-import type { FailureKind } from "../failure.ts";
+import { classified, type FailureKind } from "../failure.ts";
 
 const KINDS: [FailureKind, RegExp][] = [
+  // First, because it quotes the command's arguments.
+  ["unsupported", /^ERR unknown (sub)?command/i],
   ["script-missing", /^NOSCRIPT/],
   ["writes-stopped", /^(MISCONF|NOREPLICAS)/],
-  ["moving", /^TRYAGAIN/],
-  ["refused", /WRONGTYPE|NOPERM .*\bkeys?\b|no such key|ID specified in XADD/],
+  ["moving", /^TRYAGAIN|^Too many Cluster redirections.*\b(TRYAGAIN|ASK|MOVED)\b/],
+  ["cross-slot", /^(ERR )?CROSSSLOT/],
+  ["exists", /^BUSYKEY/],
+  [
+    "refused",
+    /WRONGTYPE|NOPERM .*\bkeys?\b|no such key|requires the key to exist|^NOGROUP|^BUSYGROUP|ID specified in X|Bad data format/,
+  ],
   ["too-large", /exceeds maximum allowed size/],
   [
     "unsupported",
-    /unknown command|not (available|supported)|unsupported|syntax error|wrong number|NOPERM/i,
+    /unknown (\w+ )?command|not (available|supported|allowed from script)|unsupported|syntax error|wrong number|NOPERM|ACL failure in script|can't run this command|nonexistent global|payload version/i,
   ],
 ];
 
 /** The kind of an error reply, in the words that all servers share. Each client adds its own. */
 export function kindOfErrorReply(message: string): FailureKind {
   return KINDS.find(([, pattern]) => pattern.test(message))?.[0] ?? "fault";
+}
+
+/** The error for one command that a script caught and handed back. */
+export function errorInScript(message: string): Error {
+  // In a slot that is moving, a key that the script has just deleted belongs to the other node.
+  const kind = /non local key/.test(message) ? "moving" : kindOfErrorReply(message);
+  return classified(new Error(message), kind);
 }

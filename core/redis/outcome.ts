@@ -4,18 +4,18 @@ import type { RawCommand, RawReply, RedisStore } from "./store.ts";
 
 export type RedisOperation = Operation<string>;
 
-/** Sends the command that applies `entries` entries, which are unknown if no answer comes. */
+/** Sends the command, or script, that applies `entries` entries, which are unknown if no answer comes. */
 export async function apply(
   store: RedisStore,
   operation: RedisOperation,
-  command: RawCommand,
+  command: RawCommand | (() => Promise<RawReply>),
   entries: number,
 ): Promise<RawReply> {
   operation.stopped.throwIfAborted();
   let answered = false;
   try {
     return await operation.request(() =>
-      store.send(command).catch((error) => {
+      (Array.isArray(command) ? store.send(command) : command()).catch((error) => {
         answered = kindOf(error) !== "outcome-unknown";
         throw error;
       })

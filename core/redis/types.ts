@@ -1,3 +1,5 @@
+import type { Backup } from "../backup/backup_bytes.ts";
+import type { ExportStreamOptions } from "../backup/write_backup.ts";
 import type { BulkOptions, EntryInput, MultiResult, Source } from "../bulk/types.ts";
 
 /** Keys that start with exactly `prefix`, or that match the glob `match`. */
@@ -21,15 +23,51 @@ export interface RedisMultiGetOptions<As = "text" | "bytes" | "json"> extends Bu
   as?: As;
 }
 
-/** Options of a copy between Valkey, a cluster and Upstash. */
-export interface RedisCopyOptions extends BulkOptions {
-  /** The keys to copy. All of them, unless given. */
-  selector?: KeySelector;
+/** One selector, or a list of which any may match. */
+export type KeySelectors = KeySelector | readonly KeySelector[];
+
+/** Options of a diff between Valkey, a cluster, Upstash and their backups. */
+export interface RedisDiffOptions extends BulkOptions {
+  /** The keys to take. All of them, unless given. */
+  selector?: KeySelectors;
+  /** Keys to leave out. */
+  exclude?: KeySelectors;
+}
+
+/** What a copy and an import do with the keys that they bring. */
+export interface RedisArrivalOptions {
   /**
    * Replace keys that exist at the destination, instead of skipping them.
    * @default {false}
    */
   overwrite?: boolean;
+  /**
+   * Give the counts, and write nothing.
+   * @default {false}
+   */
+  dryRun?: boolean;
+}
+
+/** Options of a copy between Valkey, a cluster and Upstash. */
+export interface RedisCopyOptions extends RedisDiffOptions, RedisArrivalOptions {}
+
+/** Options of a client's `exportEntries`. */
+export interface RedisExportOptions extends ExportStreamOptions<string> {
+  /** Keys to leave out. */
+  exclude?: KeySelectors;
+}
+
+/** Options of a client's `importEntries`. */
+export interface RedisImportOptions extends BulkOptions, RedisArrivalOptions {
+  /** The keys to restore. All of them, unless given. */
+  selectors?: KeySelectors;
+  /** Keys to leave out. */
+  exclude?: KeySelectors;
+  /**
+   * Accept a backup that is empty, or in which nothing is selected. With false, that rejects.
+   * @default {true}
+   */
+  allowEmpty?: boolean;
 }
 
 /**
@@ -84,4 +122,18 @@ export interface RedisBulk {
   countAll(options?: BulkOptions): Promise<number>;
   /** Deletes every key of this database, or every key under the client's `keyPrefix`. */
   wipe(options?: BulkOptions): Promise<MultiResult<string>>;
+  /**
+   * Streams a backup as NDJSON: every key, or those selected, each as it was at one instant and
+   * with its expiry. A key that cannot be read fails the stream after its last line, unless
+   * `onResult` is there to be told.
+   *
+   * @throws {TypeError} At once, for a selector or option that is not valid.
+   */
+  exportEntries(selectors?: KeySelectors, options?: RedisExportOptions): ReadableStream<Uint8Array>;
+  /**
+   * Restores a backup of any Valkey, cluster or Upstash. Keys that exist are skipped, and those
+   * that have expired since are left out. A bad line is a failed key, and so is a cut in the backup,
+   * under the name `""`. A backup of Deno KV rejects.
+   */
+  importEntries(backup: Backup, options?: RedisImportOptions): Promise<MultiResult<string>>;
 }

@@ -1,11 +1,10 @@
 import assert from "node:assert/strict";
-import { copy, Valkey } from "@scope/kvkit";
+import { copy, type RedisBulk, Valkey } from "@scope/kvkit";
 import { startUpstash, startValkey, startValkeyCluster, tempKv } from "@scope/kvkit/fixtures";
 import { bulkError } from "../support/bulk_error.ts";
-import { drop, onlyOnce, pass, startFaultProxy } from "../support/fault_proxy.ts";
+import { startFaultProxy } from "../support/fault_proxy.ts";
 import { assertSameData, BYTES, fillWithEveryType } from "../support/redis_data.ts";
-
-const items = (length: number, size = 1) => Array.from({ length }, (_, i) => `${i}`.padEnd(size));
+import { callsOf, fillWithPendingEntries, items, pendingOf } from "./redis_helpers.ts";
 
 Deno.test("every type goes Valkey → Upstash → cluster → Valkey, and a rerun skips", async () => {
   await using first = await startValkey();
@@ -50,84 +49,97 @@ Deno.test("overwrite replaces a key whole: its type, members and expiry", async 
   await assertSameData(to.client, from.client);
 });
 
-Deno.test("a key that cannot be carried exactly fails with the reason, and leaves nothing", async () => {
+Deno.test("bytes anywhere, and pending entries, go to Upstash and back", async () => {
   await using from = await startValkey();
   await using upstash = await startUpstash();
+  await using to = await startValkey();
   const { client } = from;
-  await client.set("fine", "1");
-  await client.hset("binary field", "a", "1", BYTES, "2");
-  await client.rpush("huge element", "a", "x".repeat(11_000_000));
-  for (let i = 0; i < 20; i++) {
-    await client.xadd("binary entry", "*", i === 10 ? BYTES : "a", BYTES);
-  }
-  await client.xadd("pending", "*", "a", "1");
-  await client.xgroup("CREATE", "pending", "group", "0");
-  await client.xreadgroup("GROUP", "group", "worker", "STREAMS", "pending", ">");
-  const { count, failedKeys, errors } = await copy(client, upstash.client);
-  const reason = (key: string) => errors![failedKeys!.indexOf(key)].message;
-  assert.match(reason("binary field"), /not UTF-8/);
-  assert.match(reason("binary entry"), /not UTF-8/);
-  assert.match(reason("huge element"), /request size|too large/);
-  assert.match(reason("pending"), /pending entries/);
-  assert.deepEqual([count, await upstash.client.countAll()], [1, 1]);
+  await client.hset("binary field", "a", "é", BYTES, "2");
+  await client.hset("large binary field", BYTES, "2", ...items(6000));
+  await fillWithPendingEntries(client);
+  assert.deepEqual(await copy(client, upstash.client), { ok: true, count: 3, skipped: 0 });
+  assert.deepEqual(await copy(upstash.client, to.client), { ok: true, count: 3, skipped: 0 });
+  await assertSameData(to.client, client);
+  assert.deepEqual(await pendingOf(to.client), await pendingOf(client));
 });
 
-// Valkey 8 has neither, so the proxy puts a newer server's reply in the place of the real one.
-Deno.test("a module type, or a hash field that expires, is a failed key", async () => {
+Deno.test("between Valkeys a key goes as its payload, with its consumers", async () => {
   await using from = await startValkey();
   await using to = await startValkey();
-  await using proxy = await startFaultProxy(from.port);
-  await using viaProxy = new Valkey(proxy.port);
-  await viaProxy.hset("key", "field", "value");
-  const cases = [
-    [/\+hash/, "+ReJSON-RL", /type ReJSON-RL/],
-    [/-ERR unknown command 'hpttl'[^\r]*|\*1\r\n:-1/i, "*1\r\n:5000", /expiry of their own/],
-  ] as const;
-  for (const [real, newer, reason] of cases) {
-    proxy.replies = (chunk, link) => link.forward(`${chunk}`.replace(real, newer));
-    assert.match((await copy(viaProxy, to.client)).errors![0].message, reason);
-  }
-  assert.equal(await to.client.dbsize(), 0);
+  await fillWithPendingEntries(from.client);
+  await from.client.xgroup("CREATECONSUMER", "jobs", "workers", "idle");
+  await from.client.rpush("large", ...items(50, 100_000));
+  assert.equal((await copy(from.client, to.client)).count, 2);
+  assert.deepEqual(await pendingOf(to.client), await pendingOf(from.client));
+  assert.equal((await to.client.xinfo("CONSUMERS", "jobs", "workers") as unknown[]).length, 3);
+  assert.deepEqual(await callsOf(to.client, "restore", "xadd", "rpush"), [2, 0, 0]);
 });
 
-Deno.test("a collection larger than one request goes in parts", async () => {
+Deno.test("an element beyond Upstash's limit fails its key, and leaves nothing", async () => {
   await using from = await startValkey();
   await using upstash = await startUpstash();
-  const list = items(120, 100_000);
-  await from.client.rpush("list", ...list);
-  assert.equal((await copy(from.client, upstash.client)).count, 1);
-  assert.deepEqual(await upstash.client.lrange("list", 0, -1), list);
+  await from.client.set("fine", "1");
+  await from.client.rpush("huge element", "a", "x".repeat(11_000_000));
+  const { count, failedKeys, errors } = await copy(from.client, upstash.client);
+  assert.deepEqual([count, failedKeys, await upstash.client.countAll()], [1, ["huge element"], 1]);
+  assert.match(errors![0].message, /request size|too large/);
 });
 
-Deno.test("a copy that is cut leaves no half-written key, and keeps the old one", async () => {
+Deno.test("what passes Upstash's cap on a request or a reply goes in parts", async () => {
   await using from = await startValkey();
+  await using upstash = await startUpstash();
   await using to = await startValkey();
-  await using proxy = await startFaultProxy(to.port);
-  await using viaProxy = new Valkey(proxy.port);
-  await from.client.rpush("list", ...items(20_000));
-  await to.client.rpush("list", "old");
-  let parts = 0;
-  proxy.requests = onlyOnce(drop, (chunk) => /rpush/i.test(`${chunk}`) && ++parts === 3);
-  const error = await bulkError(copy(from.client, viaProxy, { overwrite: true }));
-  assert.deepEqual([error.applied, error.unknown], [0, 0]);
-  assert.deepEqual([await to.client.keys("*"), await to.client.llen("list")], [["list"], 1]);
-  assert((await copy(from.client, viaProxy, { overwrite: true })).ok);
+  const long = "é東".repeat(2_400_000);
+  await from.client.set("string", long, "PX", 900_000);
+  await from.client.rpush("list", ...items(100, 120_000));
+  const many = items(2000, 12_000);
+  await from.client.multiSet(many.map((value, i) => [`many:${i}`, value]));
+  const all = { ok: true, count: 2002, skipped: 0 };
+  assert.deepEqual(await copy(from.client, upstash.client), all);
+  assert.deepEqual(await copy(upstash.client, to.client), all);
   await assertSameData(to.client, from.client);
+  const read = await upstash.client.multiGet(["string", ...many.map((_, i) => `many:${i}`)]);
+  assert(read.join() === [long, ...many].join());
 });
 
-Deno.test("a list that shifts while it is read in parts is a failed key", async () => {
+Deno.test("Upstash bills a copy few commands a key", async () => {
+  await using valkey = await startValkey();
+  await using upstash = await startUpstash();
+  const cases = [
+    ["set", ["v"], { into: 0, from: 1 }],
+    ["psetex", [900_000, "v"], { into: 1, from: 1 }],
+    ["hset", ["f", "v"], { into: 1, from: 3 }],
+  ] as const;
+  for (const [command, words, perKey] of cases) {
+    await Promise.all(items(1000).map((i) => valkey.client.call(command, i, ...words)));
+    const billed = async (from: RedisBulk, to: RedisBulk) => {
+      await to.wipe();
+      const before = await upstash.billedCommands();
+      assert.equal((await copy(from, to)).count, 1000);
+      return Math.ceil((await upstash.billedCommands() - before) / 1000 - 0.1) || 0;
+    };
+    const into = await billed(valkey.client, upstash.client);
+    assert.deepEqual({ into, from: await billed(upstash.client, valkey.client) }, perKey);
+    await valkey.client.wipe();
+  }
+});
+
+Deno.test("several selectors, exclude and a dry run", async () => {
   await using from = await startValkey();
   await using to = await startValkey();
-  await using proxy = await startFaultProxy(to.port);
-  await using viaProxy = new Valkey(proxy.port);
-  await from.client.rpush("queue", ...items(500));
-  proxy.requests = onlyOnce(async (chunk, link) => {
-    await from.client.lmove("queue", "queue", "LEFT", "RIGHT");
-    pass(chunk, link);
-  }, (chunk) => /rpush/i.test(`${chunk}`));
-  const { errors } = await copy(from.client, viaProxy);
-  assert.match(errors![0].message, /changed while/);
-  assert.equal(await to.client.dbsize(), 0);
+  await from.client.multiSet(["a:1", "a:2", "a:old", "ab", "b*:1", "bb:1"].map((key) => [key, 1]));
+  await to.client.set("a:2", "kept");
+  const options = {
+    selector: [{ prefix: "a:" }, { prefix: "b*" }, { match: "a:[12]" }],
+    exclude: { match: "*old" },
+  };
+  const expected = { ok: true, count: 2, skipped: 1 };
+  assert.deepEqual(await copy(from.client, to.client, { ...options, dryRun: true }), expected);
+  await copy(from.client, to.client, { ...options, dryRun: true, overwrite: true });
+  assert.deepEqual(await callsOf(to.client, "psetex", "restore"), [0, 0]);
+  assert.deepEqual(await copy(from.client, to.client, options), expected);
+  assert.deepEqual((await to.client.keys("*")).sort(), ["a:1", "a:2", "b*:1"]);
+  await assert.rejects(copy(from.client, to.client, { selector: [] }), TypeError);
 });
 
 Deno.test("the source is not changed when both ends are one database", async () => {
@@ -159,7 +171,7 @@ Deno.test("each end's keyPrefix holds, on a cluster too", async () => {
 Deno.test("a pair of stores that copy cannot serve is refused", async () => {
   await using kv = await tempKv();
   await using client = new Valkey({ lazyConnect: true });
-  await assert.rejects(copy(kv as never, client), /Deno KV to Deno KV, or between/);
+  await assert.rejects(copy(kv as never, client), /openKv\(client\)/);
   await assert.rejects(
     copy(client, client, { selector: { prefix: undefined as never } }),
     TypeError,

@@ -80,13 +80,17 @@ async function dump(client: Client) {
   );
 }
 
-export async function assertSameData(actual: Client, expected: Client): Promise<void> {
+export async function assertSameData(
+  actual: Client,
+  expected: Client,
+  expiryDrift = 0,
+): Promise<void> {
   await Promise.all([actual.ping(), expected.ping()]);
   const [ours, theirs] = [await dump(actual), await dump(expected)];
   assert.deepEqual(ours.map(({ key }) => key), theirs.map(({ key }) => key));
   for (const [i, { key, value, expiresAt }] of theirs.entries()) {
     assert.deepEqual(ours[i].value, value, key);
-    // A remaining time grows by the time that it takes to travel.
-    assert(Math.abs(ours[i].expiresAt - expiresAt) < 10_000, `The expiry of ${key}`);
+    const drift = Math.abs(ours[i].expiresAt - expiresAt);
+    assert(drift <= expiryDrift, `The expiry of ${key} is off by ${drift} ms`);
   }
 }

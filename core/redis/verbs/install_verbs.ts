@@ -1,4 +1,6 @@
 import type { BulkOptions } from "../../bulk/types.ts";
+import { exportEntries } from "../backup/export_entries.ts";
+import { importEntries } from "../backup/import_entries.ts";
 import { count, countAll } from "./count.ts";
 import { multiDelete } from "./multi_delete.ts";
 import { multiGet } from "./multi_get.ts";
@@ -8,11 +10,12 @@ import type { RedisBulk } from "../types.ts";
 
 type Verb = (store: RedisStore, ...parameters: never[]) => unknown;
 
-/** Each verb, and which of the method's parameters holds its options. */
-const VERBS: Record<keyof RedisBulk, [Verb, optionsAt: number]> = {
+/** Each verb that gives a promise, and which of the method's parameters holds its options. */
+const VERBS: Record<Exclude<keyof RedisBulk, "exportEntries">, [Verb, optionsAt: number]> = {
   multiSet: [multiSet, 1],
   multiGet: [multiGet, 1],
   multiDelete: [multiDelete, 1],
+  importEntries: [importEntries, 1],
   count: [count, 1],
   countAll: [countAll, 0],
   wipe: [(store, options?: BulkOptions) => multiDelete(store, { match: "*" }, options), 0],
@@ -31,6 +34,9 @@ export function installVerbs<Client extends object>(
       return await verb(storeOf(this, storeOptionsOf(parameters[optionsAt])), ...parameters);
     });
   }
+  define("exportEntries", function (selectors, options) {
+    return exportEntries(storeOf(this, storeOptionsOf(options)), selectors, options);
+  });
   define(REDIS_STORE, function (options: RedisStoreOptions) {
     return storeOf(this, options);
   });

@@ -2,16 +2,14 @@ import { text } from "../bytes.ts";
 import type { Job } from "../../bulk/batch.ts";
 import type { Target } from "../../bulk/scheduler.ts";
 import { allOnceSettled } from "../../all_once_settled.ts";
-import { isAboutKeys } from "../../failure.ts";
+import { isAboutKeys, kindOf } from "../../failure.ts";
+import { PART_BYTES } from "../key/key.ts";
 import type { RedisOperation } from "../outcome.ts";
 import type { RawArgument, RedisStore } from "../store.ts";
 
-/** Even if JSON escapes every character, this stays under Upstash's 10 MB a request. */
-export const BATCH_BYTES = 1 << 20;
-
 /**
  * A target that sends a batch as one multi-key command where `canJoin` allows it, and otherwise, as
- * always on a cluster, as a command for each key.
+ * always on a cluster or sharded proxy, as a command for each key.
  */
 export function keyTarget<J extends Job<string>>(
   store: RedisStore,
@@ -19,14 +17,16 @@ export function keyTarget<J extends Job<string>>(
   send: (jobs: J[]) => Promise<void>,
   canJoin: (job: J) => boolean = () => true,
 ): Target<J> {
+  let isSharded = store.slotTag !== undefined;
   return {
-    limits: { count: 1000, bytes: BATCH_BYTES, keyBytes: Infinity },
+    limits: { count: 1000, bytes: PART_BYTES, keyBytes: Infinity },
     async send(jobs) {
-      const groups = !store.slotTag && jobs.every(canJoin) ? [jobs] : jobs.map((job) => [job]);
+      const groups = !isSharded && jobs.every(canJoin) ? [jobs] : jobs.map((job) => [job]);
       const [turnedDown] = await allOnceSettled(
         groups.map((group) =>
           send(group).catch((reason) => {
-            if (!isAboutKeys(reason)) throw reason;
+            if (kindOf(reason) === "cross-slot") isSharded = true;
+            else if (!isAboutKeys(reason)) throw reason;
             if (group.length > 1) return { jobs: group, reason };
             operation.fail(group[0].key, reason);
           })

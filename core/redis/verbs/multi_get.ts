@@ -1,4 +1,8 @@
-import { textIfExact } from "../bytes.ts";
+import { kindOf } from "../../failure.ts";
+import { textIfExact, toBytes } from "../bytes.ts";
+import { Endpoint } from "../endpoint.ts";
+import { KeyReader } from "../read/key_reader.ts";
+import { readWhole } from "../read/read_whole.ts";
 import { checkOptions, checkSource } from "../../arguments.ts";
 import { Operation } from "../../bulk/operation.ts";
 import type { Job } from "../../bulk/batch.ts";
@@ -47,9 +51,16 @@ export async function multiGet(
   checkSource(keys, "keys");
   return await new Operation<string>(options).run(async (operation) => {
     const values: unknown[] = [];
+    const reader = new KeyReader(new Endpoint(store, operation));
     const target = keyTarget<Lookup>(store, operation, async (lookups) => {
       const names = lookups.map(({ name }) => name);
-      const replies = await operation.request(() => store.send(["MGET", ...names])) as RawReply[];
+      const replies = await operation.request(() => store.send(["MGET", ...names]))
+        .catch(async (error) => {
+          if (kindOf(error) !== "too-large" || lookups.length > 1) throw error;
+          // One value beyond Upstash's cap on a reply is read in parts.
+          const found = await readWhole(reader, lookups[0].key);
+          return [found?.type === "string" ? toBytes(found.rows[0][0]) : null];
+        }) as RawReply[];
       replies.forEach((reply, index) => {
         const { position, key } = lookups[index];
         if (reply !== null) values[position] = FORMS[as](reply as Uint8Array, key);

@@ -3,7 +3,8 @@ import { Operation } from "../../bulk/operation.ts";
 import type { Job } from "../../bulk/batch.ts";
 import { schedule } from "../../bulk/scheduler.ts";
 import type { EntryInput, MultiResult, Source } from "../../bulk/types.ts";
-import { BATCH_BYTES, fullName, keyTarget, wellFormed } from "./key_target.ts";
+import { PART_BYTES } from "../key/key.ts";
+import { fullName, keyTarget, wellFormed } from "./key_target.ts";
 import { refusal } from "../../failure.ts";
 import { apply } from "../outcome.ts";
 import type { RawArgument, RawCommand, RedisStore } from "../store.ts";
@@ -56,7 +57,7 @@ function toWrite(store: RedisStore, key: string, input: unknown, expireIn?: numb
   };
   const route = typeof value === "string" ? "shared" : store.route(toCommand([write]));
   if (route === "none") throw refusal("The store has no way to take bytes under this key");
-  write.alone = route === "own-request" || bytes > BATCH_BYTES;
+  write.alone = route === "own-request" || bytes > PART_BYTES;
   return write;
 }
 

@@ -1,0 +1,89 @@
+import { checkOptions } from "../../arguments.ts";
+import { type Backup, checkBackup } from "../../backup/backup_bytes.ts";
+import type { Job } from "../../bulk/batch.ts";
+import { Operation } from "../../bulk/operation.ts";
+import { schedule, type Target } from "../../bulk/scheduler.ts";
+import type { MultiResult } from "../../bulk/types.ts";
+import { identityOf } from "../bytes.ts";
+import { Endpoint } from "../endpoint.ts";
+import { PART_BYTES, type RedisKey, sizeOf } from "../key/key.ts";
+import { Selection } from "../select/selection.ts";
+import type { RedisStore } from "../store.ts";
+import type { RedisImportOptions } from "../types.ts";
+import { KeyWriter } from "../write/key_writer.ts";
+import { BackupReader } from "./backup_reader.ts";
+
+/** What a row costs in a request, and in memory, beside its bytes. */
+const ROW_BYTES = 32;
+
+interface Arrival extends Job<string> {
+  id: string;
+  content: RedisKey;
+}
+
+export async function importEntries(
+  store: RedisStore,
+  backup: Backup,
+  options: RedisImportOptions = {},
+): Promise<MultiResult<string>> {
+  checkOptions(options, ["selectors", "exclude", "overwrite", "dryRun", "allowEmpty"]);
+  checkBackup(backup);
+  const { overwrite = false, dryRun = false, allowEmpty = true } = options;
+  const selection = new Selection(options.selectors, options.exclude);
+  return await new Operation<string>(options).run(async (operation) => {
+    const writer = new KeyWriter(await Endpoint.open(store, operation), overwrite);
+    const reader = new BackupReader(backup, operation, selection, allowEmpty);
+    const target: Target<Arrival> = {
+      limits: { count: 1000, bytes: PART_BYTES, keyBytes: Infinity },
+      async send(arrivals) {
+        for (const keys of withoutRepeats(arrivals)) {
+          await (dryRun ? writer.rehearse(keys.map(({ name }) => name)) : writer.write(keys));
+        }
+      },
+    };
+    async function parted(key: RedisKey): Promise<void> {
+      if (!dryRun) await writer.writeOne(key);
+      else {
+        for await (const _ of key.rest!);
+        await writer.rehearse([key.name]);
+      }
+      operation.reportProgress();
+    }
+    let lastParted: Promise<void> | undefined;
+    try {
+      await schedule(operation, target, (add) =>
+        reader.read({
+          whole: (keys) => add(keys, toArrival),
+          parted: (key) => lastParted = parted(key),
+        }));
+    } finally {
+      // The scheduler does not wait for the source of a call that has stopped, and a draft must go.
+      await lastParted?.catch(() => {});
+    }
+    if (!allowEmpty && !reader.hasMatched && operation.errors.length === 0) {
+      throw new Error(
+        "The selectors match nothing in the backup; set allowEmpty if that is intended",
+      );
+    }
+    return { ...operation.result(), skipped: operation.skipped };
+  });
+}
+
+function toArrival(content: RedisKey): Arrival {
+  const { name, rows } = content;
+  const [id, bytes] = [identityOf(name), name.length + sizeOf(rows) + ROW_BYTES * rows.length];
+  return { key: id, id, content, bytes, keyBytes: 0 };
+}
+
+/** Backups that were joined can hold a key twice, and one write must not merge the two. */
+function* withoutRepeats(arrivals: Arrival[]): Generator<RedisKey[]> {
+  let run = new Map<string, RedisKey>();
+  for (const { id, content } of arrivals) {
+    if (run.has(id)) {
+      yield [...run.values()];
+      run = new Map();
+    }
+    run.set(id, content);
+  }
+  yield [...run.values()];
+}

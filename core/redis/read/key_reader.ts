@@ -1,0 +1,184 @@
+import { isAboutKeys, kindOf, refusal } from "../../failure.ts";
+import { text } from "../bytes.ts";
+import type { Endpoint } from "../endpoint.ts";
+import { Fingerprint } from "../key/fingerprint.ts";
+import {
+  compareIds,
+  type DumpedKey,
+  isKeyType,
+  LENGTH_COMMANDS,
+  PART_BYTES,
+  type RedisKey,
+  sizeOf,
+  type StreamState,
+} from "../key/key.ts";
+import type { RawArgument } from "../store.ts";
+import { withExpiry } from "./expiry.ts";
+import { KeyChanged } from "./key_changed.ts";
+import { MemoryBudget } from "./memory_budget.ts";
+import { PageReader } from "./page_reader.ts";
+import { allRows, type Place, rowsInParts } from "./rows.ts";
+import { streamStateReader } from "./stream_state.ts";
+
+/** A key beyond this would hold up the server if one command read it. */
+const HUGE_BYTES = 32 << 20;
+/** What a row costs beside its bytes, here and on the server. */
+const ROW_BYTES = 128;
+const TRIES = 4;
+
+type Use<Key> = (key: Key) => Promise<void>;
+
+/** How to take a key as its DUMP, if `wanted` says so for its type. */
+export interface Dumping {
+  wanted(type: string): boolean;
+  use: Use<DumpedKey>;
+}
+
+/**
+ * Reads whole keys, each as it was at one instant, with bounded memory. A key is held only while
+ * `use` runs. One that does not exist is passed over.
+ */
+export class KeyReader {
+  readonly pages: PageReader;
+  readonly #from: Endpoint;
+  readonly #budget = new MemoryBudget(HUGE_BYTES);
+
+  constructor(from: Endpoint) {
+    this.#from = from;
+    this.pages = new PageReader(from, this.#budget);
+  }
+
+  /** Reads keys of any size, in no set order. Gives those that it could not, which have failed. */
+  async read(names: RawArgument[], use: Use<RedisKey[]>): Promise<RawArgument[]> {
+    const { operation } = this.#from;
+    const unread: RawArgument[] = [];
+    const left = await this.pages.read(names, use);
+    await Promise.all(left.map((name) =>
+      this.readOne(name, (key) => use([key])).catch((cause) => {
+        if (!isAboutKeys(cause)) return operation.stop(cause);
+        const key = text(name);
+        operation.fail(key, new Error(`${JSON.stringify(key)}: ${cause.message}`, { cause }));
+        unread.push(name);
+      })
+    ));
+    operation.stopped.throwIfAborted();
+    return unread;
+  }
+
+  /** Reads one key without a script. If it changes under `use`, that is called again. */
+  async readOne(name: RawArgument, use: Use<RedisKey>, dumping?: Dumping): Promise<void> {
+    const from = this.#from;
+    const key = from.keyOf(name);
+    const askType = () => from.ask("TYPE", key).then(text);
+    for (let tries = 1, type = await askType(); type !== "none"; tries++) {
+      try {
+        if (dumping?.wanted(type) && await this.#dump(name, key, dumping.use)) return;
+        if (!isKeyType(type)) throw refusal(`Plain commands cannot read the type ${type}`);
+        return await this.#readPlainly(name, { from, key, type }, use);
+      } catch (error) {
+        if (kindOf(error) !== "refused") throw error;
+        const before = type;
+        type = await askType();
+        const changed = error instanceof KeyChanged || type !== before;
+        if (type !== "none" && (!changed || tries === TRIES)) throw error;
+      }
+    }
+  }
+
+  /** False if the key is huge, or the server will not say. */
+  async #dump(name: RawArgument, key: RawArgument, use: Use<DumpedKey>): Promise<boolean> {
+    const from = this.#from;
+    if (from.lacks.has("DUMP")) return false;
+    const bytes = await this.#memoryUsage(key);
+    if (bytes === undefined || bytes > HUGE_BYTES) return false;
+    return await this.#budget.holding(bytes, async () => {
+      const [payload, expiresAt] = await withExpiry(from, key, () => from.askIfAble("DUMP", key));
+      if (payload === null) throw new KeyChanged();
+      if (payload) await use({ name, expiresAt, payload: payload as Uint8Array });
+      return payload !== undefined;
+    });
+  }
+
+  async #readPlainly(name: RawArgument, place: Place, use: Use<RedisKey>): Promise<void> {
+    const bytes = await this.#weigh(place);
+    const wasRead = bytes <= HUGE_BYTES && await this.#budget.holding(bytes, async () => {
+      const content = await readAtOnce(place).catch((error) => {
+        if (kindOf(error) !== "too-large") throw error;
+      });
+      if (content) await use({ name, ...content });
+      return content !== undefined;
+    });
+    if (wasRead) return;
+    await this.#budget.holding(
+      8 * PART_BYTES,
+      async () => use({ name, ...await readTwice(place) }),
+    );
+  }
+
+  async #weigh(place: Place): Promise<number> {
+    const { from, key, type } = place;
+    const length = Number(await from.ask(LENGTH_COMMANDS[type], key));
+    if (type === "string") return length;
+    if (length * ROW_BYTES > HUGE_BYTES) return Infinity;
+    const bytes = await this.#memoryUsage(key);
+    if (bytes !== undefined) return Math.max(bytes, length * ROW_BYTES);
+    for await (const sample of rowsInParts(place, { length })) {
+      return length * (ROW_BYTES + sizeOf(sample) / sample.length);
+    }
+    return 0;
+  }
+
+  async #memoryUsage(key: RawArgument): Promise<number | undefined> {
+    // The usual five samples would miss a few very large elements.
+    const samples = `${HUGE_BYTES / ROW_BYTES}`;
+    const bytes = await this.#from.askIfAble("MEMORY", "USAGE", key, "SAMPLES", samples);
+    return bytes === undefined ? undefined : Number(bytes);
+  }
+}
+
+type Content = Omit<RedisKey, "name">;
+
+async function readAtOnce(place: Place): Promise<Content> {
+  const { from, key, type } = place;
+  const askState = type === "stream" ? await streamStateReader(from, key) : undefined;
+  const [[state, all], expiresAt] = await withExpiry(
+    from,
+    key,
+    () => Promise.all([askState?.(), allRows(place)]),
+  );
+  if (!state) return { type, expiresAt, rows: all };
+  const { stream, length } = state;
+  const rows = all.slice(
+    0,
+    all.findLastIndex(([id]) => compareIds(`${id}`, stream.lastId) <= 0) + 1,
+  );
+  if (rows.length !== length) throw new KeyChanged();
+  return { type, expiresAt, stream, rows };
+}
+
+/**
+ * Parts are read at different times. If two readings in a row find the same, that is what the key
+ * held between them. A stream's entries never change, so it may grow meanwhile.
+ */
+async function readTwice(place: Place): Promise<Content> {
+  const { from, key, type } = place;
+  const askState: () => Promise<{ length: number; stream?: StreamState }> = type === "stream"
+    ? await streamStateReader(from, key)
+    : async () => ({ length: Number(await from.ask(LENGTH_COMMANDS[type], key)) });
+  const [{ length, stream }] = await withExpiry(from, key, askState);
+  const extent = { length, lastId: stream?.lastId };
+  const first = new Fingerprint(type);
+  for await (const rows of rowsInParts(place, extent)) first.add(rows);
+  const [between, expiresAt] = await withExpiry(from, key, askState);
+  if (first.length !== length || (!stream && between.length !== length)) throw new KeyChanged();
+
+  async function* rest() {
+    const second = new Fingerprint(type);
+    for await (const rows of rowsInParts(place, extent)) {
+      second.add(rows);
+      yield rows;
+    }
+    if (`${first}` !== `${second}`) throw new KeyChanged();
+  }
+  return { type, expiresAt, stream, rows: [], rest: rest() };
+}

@@ -1,0 +1,171 @@
+import { allOnceSettled } from "../../all_once_settled.ts";
+import { kindOf } from "../../failure.ts";
+import { text } from "../bytes.ts";
+import type { Endpoint } from "../endpoint.ts";
+import { errorInScript } from "../error_reply.ts";
+import { type DumpedKey, isOnePart, type RedisKey } from "../key/key.ts";
+import { apply } from "../outcome.ts";
+import type { PackedKeys } from "../read/page_reader.ts";
+import type { Script } from "../script.ts";
+import type { RawArgument, RawReply } from "../store.ts";
+import { build } from "./build.ts";
+import { ADD_COMMANDS, itemsOf } from "./commands.ts";
+import { Draft } from "./draft.ts";
+import { RESTORE_PAGE, scriptWords, WRITE_PAGE, WRITTEN } from "./scripts.ts";
+
+/** Writes whole keys, and counts each as applied or skipped. No key is ever seen in part. */
+export class KeyWriter {
+  readonly #to: Endpoint;
+  readonly #overwrite: boolean;
+
+  constructor(to: Endpoint, overwrite: boolean) {
+    this.#to = to;
+    this.#overwrite = overwrite;
+  }
+
+  get takesPacked(): boolean {
+    return !this.#to.isSharded && !this.#to.lacks.has(RESTORE_PAGE);
+  }
+
+  /** Whether the key exists and is to be kept. If so, it is counted as skipped. */
+  async skips(name: RawArgument): Promise<boolean> {
+    const to = this.#to;
+    const isKept = !this.#overwrite && Number(await to.ask("EXISTS", to.keyOf(name))) > 0;
+    if (isKept) to.operation.skipped++;
+    return isKept;
+  }
+
+  /** Counts what writing these keys would do, and writes nothing. */
+  async rehearse(names: RawArgument[]): Promise<void> {
+    await Promise.all(names.map((name) =>
+      this.skips(name).then(
+        (isKept) => isKept || this.#count(true),
+        (reason) => this.#to.fail(name, reason),
+      )
+    ));
+  }
+
+  /** Writes keys of distinct names. One that the store refuses is a failed key. */
+  async write(keys: RedisKey[]): Promise<void> {
+    const to = this.#to;
+    const { small = [], other = [] } = Object.groupBy(
+      keys,
+      (key) => this.#fitsScript(key) ? "small" : "other",
+    );
+    const left = await allOnceSettled(
+      to.bySlot(small, ({ name }) => name).map(async (group) => {
+        const outcomes = await to.together(WRITE_PAGE, () => this.#runWrite(group));
+        return this.#tally(group, outcomes);
+      }),
+    );
+    await Promise.all(
+      other.concat(left.flat())
+        .map((key) => this.writeOne(key).catch((reason) => to.fail(key.name, reason))),
+    );
+    to.operation.stopped.throwIfAborted();
+  }
+
+  /** Writes one key of any size, or throws. */
+  async writeOne(key: RedisKey): Promise<void> {
+    const to = this.#to;
+    if (this.#fitsScript(key)) {
+      try {
+        return await to.patiently(async () => {
+          const [outcome] = await this.#runWrite([key]) as RawReply[];
+          if (outcome instanceof Uint8Array) throw errorInScript(text(outcome));
+          this.#count(Number(outcome) === WRITTEN);
+        });
+      } catch (error) {
+        if (kindOf(error) !== "unsupported") throw error;
+      }
+    }
+    if (await this.skips(key.name)) return;
+    await this.#viaDraft(key, (draft) => build(draft, key));
+  }
+
+  /** Restores a payload, or throws. The error is "unsupported" if the server does not take it. */
+  async restore(key: DumpedKey): Promise<void> {
+    const to = this.#to;
+    if (to.store.isUpstash) {
+      // Bytes must come last there, which leaves no place for RESTORE's options.
+      return await this.#viaDraft(
+        key,
+        (d) => d.add("RESTORE", [["0", key.payload]]).then(() => true),
+      );
+    }
+    const words = [`${this.#byServerClock(key) ?? 0}`, key.payload, "ABSTTL", ...this.#replace];
+    try {
+      await to.publish("RESTORE", to.keyOf(key.name), ...words);
+      this.#count(true);
+    } catch (error) {
+      if (kindOf(error) !== "exists") throw error;
+      this.#count(false);
+    }
+  }
+
+  /** Restores a page whose source's clock is `clockAhead` of ours. Gives the names that it left. */
+  async restorePacked({ names, packed }: PackedKeys, clockAhead: number): Promise<RawArgument[]> {
+    const to = this.#to;
+    const words = [packed, `${to.clockAhead - clockAhead}`, ...this.#replace];
+    const outcomes = await to.together(RESTORE_PAGE, () => this.#run(RESTORE_PAGE, names, words));
+    return this.#tally(names, outcomes);
+  }
+
+  get #replace(): string[] {
+    return this.#overwrite ? ["REPLACE"] : [];
+  }
+
+  #fitsScript(key: RedisKey): boolean {
+    const { name, type, rows } = key;
+    if (this.#to.lacks.has(WRITE_PAGE) || !this.#to.canScript(name) || !isOnePart(key)) {
+      return false;
+    }
+    return type !== "stream" && rows.every((row) => row.length <= 2);
+  }
+
+  #runWrite(keys: RedisKey[]): Promise<RawReply> {
+    const words: RawArgument[] = [this.#overwrite ? "replace" : "keep"];
+    for (const key of keys) {
+      const { type, rows } = key;
+      words.push(`${this.#byServerClock(key) ?? ""}`);
+      const command = type === "string" ? "SET" : ADD_COMMANDS[type];
+      scriptWords(words, this.#to.store, command, itemsOf(type, rows));
+    }
+    return this.#run(WRITE_PAGE, keys.map(({ name }) => name), words);
+  }
+
+  #run(script: Script, names: RawArgument[], words: RawArgument[]): Promise<RawReply> {
+    const { store, operation } = this.#to;
+    const keys = names.map((name) => this.#to.keyOf(name));
+    return apply(store, operation, () => script.run(store, keys, words), names.length);
+  }
+
+  /** Counts a script's outcomes. Gives the items that it did not write, which go again alone. */
+  #tally<Item>(items: Item[], outcomes: RawReply | undefined): Item[] {
+    if (!Array.isArray(outcomes)) return items;
+    return items.filter((_, index) => {
+      if (outcomes[index] instanceof Uint8Array) return true;
+      this.#count(Number(outcomes[index]) === WRITTEN);
+    });
+  }
+
+  async #viaDraft(key: RedisKey | DumpedKey, fill: (draft: Draft) => Promise<boolean>) {
+    const draft = new Draft(this.#to, this.#to.keyOf(key.name));
+    try {
+      if (await fill(draft)) {
+        this.#count(await draft.publish(this.#byServerClock(key), this.#overwrite));
+      }
+    } finally {
+      await draft.discard();
+    }
+  }
+
+  #byServerClock({ expiresAt }: { expiresAt?: number }): number | undefined {
+    return expiresAt === undefined ? undefined : expiresAt + this.#to.clockAhead;
+  }
+
+  #count(wasWritten: boolean): void {
+    if (wasWritten) this.#to.operation.applied++;
+    else this.#to.operation.skipped++;
+  }
+}
