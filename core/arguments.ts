@@ -5,7 +5,7 @@ const BULK_OPTIONS = ["signal", "concurrency", "timeout", "onProgress"];
 /** The last two come with the entries of a scan. */
 const ENTRY_FIELDS = ["key", "value", "expireIn", "expiresAt", "versionstamp"];
 /** About 250,000 years. Deno 2.5 panics on an expiry that its dates cannot hold. */
-const LONGEST_EXPIRY_MS = 8e15;
+export const LONGEST_EXPIRY_MS = 8e15;
 
 export function isPlainObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null &&

@@ -2,33 +2,30 @@ import { checkOptions } from "../core/arguments.ts";
 import { Operation } from "../core/bulk/operation.ts";
 import { schedule } from "../core/bulk/scheduler.ts";
 import type { BulkOptions, MultiResult } from "../core/bulk/types.ts";
-import { Committer } from "./write/committer.ts";
-import { type Expiry, expiryFunction } from "./write/expiry.ts";
-import { isSameStore } from "./store/is_same_store.ts";
-import { toSet } from "./write/mutation.ts";
 import { scanPages } from "./read/scan_pages.ts";
-import { checkSelector } from "./read/selector.ts";
+import { EVERYTHING, type ExcludeOptions, Selection } from "./read/selection.ts";
+import type { KvSelectors } from "./read/selector.ts";
+import { snapshotOf } from "./read/snapshot.ts";
+import { isSameStore } from "./store/is_same_store.ts";
 import { isStore } from "./store/options.ts";
+import { expiryFunction, toCopy } from "./write/expiry.ts";
+import { RESTORE_OPTIONS, type RestoreOptions, targetFor } from "./write/restore.ts";
 
 /** Options of a copy between Deno KV stores. */
-export interface KvCopyOptions extends BulkOptions {
+export interface KvCopyOptions extends BulkOptions, ExcludeOptions, RestoreOptions {
   /**
    * The entries to copy.
    * @default {{ prefix: [] }}
    */
-  selector?: Deno.KvListSelector;
-  /**
-   * Replace keys that exist at the destination, instead of skipping them.
-   * @default {false}
-   */
-  overwrite?: boolean;
-  /** When the copies expire. The expiry of the originals cannot be read. */
-  expireIn?: Expiry;
+  selector?: KvSelectors;
 }
 
 /**
  * Copies entries from one Deno KV store to another, local or remote. Keys that exist are skipped,
- * so a rerun resumes. If both handles lead to one store, every key is skipped.
+ * so a rerun resumes. If both handles lead to one store, every key is skipped. From a store
+ * that `openKv` gave, expiry is kept, and a file is read as one snapshot.
+ *
+ * @throws {BulkError} If either store fails.
  *
  * @example
  * ```ts
@@ -47,26 +44,21 @@ export async function copy(
   options: KvCopyOptions = {},
 ): Promise<MultiResult> {
   if (!isStore(from) || !isStore(to)) throw new TypeError("Both ends must be an open Deno.Kv");
-  checkOptions(options, ["selector", "overwrite", "expireIn"]);
-  const { selector = { prefix: [] }, overwrite } = options;
-  checkSelector(selector);
+  checkOptions(options, ["selector", "exclude", ...RESTORE_OPTIONS]);
+  const { selector = EVERYTHING, exclude, dryRun } = options;
+  const { pieces } = new Selection(selector, exclude);
   const expiryOf = expiryFunction(options.expireIn);
   return await new Operation<Deno.KvKey>(options).run(async (operation) => {
-    // Writing an entry over itself would drop its expiry, and could undo a newer write.
-    const ontoItself = await isSameStore(from, to, operation);
-    await schedule(
-      operation,
-      new Committer(to, operation, overwrite ? "set" : "insert"),
-      async (add) => {
-        for await (const page of scanPages(from, operation, selector)) {
-          if (ontoItself) operation.skipped += page.length;
-          else {await add(
-              page,
-              (entry) => toSet(operation, entry.key, entry.value, expiryOf(entry)),
-            );}
-        }
-      },
-    );
+    // Writing an entry over itself could drop its expiry, or undo a newer write.
+    const ontoItself = await isSameStore(from, to, operation, { mayWrite: !dryRun });
+    using source = await snapshotOf(from, operation);
+    const onUnreadable = operation.fail.bind(operation);
+    await schedule(operation, targetFor(to, operation, options), async (add) => {
+      for await (const page of scanPages(source, operation, pieces, { onUnreadable })) {
+        if (ontoItself) operation.skipped += page.length;
+        else await add(page, (entry) => toCopy(operation, entry, expiryOf));
+      }
+    });
     return { ...operation.result(), skipped: operation.skipped };
   });
 }

@@ -1,9 +1,13 @@
 import { scanPages } from "./read/scan_pages.ts";
-import { checkSelector } from "./read/selector.ts";
+import { type ExcludeOptions, Selection } from "./read/selection.ts";
+import type { KvSelectors } from "./read/selector.ts";
+import { insightOf } from "./store/insight.ts";
 import { checkKvOptions, type KvOptions, withStore } from "./store/options.ts";
+import { whenUnlocked } from "./store/when_unlocked.ts";
 
 /**
- * Counts the keys that a selector matches. Deno KV cannot count, so this reads every entry.
+ * Counts the keys that selectors match. A file or a Redis server from `openKv` counts by its index;
+ * on any other store this reads every entry.
  *
  * @example
  * ```ts
@@ -16,19 +20,24 @@ import { checkKvOptions, type KvOptions, withStore } from "./store/options.ts";
  * ```
  */
 export async function count(
-  selector: Deno.KvListSelector,
-  options: KvOptions = {},
+  selectors: KvSelectors,
+  options: KvOptions & ExcludeOptions = {},
 ): Promise<number> {
-  checkKvOptions(options);
-  checkSelector(selector);
-  return await withStore(
-    options,
-    (kv, operation) => operation.countPages(scanPages(kv, operation, selector)),
-  );
+  checkKvOptions(options, ["exclude"]);
+  const { pieces, ranges } = new Selection(selectors, options.exclude);
+  return await withStore(options, async (kv, operation) => {
+    const insight = insightOf(kv);
+    if (!insight) return await operation.countPages(scanPages(kv, operation, pieces));
+    for (const range of ranges) {
+      operation.read += await whenUnlocked(operation, () => insight.count(range));
+      operation.reportProgress();
+    }
+    return operation.read;
+  });
 }
 
 /**
- * Counts every key of the store, by reading every entry.
+ * Counts every key of the store.
  *
  * @example
  * ```ts

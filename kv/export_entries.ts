@@ -1,12 +1,24 @@
+import {
+  EXPORT_STREAM_OPTIONS,
+  type ExportStreamOptions,
+  writeBackup,
+} from "../core/backup/write_backup.ts";
 import { writeEntry } from "./backup/write_entry.ts";
-import { readAs } from "./scan.ts";
-import { checkSelector } from "./read/selector.ts";
-import { checkKvOptions, type KvOptions } from "./store/options.ts";
+import { scanPages } from "./read/scan_pages.ts";
+import { type ExcludeOptions, Selection } from "./read/selection.ts";
+import type { KvSelectors } from "./read/selector.ts";
+import { snapshotOf } from "./read/snapshot.ts";
+import { borrowStore, checkKvOptions, type KvOptions } from "./store/options.ts";
+
+/** Options of {@linkcode exportEntries}. */
+export interface ExportOptions extends KvOptions, ExcludeOptions, ExportStreamOptions {}
 
 /**
- * Streams a backup in the NDJSON format of `@deno/kv-utils`, one entry a line, in no set order. A
- * value that the format cannot carry, such as a cycle, fails the stream with an error that names
- * the key. Expiry is not in a backup, because Deno KV does not reveal it.
+ * Streams a backup as NDJSON that `@deno/kv-utils` also reads, one entry a line, in no set order.
+ * From a store that `openKv` gave, it holds expiry, and a file is read as one snapshot.
+ *
+ * The stream fails with a `BulkError` if the store does. An entry that no backup can carry, such as
+ * a CryptoKey, is a failed key: it fails the stream after the last line, unless `onResult` is given.
  *
  * @example
  * ```ts
@@ -20,13 +32,31 @@ import { checkKvOptions, type KvOptions } from "./store/options.ts";
  * ```
  */
 export function exportEntries(
-  selector: Deno.KvListSelector,
-  options: KvOptions = {},
+  selectors: KvSelectors,
+  options: ExportOptions = {},
 ): ReadableStream<Uint8Array> {
-  checkKvOptions(options);
-  checkSelector(selector);
-  const utf8 = new TextEncoder();
-  return ReadableStream.from(
-    readAs(selector, options, (page) => [utf8.encode(page.map(writeEntry).join(""))]),
-  );
+  checkKvOptions(options, ["exclude", ...EXPORT_STREAM_OPTIONS]);
+  const { pieces } = new Selection(selectors, options.exclude);
+  return writeBackup("kv", options, async function* (operation) {
+    function fail(key: Deno.KvKey, cause: unknown): void {
+      const name = Deno.inspect(key, { breakLength: Infinity, strAbbreviateSize: Infinity });
+      const message = `The entry ${name} cannot be exported: ${(cause as Error).message}`;
+      operation.fail(key, new TypeError(message));
+    }
+
+    using store = await borrowStore(options);
+    using source = await snapshotOf(store.kv, operation);
+    for await (const page of scanPages(source, operation, pieces, { onUnreadable: fail })) {
+      const lines: string[] = [];
+      for (const entry of page) {
+        try {
+          lines.push(writeEntry(entry));
+        } catch (cause) {
+          fail(entry.key, cause);
+        }
+      }
+      operation.read += lines.length;
+      yield lines;
+    }
+  });
 }

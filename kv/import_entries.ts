@@ -1,31 +1,34 @@
-import { isSource } from "../core/arguments.ts";
+import { type Backup, checkBackup } from "../core/backup/backup_bytes.ts";
+import { readBackup } from "../core/backup/read_backup.ts";
 import { schedule } from "../core/bulk/scheduler.ts";
 import type { MultiResult } from "../core/bulk/types.ts";
-import { Committer } from "./write/committer.ts";
-import { type Expiry, expiryFunction } from "./write/expiry.ts";
-import { toSet } from "./write/mutation.ts";
-import { LineSplitter } from "../core/backup/line_splitter.ts";
-import { parseLine } from "../core/backup/parse_line.ts";
-import { readKey, readValue } from "./backup/read_entry.ts";
+import { entryLines } from "./backup/entry_lines.ts";
+import { EVERYTHING, type ExcludeOptions, Selection } from "./read/selection.ts";
+import type { KvSelectors } from "./read/selector.ts";
 import { checkKvOptions, type KvOptions, withStore } from "./store/options.ts";
-
-/** A file that begins with this many bad lines is not a backup. */
-const BAD_START_LINES = 100;
+import { expiryFunction, toCopy } from "./write/expiry.ts";
+import { RESTORE_OPTIONS, type RestoreOptions, targetFor } from "./write/restore.ts";
 
 /** Options of {@linkcode importEntries}. */
-export interface ImportOptions extends KvOptions {
+export interface ImportOptions extends KvOptions, ExcludeOptions, RestoreOptions {
   /**
-   * Replace keys that exist, instead of skipping them.
-   * @default {false}
+   * The entries to restore.
+   * @default {{ prefix: [] }}
    */
-  overwrite?: boolean;
-  /** When the entries expire. A backup does not hold their expiry. */
-  expireIn?: Expiry;
+  selectors?: KvSelectors;
+  /**
+   * Accept a backup that is empty, or of which nothing is selected. With false, that rejects.
+   * @default {true}
+   */
+  allowEmpty?: boolean;
 }
 
 /**
  * Restores a backup made by `exportEntries` or by `@deno/kv-utils`. A bad line is a failed key
  * (`[]` if the key is unreadable) whose error gives the line's number; the other lines are applied.
+ * A backup that lacks lines is not `ok` either. Entries that have expired since are left out.
+ *
+ * @throws {BulkError} If the store fails, or the input is no backup of Deno KV.
  *
  * @example
  * ```ts
@@ -40,52 +43,24 @@ export interface ImportOptions extends KvOptions {
  * ```
  */
 export async function importEntries(
-  backup: string | Uint8Array | Blob | AsyncIterable<Uint8Array | string>,
+  backup: Backup,
   options: ImportOptions = {},
 ): Promise<MultiResult> {
-  checkKvOptions(options, ["overwrite", "expireIn"]);
-  const chunks = chunksOf(backup);
+  checkKvOptions(options, ["selectors", "exclude", "allowEmpty", ...RESTORE_OPTIONS]);
+  checkBackup(backup);
+  const { selectors = EVERYTHING, exclude, allowEmpty = true } = options;
+  const format = entryLines(new Selection(selectors, exclude));
   const expiryOf = expiryFunction(options.expireIn);
   return await withStore(options, async (kv, operation) => {
-    const splitter = new LineSplitter();
-    let anyGoodLine = false;
-
-    function toMutation(line: Uint8Array) {
-      let key: Deno.KvKey = [];
-      let value: unknown;
-      try {
-        const json = parseLine(line);
-        if (!json) return;
-        key = readKey(json.key);
-        value = readValue(json.value);
-      } catch (cause) {
-        const message = `Line ${splitter.number}: ${(cause as Error).message}`;
-        operation.fail(key, new SyntaxError(message));
-        if (anyGoodLine || operation.errors.length < BAD_START_LINES) return;
-        throw new SyntaxError(`This is not a backup. ${operation.errors[0].message}`);
+    await schedule(operation, targetFor(kv, operation, options), async (add) => {
+      for await (const entries of readBackup(backup, operation, format, allowEmpty)) {
+        await add(entries, (entry) => toCopy(operation, entry, expiryOf));
       }
-      anyGoodLine = true;
-      return toSet(operation, key, value, expiryOf({ key, value }));
-    }
-
-    const committer = new Committer(kv, operation, options.overwrite ? "set" : "insert");
-    await schedule(operation, committer, async (add) => {
-      const utf8 = new TextEncoder();
-      for await (const chunk of chunks) {
-        await add(
-          splitter.lines(typeof chunk === "string" ? utf8.encode(chunk) : chunk),
-          toMutation,
-        );
-      }
-      await add([splitter.finish()], toMutation);
     });
-    return { ...operation.result(), skipped: operation.skipped };
+    const { applied, skipped, expired, errors } = operation;
+    if (!allowEmpty && applied + skipped + expired + errors.length === 0) {
+      throw new Error("Nothing in the backup is selected; set allowEmpty if that is intended");
+    }
+    return { ...operation.result(), skipped };
   });
-}
-
-function chunksOf(backup: Parameters<typeof importEntries>[0]) {
-  if (typeof backup === "string" || backup instanceof Uint8Array) return [backup];
-  if (backup instanceof Blob) return backup.stream();
-  if (isSource(backup)) return backup;
-  throw new TypeError("A backup is text, bytes, a Blob or a stream, such as file.readable");
 }

@@ -13,9 +13,12 @@
  *
  * @module
  */
+export type { Backup } from "../core/backup/backup_bytes.ts";
+export type { ExportStreamOptions } from "../core/backup/write_backup.ts";
 export { BulkError, type BulkTally } from "../core/bulk/bulk_error.ts";
 export type {
   BulkOptions,
+  Difference,
   EntryInput,
   MultiCounts,
   MultiFailure,
@@ -26,8 +29,9 @@ export type {
 } from "../core/bulk/types.ts";
 export { copy, type KvCopyOptions } from "./copy.ts";
 export { count, countAll } from "./count.ts";
-export type { Expiry } from "./write/expiry.ts";
-export { exportEntries } from "./export_entries.ts";
+export { diff, type KvDiffOptions } from "./diff.ts";
+export { exportEntries, type ExportOptions } from "./export_entries.ts";
+export { exportToFile, type ExportToFileOptions } from "./export_to_file.ts";
 export { importEntries, type ImportOptions } from "./import_entries.ts";
 export { multiDelete, wipe, wipe as wipeKvStore } from "./multi_delete.ts";
 export { multiGet } from "./multi_get.ts";
@@ -39,5 +43,10 @@ export {
   replaceLocalDataWithRemote,
 } from "./replace_local_data_with_remote.ts";
 export { scan } from "./scan.ts";
+export type { Expiring } from "./read/decode_entries.ts";
+export type { ExcludeOptions } from "./read/selection.ts";
+export type { KvSelector, KvSelectors } from "./read/selector.ts";
 export type { KvOptions } from "./store/options.ts";
+export type { Expiry } from "./write/expiry.ts";
+export type { RestoreOptions } from "./write/restore.ts";
 export * from "./live.ts";

@@ -1,16 +1,18 @@
-import { isSource } from "../core/arguments.ts";
+import { isPlainObject, isSource } from "../core/arguments.ts";
 import { schedule } from "../core/bulk/scheduler.ts";
 import type { MultiResult, Source } from "../core/bulk/types.ts";
-import { Committer } from "./write/committer.ts";
-import { toDelete } from "./write/mutation.ts";
-import { scanPages } from "./read/scan_pages.ts";
-import { checkKeys, checkSelector } from "./read/selector.ts";
-import { snapshotKey } from "./write/copy_input.ts";
+import { scanKeys } from "./read/scan_keys.ts";
+import { EVERYTHING, type ExcludeOptions, Selection } from "./read/selection.ts";
+import { checkKeys, type KvSelectors } from "./read/selector.ts";
 import { checkKvOptions, type KvOptions, withStore } from "./store/options.ts";
+import { Committer } from "./write/committer.ts";
+import { snapshotKey } from "./write/copy_input.ts";
+import { toDelete } from "./write/mutation.ts";
+import { sweep } from "./write/sweep.ts";
 
 /**
- * Deletes a list of keys, or everything that a selector matches. A listed key counts as applied
- * whether or not it existed.
+ * Deletes keys, entries as `scan` gives them, or everything that selectors match. A listed key
+ * counts as applied whether or not it existed.
  *
  * @example
  * ```ts
@@ -24,21 +26,44 @@ import { checkKvOptions, type KvOptions, withStore } from "./store/options.ts";
  * ```
  */
 export async function multiDelete(
-  keysOrSelector: Source<Deno.KvKey> | Deno.KvListSelector,
-  options: KvOptions = {},
+  what: Source<Deno.KvKey | { key: Deno.KvKey }> | KvSelectors,
+  options: KvOptions & ExcludeOptions = {},
 ): Promise<MultiResult> {
+  if (areSelectors(what)) return await deleteSelected(what, options);
   checkKvOptions(options);
-  if (isSource(keysOrSelector) || typeof keysOrSelector !== "object") checkKeys(keysOrSelector);
-  else checkSelector(keysOrSelector);
+  checkKeys(what);
   return await withStore(options, async (kv, operation) => {
+    await schedule(
+      operation,
+      new Committer(kv, operation, "delete"),
+      (add) => add(what, (item) => toDelete(operation, snapshotKey(keyOf(item)))),
+    );
+    return operation.result();
+  });
+}
+
+function areSelectors(what: unknown): what is KvSelectors {
+  if (!Array.isArray(what)) return typeof what === "object" && !isSource(what);
+  return what.length > 0 && what.every((item) => isPlainObject(item) && !("key" in item));
+}
+
+function keyOf(item: Deno.KvKey | { key: Deno.KvKey }): Deno.KvKey {
+  return (item as { key?: Deno.KvKey } | null)?.key ?? item as Deno.KvKey;
+}
+
+function deleteSelected(
+  selectors: KvSelectors,
+  options: KvOptions & ExcludeOptions,
+): Promise<MultiResult> {
+  checkKvOptions(options, ["exclude"]);
+  const selection = new Selection(selectors, options.exclude);
+  return withStore(options, async (kv, operation) => {
     await schedule(operation, new Committer(kv, operation, "delete"), async (add) => {
-      if (isSource(keysOrSelector)) {
-        return add(keysOrSelector, (key) => toDelete(operation, snapshotKey(key)));
-      }
-      for await (const page of scanPages(kv, operation, keysOrSelector)) {
-        await add(page, ({ key }) => toDelete(operation, key));
+      for await (const keys of scanKeys(kv, operation, selection)) {
+        await add(keys, (key) => toDelete(operation, key));
       }
     });
+    await sweep(kv, operation, selection);
     return operation.result();
   });
 }
@@ -56,6 +81,7 @@ export async function multiDelete(
  * assert.deepEqual(await wipe({ kv }), { ok: true, count: 2 });
  * ```
  */
-export function wipe(options: KvOptions = {}): Promise<MultiResult> {
-  return multiDelete({ prefix: [] }, options);
+export async function wipe(options: KvOptions = {}): Promise<MultiResult> {
+  checkKvOptions(options);
+  return await deleteSelected(EVERYTHING, options);
 }

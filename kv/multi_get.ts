@@ -1,8 +1,8 @@
 import type { Job } from "../core/bulk/batch.ts";
 import { schedule, type Target } from "../core/bulk/scheduler.ts";
 import type { Source } from "../core/bulk/types.ts";
-import { MAX_READ_RANGES } from "./limits.ts";
-import { getMany } from "./read/get_many.ts";
+import type { Expiring } from "./read/decode_entries.ts";
+import { getMany, keysPerRequest } from "./read/get_many.ts";
 import { checkKeys } from "./read/selector.ts";
 import { snapshotKey } from "./write/copy_input.ts";
 import { checkKvOptions, type KvOptions, withStore } from "./store/options.ts";
@@ -13,7 +13,7 @@ interface Lookup extends Job<Deno.KvKey> {
 
 /**
  * Reads many keys, and gives their entries in the order asked. A missing key has a null value and
- * versionstamp. A request holds only ten keys, so `concurrency` is 64 unless set.
+ * versionstamp. A request may hold only ten keys, so `concurrency` is 64 unless set.
  *
  * @example
  * ```ts
@@ -29,14 +29,14 @@ interface Lookup extends Job<Deno.KvKey> {
 export async function multiGet<Value = unknown>(
   keys: Source<Deno.KvKey>,
   options: KvOptions = {},
-): Promise<Deno.KvEntryMaybe<Value>[]> {
+): Promise<(Deno.KvEntryMaybe<Value> & Expiring)[]> {
   checkKvOptions(options);
   checkKeys(keys);
   const concurrency = options.concurrency ?? 64;
   return await withStore({ ...options, concurrency }, async (kv, operation) => {
     const entries: (Deno.KvEntryMaybe<Value> | null)[] = [];
     const reader: Target<Lookup> = {
-      limits: { count: MAX_READ_RANGES, bytes: Infinity, keyBytes: Infinity },
+      limits: { count: keysPerRequest(kv), bytes: Infinity, keyBytes: Infinity },
       async send(lookups) {
         const found = await getMany<Value>(kv, operation, lookups.map(({ key }) => key));
         lookups.forEach(({ position }, index) => entries[position] = found[index]);

@@ -17,6 +17,8 @@ export interface MultiSetOptions extends KvOptions {
  * that the store refuses is in `failedKeys`, and every other is written. If a key comes twice,
  * the later value wins.
  *
+ * @throws {BulkError} If the store fails, or an entry has a field that would be ignored.
+ *
  * @example
  * ```ts
  * import assert from "node:assert/strict";
@@ -42,10 +44,10 @@ export async function multiSet(
       new Committer(kv, operation, "set"),
       (add) =>
         add(entries, (input) => {
-          const { key, value, expireIn = options.expireIn } = toEntry(input);
-          return lazy
-            ? toSet(operation, snapshotKey(key), snapshotValue(value), expireIn)
-            : toSet(operation, key, value, expireIn);
+          const { key, value, expireIn } = toEntry(input, options.expireIn);
+          const mutation = toSet(operation, lazy ? snapshotKey(key) : key, value, expireIn);
+          if (mutation && lazy) mutation.value = snapshotValue(value);
+          return mutation;
         }),
     );
     return operation.result();

@@ -1,15 +1,14 @@
 import { Operation } from "../core/bulk/operation.ts";
 import { schedule } from "../core/bulk/scheduler.ts";
 import type { MultiResult, Progress } from "../core/bulk/types.ts";
-import { Committer } from "./write/committer.ts";
-import { connect, connectUrl } from "./store/connect.ts";
 import { encodeKey } from "./codec/encode_key.ts";
-import { type Expiry, expiryFunction } from "./write/expiry.ts";
-import { toDelete, toSet } from "./write/mutation.ts";
-import { listOnce, type Page } from "./read/read_page.ts";
+import { outerKey } from "./read/read_page.ts";
 import { scanPages } from "./read/scan_pages.ts";
-import { checkSelector, coverage } from "./read/selector.ts";
-import { Spool } from "./write/spool.ts";
+import { EVERYTHING, type ExcludeOptions, Selection } from "./read/selection.ts";
+import type { KvSelector } from "./read/selector.ts";
+import { snapshotOf } from "./read/snapshot.ts";
+import { connect, connectUrl } from "./store/connect.ts";
+import { isSameStore } from "./store/is_same_store.ts";
 import {
   checkKvOptions,
   isStore,
@@ -17,6 +16,13 @@ import {
   type KvOptions,
   withStore,
 } from "./store/options.ts";
+import { Committer } from "./write/committer.ts";
+import { type Expiry, expiryFunction, toCopy } from "./write/expiry.ts";
+import { toDelete } from "./write/mutation.ts";
+import { Spool } from "./write/spool.ts";
+import { sweep } from "./write/sweep.ts";
+
+const SAME_STORE = "The remote and the local store are the same";
 
 /** How far a pull has come. */
 export interface PullProgress extends Progress {
@@ -25,13 +31,13 @@ export interface PullProgress extends Progress {
 }
 
 /** Options of {@linkcode replaceLocalDataWithRemote}. `kv` is the local store. */
-export interface PullOptions extends KvOptions {
+export interface PullOptions extends KvOptions, ExcludeOptions {
   /**
    * Accept a remote that has no keys at all, and so empty the local store.
    * @default {false}
    */
   allowEmpty?: boolean;
-  /** When the local entries expire. Their expiry at the remote cannot be read. */
+  /** When the local entries expire, in the place of their own expiry. */
   expireIn?: Expiry;
   /** Called after each batch. `done` counts entries written and then entries deleted. */
   onProgress?(progress: PullProgress): void;
@@ -46,9 +52,11 @@ export type PullResult = MultiResult & {
 /**
  * Makes the local store, or the parts of it that `selectors` match, equal to the remote. Nothing
  * changes until the remote has been read to its end; then new entries are written, and only then
- * stale ones deleted. The remote is read page by page, so this is no point-in-time snapshot.
+ * stale ones deleted. From a store that `openKv` gave, expiry is kept, and a file is read as one
+ * snapshot.
  *
  * @param remote An http(s) KV Connect URL, whose token is DENO_KV_ACCESS_TOKEN, or an open store.
+ * @throws {BulkError} If either store fails, if both are one, or if the remote has no keys at all.
  *
  * @example
  * ```ts
@@ -64,75 +72,55 @@ export type PullResult = MultiResult & {
  */
 export async function replaceLocalDataWithRemote(
   remote: string | URL | Deno.Kv,
-  selectors: readonly Deno.KvListSelector[] = [{ prefix: [] }],
+  selectors: readonly KvSelector[] = [EVERYTHING],
   options: PullOptions = {},
 ): Promise<PullResult> {
-  checkKvOptions(options, ["allowEmpty", "expireIn"]);
+  checkKvOptions(options, ["allowEmpty", "exclude", "expireIn"]);
   const source = isStore(remote) ? remote : connectUrl(remote);
-  if (source === options.kv) throw new TypeError("The remote and the local store are the same");
+  if (source === options.kv) throw new TypeError(SAME_STORE);
   if (!Array.isArray(selectors)) {
     throw new TypeError("The second argument is a list of selectors; options come third");
   }
-  selectors.forEach(checkSelector);
   const expiryOf = expiryFunction(options.expireIn);
   if (selectors.length === 0) return { ok: true, count: 0, deleted: 0 };
+  const selection = new Selection(selectors, options.exclude);
 
   let read = 0;
   const onProgress = (progress: Progress) => options.onProgress?.({ ...progress, read });
   return await withStore({ ...options, onProgress }, async (local, operation) => {
+    async function* readRemote(reading: KvOperation) {
+      using opened = typeof source === "string" ? await connect(source, reading) : undefined;
+      const from = opened ?? source as Deno.Kv;
+      if (await isSameStore(from, local, reading)) throw new TypeError(SAME_STORE);
+      using still = await snapshotOf(from, reading);
+      const onUnreadable = operation.fail.bind(operation);
+      for await (const page of scanPages(still, reading, selection.pieces, { onUnreadable })) {
+        read += page.length;
+        operation.reportProgress();
+        yield page;
+      }
+      if (read > 0 || options.allowEmpty || await outerKey(still, reading, EVERYTHING)) return;
+      throw new Error("The remote has no keys at all; set allowEmpty if that is intended");
+    }
+
     await using spool = new Spool();
     // The spool's own commits are not the caller's, so they are tallied apart.
     const reading = new Operation<Deno.KvKey>({ ...options, onProgress: undefined });
-    await reading.run(async () => {
-      using opened = typeof source === "string" ? await connect(source, reading) : undefined;
-      const from = opened ?? source as Deno.Kv;
-      await spool.fill(
-        reading,
-        scanEach(from, reading, selectors, (page) => {
-          read += page.length;
-          operation.reportProgress();
-        }),
-      );
-      if (read === 0 && !options.allowEmpty) await refuseEmpty(from, reading);
-    }).catch((error: Error) => Promise.reject(error.cause));
+    await reading.run(() => spool.fill(reading, readRemote(reading)))
+      .catch((error: Error) => Promise.reject(error.cause));
     reading.failedKeys.forEach((key, index) => operation.fail(key, reading.errors[index]));
 
     const writer = new Committer(local, operation, "set");
     await schedule(operation, writer, async (add) => {
       for await (const page of spool.pages(operation)) {
-        await add(page, (entry) => toSet(operation, entry.key, entry.value, expiryOf(entry)));
+        await add(page, (entry) => toCopy(operation, entry, expiryOf));
       }
     });
     const count = operation.applied;
-    await deleteStale(local, operation, selectors, writer.firstVersionstamp);
+    await deleteStale(local, operation, selection, writer.firstVersionstamp);
+    await sweep(local, operation, selection);
     return { ...operation.result(), count, deleted: operation.applied - count };
   });
-}
-
-async function refuseEmpty(remote: Deno.Kv, operation: KvOperation): Promise<void> {
-  if ((await listOnce(remote, operation, { prefix: [] }, 1)).length > 0) return;
-  throw new Error("The remote has no keys at all; set allowEmpty if that is intended");
-}
-
-/** Scans the selectors in turn. An entry that several match comes once. */
-async function* scanEach(
-  kv: Deno.Kv,
-  operation: KvOperation,
-  selectors: readonly Deno.KvListSelector[],
-  onPage?: (page: Page) => void,
-): AsyncGenerator<Page> {
-  const earlier: ReturnType<typeof coverage>[] = [];
-  for (const selector of selectors) {
-    for await (const all of scanPages(kv, operation, selector)) {
-      const page = earlier.length === 0 ? all : all.filter(({ key }) => {
-        const encoded = encodeKey(key);
-        return !earlier.some((covers) => covers(encoded));
-      });
-      onPage?.(page);
-      if (page.length > 0) yield page;
-    }
-    earlier.push(coverage(selector));
-  }
 }
 
 /**
@@ -142,16 +130,22 @@ async function* scanEach(
 function deleteStale(
   local: Deno.Kv,
   operation: KvOperation,
-  selectors: readonly Deno.KvListSelector[],
+  { pieces }: Selection,
   firstVersionstamp: string | undefined,
 ): Promise<void> {
   const failed = new Set(operation.failedKeys.map(encodeKey));
+  const remove = (key: Deno.KvKey) =>
+    failed.has(encodeKey(key)) ? undefined : toDelete(operation, key);
   return schedule(operation, new Committer(local, operation, "delete"), async (add) => {
-    for await (const page of scanEach(local, operation, selectors)) {
+    // What this Deno cannot read, it has not written.
+    const unreadable: Deno.KvKey[] = [];
+    const onUnreadable = (key: Deno.KvKey) => unreadable.push(key);
+    for await (const page of scanPages(local, operation, pieces, { onUnreadable })) {
       await add(page, ({ key, versionstamp }) => {
         const pulled = firstVersionstamp !== undefined && versionstamp >= firstVersionstamp;
-        return pulled || failed.has(encodeKey(key)) ? undefined : toDelete(operation, key);
+        return pulled ? undefined : remove(key);
       });
     }
+    await add(unreadable, remove);
   });
 }

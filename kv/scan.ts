@@ -1,10 +1,12 @@
 import { Operation } from "../core/bulk/operation.ts";
+import type { Expiring } from "./read/decode_entries.ts";
 import { scanPages } from "./read/scan_pages.ts";
-import { checkSelector } from "./read/selector.ts";
-import { borrowStore, checkKvOptions, type KvOptions } from "./store/options.ts";
+import { type ExcludeOptions, Selection } from "./read/selection.ts";
+import type { KvSelectors } from "./read/selector.ts";
+import { borrowStore, checkKvOptions, type KvOperation, type KvOptions } from "./store/options.ts";
 
 /**
- * Reads every entry that a selector matches, each once and in no set order. A large range is
+ * Reads every entry that selectors match, each once and in no set order. A large range is
  * split among several readers, which stay only a few pages ahead of the caller.
  *
  * @example
@@ -20,34 +22,20 @@ import { borrowStore, checkKvOptions, type KvOptions } from "./store/options.ts"
  * ```
  */
 export function scan<Value = unknown>(
-  selector: Deno.KvListSelector,
-  options: KvOptions = {},
-): AsyncGenerator<Deno.KvEntry<Value>, void> {
-  checkKvOptions(options);
-  checkSelector(selector);
-  return readAs(selector, options, (page) => page as Deno.KvEntry<Value>[]);
-}
-
-/** A scan as a bulk call of its own, which gives the items that `convert` makes of each page. */
-export async function* readAs<Item>(
-  selector: Deno.KvListSelector,
-  options: KvOptions,
-  convert: (page: Deno.KvEntry<unknown>[]) => Item[],
-): AsyncGenerator<Item, void> {
-  const operation = new Operation<Deno.KvKey>(options);
-  try {
+  selectors: KvSelectors,
+  options: KvOptions & ExcludeOptions = {},
+): AsyncGenerator<Deno.KvEntry<Value> & Expiring, void> {
+  checkKvOptions(options, ["exclude"]);
+  const { pieces } = new Selection(selectors, options.exclude);
+  return Operation.stream(options, async function* (operation: KvOperation) {
     using store = await borrowStore(options);
-    for await (const page of scanPages(store.kv, operation, selector)) {
-      for (const item of convert(page)) {
+    for await (const page of scanPages(store.kv, operation, pieces)) {
+      for (const entry of page) {
         options.signal?.throwIfAborted();
-        yield item;
+        yield entry as Deno.KvEntry<Value>;
       }
       operation.read += page.length;
       operation.reportProgress();
     }
-  } catch (cause) {
-    throw await operation.failure(cause);
-  } finally {
-    await operation.end();
-  }
+  });
 }

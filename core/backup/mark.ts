@@ -20,10 +20,21 @@ export class ForeignLine extends Error {}
 
 /** Gives a function that makes the lines of one export out of their members, in turn. */
 export function marker(store: StoreKind): (members: string, last?: boolean) => string {
-  const id = crypto.randomUUID().slice(0, 8);
-  const mark = `,"kvkit":{"format":${FORMAT},"store":"${store}","id":"${id}","line":`;
+  let mark: string | undefined;
   let line = 0;
-  return (members, last) => `{${members}${mark}${++line}${last ? ',"last":true}}\n' : "}}\n"}`;
+  return (members, last) => {
+    mark ??= `,"kvkit":{"format":${FORMAT},"store":"${store}","id":"${idOf(members)}","line":`;
+    return `{${members}${mark}${++line}${last ? ',"last":true}}\n' : "}}\n"}`;
+  };
+}
+
+/** An FNV-1a hash of the first line. A random id would make two exports of the same data differ. */
+function idOf(members: string): string {
+  let hash = 0x811c9dc5;
+  for (let index = 0; index < members.length; index++) {
+    hash = Math.imul(hash ^ members.charCodeAt(index), 0x01000193);
+  }
+  return (hash >>> 0).toString(16).padStart(8, "0");
 }
 
 /** The mark of a line that is to go into a `store`. A line of format 1 has none. */

@@ -2,37 +2,44 @@ import type { Mark } from "./mark.ts";
 
 const GAPS_NAMED = 3;
 
-type Run = [first: number, last: number];
-
-/** Finds the lines that an input lacks. It may hold several exports, and lines in any order. */
+/**
+ * Finds the lines that an input lacks. It may hold several exports, and lines in any order: each
+ * line but the last promises the next, and each but the first keeps such a promise.
+ */
 export class RollCall {
-  readonly #exports = new Map<string, { runs: Run[]; length?: number }>();
+  /** By export and line, the promises made less those kept. A whole export leaves none. */
+  readonly #open = new Map<string, Map<number, number>>();
 
   note({ id, line, last }: Mark): void {
-    let found = this.#exports.get(id);
-    if (!found) this.#exports.set(id, found = { runs: [] });
-    const run = found.runs.at(-1);
-    if (run?.[1] === line - 1) run[1] = line;
-    else found.runs.push([line, line]);
-    if (last) found.length = line;
+    let open = this.#open.get(id);
+    if (!open) this.#open.set(id, open = new Map());
+    if (line > 1) add(open, line, -1);
+    if (!last) add(open, line + 1, 1);
   }
 
   /** One sentence for each export that is not all there. */
   *complaints(): Generator<string> {
-    for (const { runs, length } of this.#exports.values()) {
+    for (const open of this.#open.values()) {
       const gaps: string[] = [];
-      let reached = 0;
-      for (const [first, last] of runs.sort(([a], [b]) => a - b)) {
-        if (first === reached + 2) gaps.push(`line ${reached + 1}`);
-        else if (first > reached + 2) gaps.push(`lines ${reached + 1} to ${first - 1}`);
-        reached = Math.max(reached, last);
+      let from: number | undefined;
+      for (const [line, balance] of [...open].sort(([a], [b]) => a - b)) {
+        if (balance > 0) from ??= line;
+        else {
+          from ??= 1;
+          gaps.push(from === line - 1 ? `line ${from}` : `lines ${from} to ${line - 1}`);
+          from = undefined;
+        }
       }
       const lacks = gaps.slice(0, GAPS_NAMED);
       if (gaps.length > GAPS_NAMED) lacks.push(`lines in ${gaps.length - GAPS_NAMED} more places`);
-      if (length === undefined) lacks.push(`everything after line ${reached}`);
-      if (lacks.length === 0) continue;
-      const total = length === undefined ? "" : ` of its ${length}`;
-      yield `The backup is incomplete: it lacks ${lacks.join(", and ")}${total}`;
+      if (from !== undefined) lacks.push(`everything after line ${from - 1}`);
+      if (lacks.length > 0) yield `The backup is incomplete: it lacks ${lacks.join(", and ")}`;
     }
   }
+}
+
+function add(balances: Map<number, number>, line: number, change: number): void {
+  const balance = (balances.get(line) ?? 0) + change;
+  if (balance === 0) balances.delete(line);
+  else balances.set(line, balance);
 }

@@ -1,5 +1,7 @@
 // What the writer and the reader of the backup format agree on. docs/backup.md describes it.
 
+/** The type of a value that has no readable form, and is kept as V8's own bytes. */
+export const V8_TYPE = "v8";
 export const INVALID_DATE = "Invalid Date";
 
 export const ERROR_TYPES: ReadonlyMap<string, ErrorConstructor> = new Map(

@@ -1,9 +1,11 @@
 import { isPlainObject } from "../../core/arguments.ts";
 import { MAX_DEPTH, tooDeep } from "../../core/backup/limits.ts";
 import { fromBase64 } from "../../core/base64.ts";
+import { NEGATIVE_NAN } from "../codec/encode_key.ts";
 import { KvU64 } from "../codec/kv_u64.ts";
+import { deserialize } from "../codec/value.ts";
 import { MAX_VALUE_BYTES } from "../limits.ts";
-import { ERROR_TYPES, INVALID_DATE, VIEW_TYPES } from "./format.ts";
+import { ERROR_TYPES, INVALID_DATE, V8_TYPE, VIEW_TYPES } from "./format.ts";
 
 const KEY_PART_TYPES = ["string", "number", "bigint", "boolean", "Uint8Array"];
 const NON_FINITE = ["NaN", "Infinity", "-Infinity"];
@@ -16,10 +18,16 @@ const ISO_INSTANT =
 
 export function readKey(json: unknown): Deno.KvKey {
   if (!Array.isArray(json)) throw new TypeError('"key" must be an array of parts');
-  return json.map((part) => {
-    if (KEY_PART_TYPES.includes(part?.type)) return readValue(part) as Deno.KvKeyPart;
-    throw new TypeError(`a key part must have one of the types ${KEY_PART_TYPES.join(", ")}`);
-  });
+  // `map` would lose the sign of a NaN.
+  const key = json.slice();
+  for (const [index, part] of json.entries()) {
+    if (!KEY_PART_TYPES.includes(part?.type)) {
+      throw new TypeError(`a key part must have one of the types ${KEY_PART_TYPES.join(", ")}`);
+    }
+    key[index] = readValue(part);
+    if (part.negated === true && Number.isNaN(key[index])) key[index] = NEGATIVE_NAN[0];
+  }
+  return key;
 }
 
 /** The value that a parsed `{ type, value }` stands for. It takes `json` apart as it goes. */
@@ -71,6 +79,8 @@ export function readValue(json: unknown, depth = 0): unknown {
       return new KvU64(readInteger(type, value));
     case "ArrayBuffer":
       return readBytes(type, json);
+    case V8_TYPE:
+      return readV8(new Uint8Array(readBytes(type, json)));
   }
   const View = VIEW_TYPES.get(type);
   if (View) return new View(readBytes(type, json));
@@ -128,6 +138,16 @@ function readBytes(type: string, { value, byteLength }: Record<string, unknown>)
     throw new TypeError(`the ${type} holds ${bytes.length} bytes, which is not its "byteLength"`);
   }
   return bytes.buffer;
+}
+
+function readV8(bytes: Uint8Array): unknown {
+  // No store holds a larger value, and V8 would inflate it many times over.
+  valid(bytes.length <= 2 * MAX_VALUE_BYTES, V8_TYPE, bytes);
+  try {
+    return deserialize(bytes);
+  } catch {
+    throw malformed(V8_TYPE);
+  }
 }
 
 function readError(type: string, value: unknown, read: (member: unknown) => unknown): Error {

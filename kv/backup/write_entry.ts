@@ -1,41 +1,51 @@
 import { MAX_DEPTH, MAX_LINE_BYTES } from "../../core/backup/limits.ts";
 import { toBase64 } from "../../core/base64.ts";
 import { encodeKey } from "../codec/encode_key.ts";
+import { KvU64 } from "../codec/kv_u64.ts";
+import { serialize } from "../codec/value.ts";
 import { MAX_VALUE_BYTES } from "../limits.ts";
-import { ERROR_TYPES, INVALID_DATE, VIEW_TYPES } from "./format.ts";
+import type { Entry } from "../read/decode_entries.ts";
+import { ERROR_TYPES, INVALID_DATE, V8_TYPE, VIEW_TYPES } from "./format.ts";
 import { readValue } from "./read_entry.ts";
 
-/** One line of a backup, with its newline. What the format cannot carry is a TypeError. */
-export function writeEntry({ key, value, versionstamp }: Deno.KvEntry<unknown>): string {
-  try {
-    if (hasNegatedNaN(key)) throw cannotCarry("a negated NaN in a key");
-    const parts = key.map(writeValue).join();
-    return `{"key":[${parts}],"value":${writeValue(value)},"versionstamp":"${versionstamp}"}\n`;
-  } catch (cause) {
-    const name = Deno.inspect(key, { breakLength: Infinity, strAbbreviateSize: Infinity });
-    throw new TypeError(`The entry ${name} cannot be exported: ${(cause as Error).message}`);
+/** The value has no form as JSON that would come back the same. */
+class NoReadableForm extends Error {}
+
+/** The members of an entry's line. What no backup can carry is a TypeError. */
+export function writeEntry({ key, value, versionstamp, expiresAt }: Entry): string {
+  let parts = "";
+  for (let index = 0; index < key.length; index++) {
+    parts += (index > 0 ? "," : "") + writeKeyPart(key, index);
   }
+  const expiry = expiresAt === undefined ? "" : `,"expiresAt":${expiresAt}`;
+  return `"key":[${parts}],"value":${writeValue(value)},"versionstamp":"${versionstamp}"${expiry}`;
 }
 
-function hasNegatedNaN(key: Deno.KvKey): boolean {
-  return key.includes(NaN) &&
-    encodeKey(key) !== encodeKey(key.map((part) => Number.isNaN(part) ? NaN : part));
+function writeKeyPart(key: Deno.KvKey, index: number): string {
+  const isNegatedNaN = Number.isNaN(key[index]) &&
+    encodeKey(key.slice(index, index + 1)) < encodeKey([-Infinity]);
+  return isNegatedNaN ? tagged("number", '"NaN","negated":true') : writeValue(key[index]);
 }
 
 export function writeValue(value: unknown): string {
   if (typeof value !== "object" || value === null) return writePrimitive(value);
-  const writer = new ObjectWriter();
-  const text = writer.write(value);
-  // An object held twice is written twice, and the store might not take that back.
-  if (writer.repeated && storedSize(readValue(JSON.parse(text))) > MAX_VALUE_BYTES) {
-    throw tooRepetitive();
+  if (value instanceof KvU64) return tagged("KvU64", `"${value.value}"`);
+  try {
+    const writer = new ObjectWriter();
+    const text = writer.write(value);
+    // An object held twice is written twice, and the store might not take that back.
+    const grows = writer.repeated &&
+      serialize(readValue(JSON.parse(text))).length > MAX_VALUE_BYTES;
+    if (!grows) return text;
+  } catch (error) {
+    if (!(error instanceof NoReadableForm)) throw error;
   }
-  return text;
-}
-
-function storedSize(value: unknown): number {
-  // An import of node:v8 would double the time that every user of /kv waits for it to load.
-  return globalThis.process.getBuiltinModule("node:v8").serialize(value).length;
+  try {
+    return writeBytes(V8_TYPE, serialize(value));
+  } catch (cause) {
+    const message = "it holds a CryptoKey, a Blob or another object that has no portable form";
+    throw new TypeError(message, { cause });
+  }
 }
 
 function writePrimitive(value: unknown): string {
@@ -66,8 +76,7 @@ class ObjectWriter {
   readonly write = (value: unknown): string => {
     if (typeof value !== "object" || value === null) return writePrimitive(value);
     const open = this.#open.get(value);
-    if (open) throw cannotCarry("a cycle");
-    if (++this.#depth > MAX_DEPTH) throw cannotCarry(`nesting deeper than ${MAX_DEPTH} levels`);
+    if (open || ++this.#depth > MAX_DEPTH) throw new NoReadableForm();
     this.#open.set(value, true);
     const before = this.#repeatedBytes;
     const text = this.#writeObject(value);
@@ -76,7 +85,7 @@ class ObjectWriter {
     if (open === false) {
       this.repeated = true;
       this.#repeatedBytes = before + text.length;
-      if (this.#repeatedBytes > MAX_LINE_BYTES / 4) throw tooRepetitive();
+      if (this.#repeatedBytes > MAX_LINE_BYTES / 4) throw new NoReadableForm();
     }
     return text;
   };
@@ -91,9 +100,9 @@ class ObjectWriter {
       }
       case "Array": {
         const [names, { length }] = [Object.keys(value), value as unknown[]];
-        if (names.length !== length || (length > 0 && names.at(-1) !== `${length - 1}`)) {
-          throw cannotCarry("an array with holes or named properties");
-        }
+        const isDense = names.length === length &&
+          (length === 0 || names.at(-1) === `${length - 1}`);
+        if (!isDense) throw new NoReadableForm();
         return tagged(type, `[${(value as unknown[]).map(this.write)}]`);
       }
       case "Set":
@@ -105,14 +114,13 @@ class ObjectWriter {
       case "Date":
         return tagged(type, JSON.stringify((value as Date).toJSON() ?? INVALID_DATE));
       case "RegExp":
-      case "KvU64":
         return tagged(type, JSON.stringify(String(value)));
       case "ArrayBuffer":
         return writeBytes(type, new DataView(value as ArrayBuffer));
     }
     if (VIEW_TYPES.has(type)) return writeBytes(type, value as ArrayBufferView);
     if (ERROR_TYPES.has(type)) return tagged(type, this.#writeError(value as Error));
-    throw cannotCarry(`an object of class ${type}`);
+    throw new NoReadableForm();
   }
 
   #writeError(error: Error): string {
@@ -123,7 +131,7 @@ class ObjectWriter {
 }
 
 function writeBytes(type: string, { buffer, byteOffset, byteLength }: ArrayBufferView): string {
-  if ((buffer as ArrayBuffer).resizable) throw cannotCarry("a resizable ArrayBuffer");
+  if ((buffer as ArrayBuffer).resizable) throw new NoReadableForm();
   const bytes = new Uint8Array(buffer, byteOffset, byteLength);
   const text = toBase64(bytes, { alphabet: "base64url", omitPadding: true });
   return tagged(type, `"${text}","byteLength":${byteLength}`);
@@ -131,12 +139,4 @@ function writeBytes(type: string, { buffer, byteOffset, byteLength }: ArrayBuffe
 
 function tagged(type: string, json: string): string {
   return `{"type":"${type}","value":${json}}`;
-}
-
-function cannotCarry(what: string): TypeError {
-  return new TypeError(`the format cannot carry ${what}`);
-}
-
-function tooRepetitive(): TypeError {
-  return cannotCarry("shared objects, and a copy of each would be too large to store");
 }

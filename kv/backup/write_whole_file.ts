@@ -11,6 +11,9 @@ export async function writeWholeFile(
   if (old && !old.isFile) throw new Error(`${path} is not a regular file`);
   const target = old ? await Deno.realPath(path) : path;
   if (!await statOf(dirname(target))) throw new Error(`The folder of ${path} does not exist`);
+  if (old && await statOf(`${target.replace(/-(wal|shm)$/, "")}-shm`)) {
+    throw new Error(`${path} belongs to an open database`);
+  }
   const draft = await Deno.makeTempFile({
     dir: dirname(target),
     prefix: `.${basename(target).replace(/[^\w.-]/g, "_")}.`,
@@ -27,7 +30,7 @@ export async function writeWholeFile(
 }
 
 /** Nothing if there is no such file. */
-export async function statOf(path: string): Promise<Deno.FileInfo | undefined> {
+async function statOf(path: string): Promise<Deno.FileInfo | undefined> {
   try {
     return await Deno.stat(path);
   } catch (error) {

@@ -3,6 +3,9 @@ const LARGEST_BIGINT_BYTES = 255;
 const utf8 = new TextEncoder();
 const double = new DataView(new ArrayBuffer(8));
 
+/** Its one element is a NaN with the sign set, which is another key than the plain NaN. */
+export const NEGATIVE_NAN = new Float64Array(new BigUint64Array([0xfff8n << 48n]).buffer);
+
 /** What `kv.commitVersionstamp()` gives: Deno's own symbol, unless Deno KV is turned off. */
 export const COMMIT_VERSIONSTAMP: symbol = Deno.Kv?.prototype.commitVersionstamp() ??
   Symbol("KvCommitVersionstamp");

@@ -3,8 +3,9 @@ const TWO_BYTE = /[\u0100-\uffff]/;
 /**
  * Roughly the bytes that a store needs for `value`: near exact for long strings and bytes, a
  * little low for the rest. Serialising to find out would cost more than the write itself.
+ * `inspect` sees every object in it that is no collection, buffer or error.
  */
-export function estimateSize(value: unknown): number {
+export function estimateSize(value: unknown, inspect?: (object: object) => void): number {
   if (typeof value !== "object" || value === null) return 2 + primitiveSize(value);
   // A Uint8Array is stored as its own bytes; inside another value, a view drags its whole buffer.
   if (value instanceof Uint8Array) return value.byteLength;
@@ -25,6 +26,7 @@ export function estimateSize(value: unknown): number {
     else if (next instanceof Error) [next.message, next.stack, next.cause].forEach(visit);
     else if (Array.isArray(next)) Object.values(next).forEach(visit);
     else {
+      inspect?.(next);
       for (const name of Object.keys(next)) {
         size += 2 + name.length;
         visit((next as Record<string, unknown>)[name]);

@@ -1,11 +1,11 @@
-import { encodeKey } from "../codec/encode_key.ts";
 import { estimateSize } from "../codec/estimate_size.ts";
 import { MAX_READ_ENTRIES } from "../limits.ts";
-import { listOnce, type Page, readPage } from "./read_page.ts";
-import type { Selector } from "./selector.ts";
-import { snapshotKey } from "../write/copy_input.ts";
-import { splitPoints } from "./split_points.ts";
+import { insightOf, type Readable } from "../store/insight.ts";
 import type { KvOperation } from "../store/options.ts";
+import type { OnUnreadable } from "./decode_entries.ts";
+import { outerKey, type Page, readPage } from "./read_page.ts";
+import type { Selector } from "./selector.ts";
+import { splitPoints } from "./split_points.ts";
 
 /** Nothing is known about the values of a new range, and a full page of them could be 64 MB. */
 const FIRST_PAGE = 100;
@@ -14,28 +14,55 @@ const BYTES_AHEAD = 8 << 20;
 const NEAR_STORE_READERS = 4;
 const SIZE_SAMPLES = 16;
 
+export interface ScanOptions {
+  onUnreadable?: OnUnreadable;
+  /** The entries to ask for at first, where their size is known. At least 2. */
+  firstPage?: number;
+}
+
+/** A page, and the keys of which it holds all that exist. Its bounds share no array with it. */
+export interface Span {
+  page: Page;
+  covers: Selector;
+}
+
 /** Keys from `start` up to `end` that are yet to be read. */
 interface Range extends Selector {
   limit: number;
-  /** Set when `start` is the last key of the page before, encoded. */
-  alreadyRead?: string;
+  /** A page has been read up to `start`. */
+  continues?: boolean;
   /** The highest key in the range, once it has been looked up. */
   highest?: Deno.KvKey;
 }
 
-/**
- * The entries of `selector`, a page at a time, in no set order. A range that proves long is split
- * while readers are idle. Ranges never overlap and leave no gap, wherever the splits fall.
- */
+/** The entries of selectors that do not overlap, a page at a time, in no set order. */
 export async function* scanPages(
-  kv: Deno.Kv,
+  kv: Readable,
   operation: KvOperation,
-  selector: Selector,
+  selectors: Selector | Selector[],
+  options?: ScanOptions,
 ): AsyncGenerator<Page, void> {
-  const unread: Range[] = [{ ...selector, limit: FIRST_PAGE }];
-  const ready: Page[] = [];
+  for await (const { page } of scanSpans(kv, operation, selectors, options)) {
+    if (page.length > 0) yield page;
+  }
+}
+
+/**
+ * A range that proves long is split while readers are idle. Spans never overlap and leave no gap,
+ * wherever the splits fall. With a single reader they come in order.
+ */
+export async function* scanSpans(
+  kv: Readable,
+  operation: KvOperation,
+  selectors: Selector | Selector[],
+  { onUnreadable, firstPage = FIRST_PAGE }: ScanOptions = {},
+): AsyncGenerator<Span, void> {
+  const unread = [selectors].flat().map((selector): Range => ({ ...selector, limit: firstPage }));
+  const ready: Span[] = [];
   const reading = new Set<Promise<void>>();
-  let readers = operation.concurrency;
+  // A file's Insight answers on this thread, so there is no waiting to hide.
+  const mostReaders = insightOf(kv)?.file ? 1 : operation.concurrency;
+  let readers = mostReaders;
   let entriesRead = 0;
   let quickestMs = Infinity;
   let wake = () => {};
@@ -43,30 +70,29 @@ export async function* scanPages(
   const idleReaders = () => readers - reading.size - unread.length;
 
   async function read(range: Range): Promise<void> {
-    const worthSplitting = range.alreadyRead && entriesRead >= MAX_READ_ENTRIES &&
-      idleReaders() > 1;
+    const worthSplitting = range.continues && entriesRead >= MAX_READ_ENTRIES && idleReaders() > 1;
     const askedAt = performance.now();
-    const [page, highest] = await Promise.all([
-      readPage(kv, operation, range, range.limit),
-      range.highest ??
-        (worthSplitting
-          ? listOnce(kv, operation, range, 1, true).then(([last]) => last?.key)
-          : undefined),
+    const [{ page, next }, highest] = await Promise.all([
+      readPage(kv, operation, range, range.limit, onUnreadable),
+      range.highest ?? (worthSplitting ? outerKey(kv, operation, range, true) : undefined),
     ]);
     quickestMs = Math.min(quickestMs, performance.now() - askedAt);
-    if (page.length === range.limit) {
-      const entryBytes = sampledSize(page);
+    if (next) {
+      const entryBytes = page.length > 0 ? sampledSize(page) : PAGE_BYTES / FIRST_PAGE;
       const limit = Math.max(2, Math.min(MAX_READ_ENTRIES, Math.floor(PAGE_BYTES / entryBytes)));
       const byMemory = Math.ceil(BYTES_AHEAD / (limit * entryBytes));
       // Readers hide waiting. On a store that answers at once, more than a few only cost memory.
       const byLatency = NEAR_STORE_READERS + Math.floor(quickestMs);
-      readers = Math.min(operation.concurrency, byMemory, byLatency);
-      const splits = highest ? splitPoints(page.map(({ key }) => key), highest, idleReaders()) : [];
-      unread.push(...remainder({ ...range, limit, highest }, page.at(-1)!.key, splits));
+      readers = Math.min(mostReaders, byMemory, byLatency);
+      const splits = highest
+        ? splitPoints([...page.map(({ key }) => key), next], highest, idleReaders())
+        : [];
+      const rest = remainder({ ...range, limit, highest }, next, splits);
+      unread.splice(mostReaders === 1 ? 0 : unread.length, 0, ...rest);
     }
-    if (page.length > 0 && encodeKey(page[0].key) === range.alreadyRead) page.shift();
     entriesRead += page.length;
-    if (page.length > 0) ready.push(page);
+    const { prefix, start, end, floor } = range;
+    ready.push({ page, covers: { prefix, start, end: next ?? end, floor } });
   }
 
   function startReaders(): void {
@@ -82,9 +108,9 @@ export async function* scanPages(
   try {
     while (true) {
       operation.stopped.throwIfAborted();
-      const page = ready.shift();
+      const span = ready.shift();
       startReaders();
-      if (page) yield page;
+      if (span) yield span;
       else if (reading.size > 0) await new Promise<void>((resolve) => wake = resolve);
       else return;
     }
@@ -93,19 +119,15 @@ export async function* scanPages(
   }
 }
 
-/**
- * What is left of `range` after `lastRead`, cut at `splits`. It starts at that key, not after it,
- * because a key of the greatest length has no successor that the store accepts.
- */
-function remainder(range: Range, lastRead: Deno.KvKey, splits: Deno.KvKey[]): Range[] {
-  // The caller gets the entry, and may change its key.
-  const start = snapshotKey(lastRead);
-  return [start, ...splits].map((from, index) => ({
+/** What is left of `range` from `next` on, cut at `splits`. */
+function remainder(range: Range, next: Deno.KvKey, splits: Deno.KvKey[]): Range[] {
+  return [next, ...splits].map((start, index) => ({
     prefix: range.prefix,
-    start: from,
+    floor: range.floor,
+    start,
     end: splits[index] ?? range.end,
     limit: index === 0 ? range.limit : Math.min(range.limit, FIRST_PAGE),
-    alreadyRead: index === 0 ? encodeKey(start) : undefined,
+    continues: index === 0,
     highest: index === splits.length ? range.highest : undefined,
   }));
 }

@@ -1,5 +1,6 @@
 // Deno reports all of these by message alone: from the runtime as a TypeError, and from a KV
 // Connect server as the text of a 4xx reply.
+import { refusal } from "../../core/failure.ts";
 
 /** A limit that a commit broke. `max` is there when the store named it. */
 export interface BrokenLimit {
@@ -22,9 +23,15 @@ export function brokenLimit(error: unknown): BrokenLimit | undefined {
   return measure && { measure, max: Number(/\(max (\d+)/.exec(message)?.[1]) || undefined };
 }
 
+/** Another handle was writing to the same file. Nothing was applied. */
+export function isLocked(error: unknown): boolean {
+  return error instanceof Error && error.message.includes("database is locked");
+}
+
 /** Whether a commit that failed with `error` is known to have changed nothing. */
 export function wasTurnedAway(error: unknown): boolean {
   return error instanceof Deno.errors.BadResource || error instanceof Deno.errors.NotCapable ||
+    isLocked(error) ||
     (error instanceof Error && NOT_APPLIED.test(error.message));
 }
 
@@ -34,16 +41,11 @@ export function explain(error: unknown): unknown {
     return new Deno.errors.BadResource("The Deno KV store is closed", { cause: error });
   }
   if (error instanceof Error && /deserialize/i.test(error.message)) {
-    return new Error(
+    return refusal(
       `Deno ${Deno.version.deno} cannot read a value in this store, most likely because a newer ` +
         "Deno wrote it. Write with the Deno version that will read.",
       { cause: error },
     );
   }
   return error;
-}
-
-/** For `.catch()`. */
-export function throwExplained(error: unknown): never {
-  throw explain(error);
 }

@@ -16,8 +16,22 @@ export interface Insight {
   /** Like `read`, without touching a value. */
   keys(range: ReadRange): Promise<ByteText[]>;
   count(range: KeyRange): Promise<number>;
+  /** Like `read`, for the entries that have expired and that the store's own checks still see. */
+  unswept?(ranges: ReadRange[]): Promise<StoredEntry[][]>;
+  /** The store as it is now, for as long as the result is not disposed of. */
+  snapshot?(): Insight & Disposable;
+  /** Set on a file. Two handles on one file have the same `id`, where the system gives one. */
+  file?: { path: string; id?: string };
 }
 
-export function insightOf(kv: Deno.Kv): Insight | undefined {
+/** As much of a store as reading needs. */
+export type Readable = Pick<Deno.Kv, "list" | "getMany">;
+
+export function insightOf(kv: Readable): Insight | undefined {
   return (kv as { [INSIGHT]?: Insight })[INSIGHT];
+}
+
+/** The range that holds `key` and no other. */
+export function onlyKey(key: ByteText): ReadRange {
+  return { start: key, end: `${key}\0`, limit: 1, reverse: false };
 }

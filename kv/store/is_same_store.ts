@@ -1,33 +1,52 @@
-import { getMany } from "../read/get_many.ts";
-import { readPage } from "../read/read_page.ts";
+import { stampsOf } from "../read/get_many.ts";
+import { outerKey } from "../read/read_page.ts";
+import { commit } from "../write/commit.ts";
+import { insightOf } from "./insight.ts";
 import type { KvOperation } from "./options.ts";
 
-/** Enough commits to move one store's versionstamps well past a step of another's. */
-const RUN = 24;
+/** A marker that a killed process leaves behind goes by itself. */
+const MARKER_MS = 60_000;
 
-/** Whether two handles lead to one database. No entry of either is changed to find out. */
+/**
+ * Whether two handles lead to one database. Where reading cannot tell, as between a file and its
+ * copy, a marker is written to `destination`, looked for in `source`, and deleted. Unless it
+ * `mayWrite`, they are then taken to differ.
+ */
 export async function isSameStore(
-  a: Deno.Kv,
-  b: Deno.Kv,
+  source: Deno.Kv,
+  destination: Deno.Kv,
   operation: KvOperation,
+  { mayWrite = true } = {},
 ): Promise<boolean> {
-  if (a === b) return true;
-  const [first] = await readPage(a, operation, { prefix: [] }, 1);
-  if (!first) return false;
-  const stampIn = async (kv: Deno.Kv) =>
-    (await getMany(kv, operation, [first.key]))[0].versionstamp;
-  if (await stampIn(b) !== first.versionstamp && await stampIn(a) === first.versionstamp) {
-    return false;
+  if (source === destination) return true;
+  const [one, other] = [source, destination].map((kv) => insightOf(kv)?.file?.id);
+  if (one && other) return one === other;
+  if (!mayWrite || await holdsMore(source, destination, operation)) return false;
+  if (await holdsMore(destination, source, operation)) return false;
+
+  const marker = ["kvkit-probe", crypto.randomUUID()];
+  try {
+    await commit(
+      destination,
+      operation,
+      () => destination.atomic().set(marker, new Uint8Array(), { expireIn: MARKER_MS }),
+    );
+    return await stampOf(source, operation, marker) !== null;
+  } finally {
+    const removal = () => destination.atomic().delete(marker);
+    if (operation.stopped.aborted) await operation.cleanUp(() => removal().commit());
+    else await commit(destination, operation, removal);
   }
-  // One may still be a copy of the other's file. Empty commits take versionstamps from a counter,
-  // and those of two counters cannot keep rising when long runs on each are interleaved.
-  let latest = "";
-  for (const [kv, commits] of [[a, 1], [b, RUN], [a, 1], [b, 1], [a, RUN], [b, 1]] as const) {
-    for (let count = 0; count < commits; count++) {
-      const result = await operation.request(() => kv.atomic().commit());
-      if (!result.ok || result.versionstamp <= latest) return false;
-      latest = result.versionstamp;
-    }
-  }
-  return true;
+}
+
+/** Whether the first entry of `a` was not in `b` at a time when it was in `a`. */
+async function holdsMore(a: Deno.Kv, b: Deno.Kv, operation: KvOperation): Promise<boolean> {
+  const key = await outerKey(a, operation, { prefix: [] });
+  const stamp = key && await stampOf(a, operation, key);
+  return !!stamp && await stampOf(b, operation, key) !== stamp &&
+    await stampOf(a, operation, key) === stamp;
+}
+
+async function stampOf(kv: Deno.Kv, operation: KvOperation, key: Deno.KvKey) {
+  return (await stampsOf(kv, operation, [key]))[0].versionstamp;
 }

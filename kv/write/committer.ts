@@ -1,3 +1,4 @@
+import { LONGEST_EXPIRY_MS } from "../../core/arguments.ts";
 import type { Load } from "../../core/bulk/batch.ts";
 import type { Refusal, Target } from "../../core/bulk/scheduler.ts";
 import {
@@ -5,12 +6,12 @@ import {
   MAX_CHECKS,
   MAX_COMMIT_KEY_BYTES,
   MAX_MUTATIONS,
-  MAX_READ_RANGES,
 } from "../limits.ts";
-import { getMany } from "../read/get_many.ts";
+import { stampsOf } from "../read/get_many.ts";
+import { commit } from "./commit.ts";
 import type { Mutation } from "./mutation.ts";
 import type { KvOperation } from "../store/options.ts";
-import { type BrokenLimit, brokenLimit, explain, wasTurnedAway } from "../store/errors.ts";
+import { type BrokenLimit, brokenLimit, wasTurnedAway } from "../store/errors.ts";
 
 /** The most that any known back end takes. Refusals bring these down to the one at hand. */
 const HIGHEST_LIMITS: Load = {
@@ -42,37 +43,49 @@ export class Committer implements Target<Mutation> {
   async send(batch: Mutation[]): Promise<Refusal<Mutation> | void> {
     const operation = this.#operation;
     while (batch.length > 0) {
-      const { atomic, jobs, repeats } = this.#build(batch);
-      if (jobs.length === 0) return;
-      operation.stopped.throwIfAborted();
+      let jobs: Mutation[] = [];
+      let repeats: Mutation[] = [];
       let result: Deno.KvCommitResult | Deno.KvCommitError;
       try {
-        result = await operation.request(() => atomic.commit());
+        result = await commit(this.#kv, operation, () => {
+          const atomic = this.#kv.atomic();
+          [jobs, repeats] = this.#fill(atomic, batch);
+          batch = jobs.concat(repeats);
+          return atomic;
+        });
       } catch (reason) {
         const broken = brokenLimit(reason);
         if (!broken) {
           if (!wasTurnedAway(reason)) operation.unknown += jobs.length;
-          throw explain(reason);
+          throw reason;
         }
         if (jobs.length > 1) this.#learn(broken, jobs);
-        return { jobs: [...jobs, ...repeats], reason };
+        return { jobs: batch, reason };
       }
       if (result.ok) this.#record(jobs.length, result.versionstamp);
       batch = result.ok ? repeats : [...await this.#absent(jobs), ...repeats];
     }
   }
 
-  #build(batch: Mutation[]) {
-    const atomic = this.#kv.atomic();
+  /** Gives the jobs that went into `atomic`, and those that must wait for the next. */
+  #fill(atomic: Deno.AtomicOperation, batch: Mutation[]): [Mutation[], Mutation[]] {
     const jobs: Mutation[] = [];
-    // A second insert of one key must see the first, so it waits for the next commit.
+    // A second insert of one key must see the first.
     const repeats: Mutation[] = [];
     const checked = this.#kind === "insert" ? new Set<string>() : undefined;
     for (const job of batch) {
-      const { key, id, value, expireIn } = job;
+      const { key, id, value, expiresAt } = job;
       if (checked?.has(id)) {
         repeats.push(job);
         continue;
+      }
+      let { expireIn } = job;
+      if (expiresAt !== undefined) {
+        expireIn = Math.min(expiresAt - Date.now(), LONGEST_EXPIRY_MS);
+        if (expireIn <= 0) {
+          this.#operation.expired++;
+          continue;
+        }
       }
       try {
         if (this.#kind === "delete") atomic.delete(key);
@@ -81,10 +94,10 @@ export class Committer implements Target<Mutation> {
         this.#operation.fail(key, notCloneable);
         continue;
       }
-      if (checked?.add(id)) atomic.check({ key, versionstamp: null });
+      if (checked?.add(id)) atomic.check({ key, versionstamp: job.replaces ?? null });
       jobs.push(job);
     }
-    return { atomic, jobs, repeats };
+    return [jobs, repeats];
   }
 
   #record(count: number, versionstamp: string): void {
@@ -111,16 +124,9 @@ export class Committer implements Target<Mutation> {
 
   /** A failed check does not say which key exists, so they are looked up. */
   async #absent(jobs: Mutation[]): Promise<Mutation[]> {
-    const lookups: Promise<boolean[]>[] = [];
-    for (let start = 0; start < jobs.length; start += MAX_READ_RANGES) {
-      const keys = jobs.slice(start, start + MAX_READ_RANGES).map((job) => job.key);
-      lookups.push(
-        getMany(this.#kv, this.#operation, keys)
-          .then((entries) => entries.map((entry) => entry.versionstamp !== null)),
-      );
-    }
-    const exists = (await Promise.all(lookups)).flat();
-    const absent = jobs.filter((_, index) => !exists[index]);
+    const found = await stampsOf(this.#kv, this.#operation, jobs.map(({ key }) => key));
+    jobs.forEach((job, index) => job.replaces = found[index].versionstamp);
+    const absent = jobs.filter((_, index) => !found[index].exists);
     this.#operation.skipped += jobs.length - absent.length;
     return absent;
   }

@@ -1,16 +1,37 @@
 import { checkExpiry } from "../../core/arguments.ts";
+import type { Expiring } from "../read/decode_entries.ts";
+import type { KvOperation } from "../store/options.ts";
+import { type Mutation, toSet } from "./mutation.ts";
 
 /**
- * Milliseconds until entries that come from another store expire, or a function that gives them
- * for one entry, and undefined for none. Deno KV does not reveal an entry's expiry, so without
- * this the entries never expire.
+ * Milliseconds until entries that come from elsewhere expire, or a function that gives them for
+ * one entry. Where it gives undefined, the entry keeps its own expiry, if its source reveals one.
  */
-export type Expiry = number | ((entry: { key: Deno.KvKey; value: unknown }) => number | undefined);
+export type Expiry =
+  | number
+  | ((entry: { key: Deno.KvKey; value: unknown } & Expiring) => number | undefined);
 
-export function expiryFunction(
-  expireIn: Expiry | undefined,
-): Exclude<Expiry, number> {
+type ExpiryOf = Exclude<Expiry, number>;
+
+/** An entry on its way from another store or a backup. */
+export type Arrival = Parameters<ExpiryOf>[0];
+
+export function expiryFunction(expireIn: Expiry | undefined): ExpiryOf {
   if (typeof expireIn === "function") return expireIn;
   checkExpiry(expireIn);
   return () => expireIn;
+}
+
+/** Like `toSet`. An entry that has expired is counted and left out, whatever `expiryOf` says. */
+export function toCopy(
+  operation: KvOperation,
+  entry: Arrival,
+  expiryOf?: ExpiryOf,
+): Mutation | undefined {
+  const { key, value, expiresAt } = entry;
+  if (expiresAt !== undefined && expiresAt <= Date.now()) return void operation.expired++;
+  const expireIn = expiryOf?.(entry);
+  const mutation = toSet(operation, key, value, expireIn);
+  if (mutation && expireIn === undefined && expiresAt !== undefined) mutation.expiresAt = expiresAt;
+  return mutation;
 }

@@ -10,6 +10,10 @@ export interface Mutation extends Job<Deno.KvKey> {
   id: string;
   value?: unknown;
   expireIn?: number;
+  /** Stands in for `expireIn`, which is worked out as the commit leaves. */
+  expiresAt?: number;
+  /** For an insert: the versionstamp of an expired entry that is still in the way. */
+  replaces?: string | null;
 }
 
 /** Records a key or expiry that no store takes as a failed key, and then gives nothing. */
@@ -23,7 +27,7 @@ export function toSet(
     // Keys that end in kv.commitVersionstamp() would be one and the same key within a commit.
     const stamped = Array.isArray(key) && typeof key[key.length - 1] === "symbol";
     const id = stamped ? stampedId(key) : idOf(key);
-    const size = estimateSize(value);
+    const size = estimateSize(value, refuseBlob);
     return {
       key,
       id,
@@ -48,6 +52,12 @@ export function toDelete(operation: KvOperation, key: Deno.KvKey): Mutation | un
   } catch (reason) {
     operation.fail(key, reason);
   }
+}
+
+/** Deno's own KV takes one, and stores a reference that dies with the process. */
+function refuseBlob(object: object): void {
+  if (!(object instanceof Blob)) return;
+  throw new TypeError("A Blob or File cannot be stored as a value, or in one; use setBlob");
 }
 
 function idOf(key: Deno.KvKey): string {

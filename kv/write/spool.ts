@@ -1,9 +1,10 @@
 import { schedule } from "../../core/bulk/scheduler.ts";
 import { Committer } from "./committer.ts";
-import { toSet } from "./mutation.ts";
-import type { Page } from "../read/read_page.ts";
+import { toCopy } from "./expiry.ts";
+import { openFile } from "../file/open_file.ts";
+import { outerKey, type Page } from "../read/read_page.ts";
 import { sampledSize, scanPages } from "../read/scan_pages.ts";
-import type { KvOperation } from "../store/options.ts";
+import { type KvOperation, requireKv } from "../store/options.ts";
 
 const MEMORY_BYTES = 16 << 20;
 /** What an entry takes on the heap beyond its stored size. */
@@ -24,10 +25,9 @@ export class Spool implements AsyncDisposable {
       this.#held.push(page);
       bytes += page.length * (sampledSize(page) + ENTRY_OVERHEAD);
       if (bytes <= MEMORY_BYTES) continue;
-      const committer = new Committer(await this.#openFile(), operation, "set");
+      const committer = new Committer(await this.#openFile(operation), operation, "set");
       await schedule(operation, committer, async (add) => {
-        const spill = (page: Page) =>
-          add(page, ({ key, value }) => toSet(operation, key, value, undefined));
+        const spill = (page: Page) => add(page, (entry) => toCopy(operation, entry));
         while (this.#held.length > 0) await spill(this.#held.shift()!);
         for await (const rest of pages) await spill(rest);
       });
@@ -44,9 +44,12 @@ export class Spool implements AsyncDisposable {
     await this.#removeFolder();
   }
 
-  async #openFile(): Promise<Deno.Kv> {
+  async #openFile(operation: KvOperation): Promise<Deno.Kv> {
+    requireKv();
     this.#folder = await Deno.makeTempDir({ prefix: "kvkit-pull-" });
-    this.#file = await Deno.openKv(`${this.#folder}/spool.db`);
+    this.#file = await openFile(`${this.#folder}/spool.db`);
+    // The reader connects at its first read, for which the file needs its name.
+    await outerKey(this.#file, operation, { prefix: [] });
     // Where an open file can lose its name, not even a killed process leaves the data behind.
     if (Deno.build.os !== "windows") await this.#removeFolder();
     return this.#file;

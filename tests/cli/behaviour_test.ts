@@ -59,7 +59,6 @@ Deno.test("a failure is exit 1 and one line, and makes no file", async () => {
     ["count other.sqlite", /another kind of SQLite database/],
     ["import new.db .", /is a folder/],
     ["export app.db -o typo/backup.ndjson", /folder of typo/],
-    ["export app.db -o backup.ndjson", /loop.*cycle/],
     [`count valkey://:secret@127.0.0.1:${valkey.port}`, /WRONGPASS/],
     ["count upstash://127.0.0.1:1", /Set UPSTASH_REDIS_REST_TOKEN/],
   ];

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { tempKv } from "@scope/kvkit/fixtures";
-import { exportEntries, importEntries, multiSet, wipe } from "@scope/kvkit/kv";
+import { diff, exportEntries, importEntries, multiSet, wipe } from "@scope/kvkit/kv";
 import { bulkError } from "../support/bulk_error.ts";
 import { anyKey, listed, numbered, testOnBoth } from "../support/kv.ts";
 
 const backupOf = (kv: Deno.Kv) => new Response(exportEntries({ prefix: [] }, { kv })).text();
-const unstamped = (backup: string) => backup.replaceAll(/,"versionstamp":"\w+"/g, "");
+const unstamped = (backup: string) => backup.replaceAll(/,"versionstamp":"\w+","kvkit":{.*?}/g, "");
 const line = (name: string, value: string) =>
   `{"key":[{"type":"string","value":"${name}"}],"value":${value}}`;
 const ONE = '{"type":"number","value":1}';
@@ -84,26 +84,33 @@ testOnBoth("import skips keys that exist, unless told to overwrite", async (kv) 
   assert.equal((await kv.get(["a"])).value, 1);
 }, numbered(250));
 
-Deno.test("a value that the format cannot carry is an error that names its key", async () => {
+testOnBoth("a value without a readable form comes back from V8's bytes", async (from) => {
   const cycle = new Map();
   cycle.set("self", cycle);
-  const cases: [unknown, RegExp][] = [
-    [cycle, /cycle/],
-    [Object.assign([], { 2: 1 }), /holes/],
-    [Object.assign([1], { name: 1 }), /named/],
-    [Object.assign(Array(1), { name: 1 }), /named/],
-    [Object(1), /class Number/],
-    [new Float16Array(1), /Float16Array/],
-    [new ArrayBuffer(1, { maxByteLength: 2 }), /resizable/],
-    [nested(501), /500 levels/],
-    [Array(60).fill(0).reduce((inner) => [inner, inner], 1), /shared/],
-    [Array(3).fill({ text: "x".repeat(30_000) }), /shared/],
+  const values = [
+    cycle,
+    Object.assign([], { 2: 1 }),
+    Object.assign([1], { name: 1 }),
+    Object.assign(Array(1), { name: 1 }),
+    Object(1),
+    new Float16Array([1.5]),
+    new ArrayBuffer(1, { maxByteLength: 2 }),
+    nested(501),
+    Array(3).fill({ text: "x".repeat(30_000) }),
   ];
+  const entries = numbered(values.length, "odd", (i) => values[i]);
+  const doubling = Array(60).fill(0).reduce((inner) => [inner, inner], 1);
+  await multiSet([...entries, [["doubling"], doubling]], { kv: from });
+  const backup = await backupOf(from);
+  assert.equal(backup.match(/"value":{"type":"v8"/g)!.length, 10);
+
   await using kv = await tempKv();
-  for (const [value, reason] of cases) {
-    await kv.set(["odd", 1], value);
-    assert.match((await bulkError(backupOf(kv), reason)).message, /\[ "odd", 1 \]/);
-  }
+  assert.deepEqual(await importEntries(backup, { kv }), { ok: true, count: 10, skipped: 0 });
+  assert.deepEqual(await listed(kv, { prefix: ["odd"] }), entries);
+  assert.equal((await kv.get<ArrayBuffer>(["odd", 6])).value!.maxByteLength, 2);
+  const [left, right] = (await kv.get<unknown[]>(["doubling"])).value!;
+  assert(Array.isArray(left) && left === right);
+  assert.deepEqual(await Array.fromAsync(diff(from, kv)), []);
 });
 
 Deno.test("shared objects, views, invalid dates and the deepest nesting come back equal", async () => {
@@ -131,6 +138,10 @@ Deno.test("a bad line is reported with its number and cause, and quotes no value
     [line("a", '{"type":"RegExp","value":"/(secret/"}'), /RegExp is malformed/],
     [line("a", '{"type":"Uint8Array","value":"AQID","byteLength":2}'), /byteLength/],
     [line("a", '{"type":"Int32Array","value":"AQID"}'), /multiple of 4/],
+    [line("a", '{"type":"v8","value":"_w9c"}'), /v8 is malformed/],
+    [line("a", `${ONE},"expiresAt":"2030-01-01"`), /expiresAt/],
+    [line("a", `${ONE},"kvkit":{"format":2,"store":"kv"}`), /"kvkit" is malformed/],
+    [`{"key":[],"value":${ONE}}`, /empty/],
     [line("a", '{"type":"toString","value":1}'), /unknown type/],
     [line("a", '{"type":"Set","value":['.repeat(501) + "]}".repeat(501)), /500 levels/],
     ["[".repeat(15_000_000), /500 levels/],

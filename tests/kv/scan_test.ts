@@ -1,7 +1,15 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { startRemoteKv } from "@scope/kvkit/fixtures";
-import { count, countAll, exportEntries, multiSet, scan, wipe } from "@scope/kvkit/kv";
+import { startRemoteKv, tempKv } from "@scope/kvkit/fixtures";
+import {
+  count,
+  countAll,
+  exportEntries,
+  importEntries,
+  multiSet,
+  scan,
+  wipe,
+} from "@scope/kvkit/kv";
 import { listed, numbered, testOnBoth } from "../support/kv.ts";
 
 const scrambled = (i: number) => Math.imul(i + 1, 2654435761) >>> 0;
@@ -79,7 +87,10 @@ testOnBoth("keys with a NaN of either sign are found and deleted", async (kv) =>
     for (const nan of [plus, minus]) await kv.set(["n", nan[0], i], "NaN");
   }
   assert.equal(await countAll({ kv }), 440);
-  await assert.rejects(Array.fromAsync(exportEntries({ prefix: [] }, { kv })), /negated NaN/);
+  await using restored = await tempKv();
+  const result = await importEntries(exportEntries({ prefix: [] }, { kv }), { kv: restored });
+  assert.deepEqual(result, { ok: true, count: 440, skipped: 0 });
+  assert.equal((await restored.get(["n", minus[0], 7])).value, "NaN");
   assert.equal((await wipe({ kv })).count, 440);
   assert.deepEqual(await listed(kv), []);
 }, numbered(200));

@@ -1,0 +1,149 @@
+import type { DatabaseSync, StatementSync } from "node:sqlite";
+import { fromByteText, toByteText } from "../codec/byte_text.ts";
+import type { ByteText, KeyRange, ReadRange, StoredEntry } from "../codec/stored.ts";
+import { MAX_READ_ENTRIES } from "../limits.ts";
+
+const SCHEMA_VERSION = 3;
+/** Joining larger values would hold a page of them three times over. */
+const LARGEST_JOINED_BYTES = 4096;
+
+// Every query takes a range's start and end, the time, and perhaps a limit.
+const IN_RANGE = "k >= ?1 AND k < ?2";
+const EXPIRED = "expiration_ms BETWEEN 0 AND ?3";
+
+/** The `+` keeps SQLite on the index of keys. */
+function rows(columns: string, reverse: boolean, expired = false): string {
+  return `SELECT ${columns} FROM kv WHERE ${IN_RANGE} AND ${expired ? "" : "NOT"} +${EXPIRED}
+    ORDER BY k ${reverse ? "DESC" : "ASC"} LIMIT ?4`;
+}
+
+// Both parts walk an index alone, where a filter would read past every value.
+const COUNT = `SELECT (SELECT count(*) FROM kv WHERE ${IN_RANGE}) -
+  (SELECT count(*) FROM kv INDEXED BY kv_expiration_ms_idx WHERE ${EXPIRED} AND ${IN_RANGE}) AS n`;
+
+// A row costs more to hand to JavaScript than to read, so a long page comes as one.
+const JOINED_KEYS =
+  "CAST(group_concat(k, '') AS BLOB) AS keys, json_group_array(length(k)) AS keyLengths";
+const JOINED_PAGE = `SELECT ${JOINED_KEYS}, CAST(group_concat(v, '') AS BLOB) AS data,
+  json_group_array(size) AS sizes, json_group_array(v_encoding) AS encodings,
+  json_group_array(version) AS versions, json_group_array(expiration_ms) AS expiries FROM (${
+  rows(
+    `k, iif(length(v) <= ${LARGEST_JOINED_BYTES}, v, x'') AS v, length(v) AS size,
+    v_encoding, version, expiration_ms`,
+    false,
+  )
+})`;
+
+type Row = Record<string, unknown>;
+
+/** A read-only connection to a KV file. `now` says which entries have expired. */
+export class Connection {
+  readonly #sqlite: DatabaseSync;
+  readonly #statements = new Map<string, StatementSync>();
+
+  constructor(path: string) {
+    // Only those who open a file wait for this module to load.
+    const { DatabaseSync } = globalThis.process.getBuiltinModule("node:sqlite");
+    this.#sqlite = new DatabaseSync(path, { readOnly: true });
+    try {
+      const { version } = this.#prepared("SELECT version FROM migration_state").get() as Row;
+      if (version === SCHEMA_VERSION) return;
+      throw new Error(
+        `${path} has version ${version} of Deno KV's schema, and kvkit reads ${SCHEMA_VERSION}. ` +
+          "Upgrade kvkit, or open the file with Deno.openKv, which reveals no expiry",
+      );
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  /** From now on, every read sees the file as it is at this instant. */
+  freeze(): void {
+    this.#sqlite.exec("BEGIN");
+    this.#prepared("SELECT version FROM data_version").all();
+  }
+
+  /** The ranges as they are at one instant. */
+  read(ranges: ReadRange[], now: number, expired = false): StoredEntry[][] {
+    this.#sqlite.exec("SAVEPOINT reading");
+    try {
+      return ranges.map((range) => {
+        const isLong = range.limit === MAX_READ_ENTRIES && !range.reverse && !expired;
+        return (isLong && this.#readJoined(range, now)) || this.#readRows(range, now, expired);
+      });
+    } finally {
+      this.#sqlite.exec("RELEASE reading");
+    }
+  }
+
+  keys(range: ReadRange, now: number): ByteText[] {
+    const query = `SELECT ${JOINED_KEYS} FROM (${rows("k", range.reverse)})`;
+    return splitKeys(this.#all(query, range, now, range.limit)[0]);
+  }
+
+  count(range: KeyRange, now: number): number {
+    return this.#all(COUNT, range, now)[0].n as number;
+  }
+
+  close(): void {
+    this.#sqlite.close();
+  }
+
+  #readRows(range: ReadRange, now: number, expired: boolean): StoredEntry[] {
+    const query = rows("k, v, v_encoding, version, expiration_ms", range.reverse, expired);
+    return this.#all(query, range, now, range.limit).map((row) => ({
+      key: toByteText(row.k as Uint8Array),
+      data: row.v as Uint8Array,
+      encoding: row.v_encoding as number,
+      versionstamp: toVersionstamp(row.version as number),
+      expiresAt: toExpiry(row.expiration_ms as number),
+    }));
+  }
+
+  /** Nothing if a value is too large to join. */
+  #readJoined(range: ReadRange, now: number): StoredEntry[] | undefined {
+    const [page] = this.#all(JOINED_PAGE, range, now, range.limit);
+    const [sizes, encodings, versions, expiries] = ["sizes", "encodings", "versions", "expiries"]
+      .map((column): number[] => JSON.parse(page[column] as string));
+    if (sizes.some((size) => size > LARGEST_JOINED_BYTES)) return undefined;
+    const data = page.data as Uint8Array | null ?? new Uint8Array();
+    let end = 0;
+    let versionstamp = "";
+    return splitKeys(page).map((key, index) => {
+      if (versions[index] !== versions[index - 1]) versionstamp = toVersionstamp(versions[index]);
+      return {
+        key,
+        data: data.subarray(end, end += sizes[index]),
+        encoding: encodings[index],
+        versionstamp,
+        expiresAt: toExpiry(expiries[index]),
+      };
+    });
+  }
+
+  #all(query: string, { start, end }: KeyRange, ...numbers: number[]): Row[] {
+    // An empty blob is bound as NULL, which compares with nothing. No key is below "\0".
+    const bounds = [start, end].map((bound) => fromByteText(bound || "\0"));
+    return this.#prepared(query).all(...bounds, ...numbers);
+  }
+
+  #prepared(query: string): StatementSync {
+    if (!this.#statements.has(query)) this.#statements.set(query, this.#sqlite.prepare(query));
+    return this.#statements.get(query)!;
+  }
+}
+
+function splitKeys({ keys, keyLengths }: Row): ByteText[] {
+  const joined = keys ? toByteText(keys as Uint8Array) : "";
+  let end = 0;
+  return JSON.parse(keyLengths as string).map((length: number) => joined.slice(end, end += length));
+}
+
+function toVersionstamp(version: number): string {
+  return `${version.toString(16).padStart(16, "0")}0000`;
+}
+
+function toExpiry(expirationMs: number): number | undefined {
+  return expirationMs < 0 ? undefined : expirationMs;
+}

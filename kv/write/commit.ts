@@ -1,0 +1,80 @@
+import { pause } from "../../core/pause.ts";
+import { isLocked } from "../store/errors.ts";
+import { insightOf } from "../store/insight.ts";
+import type { KvOperation } from "../store/options.ts";
+import { whenUnlocked } from "../store/when_unlocked.ts";
+
+type Outcome = Deno.KvCommitResult | Deno.KvCommitError;
+
+/** How long after the last sign of another writer a call still makes room for it. */
+const COURTESY_MS = 1000;
+const LONGEST_REST_MS = 20;
+/** A file's version grows by at most this much with each commit. */
+const LARGEST_STEP = 9;
+
+const paces = new WeakMap<KvOperation, Pace>();
+
+/**
+ * Commits what `build` gives, and builds it anew if the file was locked. Until `build` is called,
+ * nothing is sent.
+ */
+export function commit(
+  kv: Deno.Kv,
+  operation: KvOperation,
+  build: () => Deno.AtomicOperation,
+): Promise<Outcome> {
+  if (!paces.has(operation)) paces.set(operation, new Pace(operation));
+  return paces.get(operation)!.commit(build, insightOf(kv)?.file !== undefined);
+}
+
+/**
+ * Commits back to back would keep a file locked, so that an app's own wait for seconds, and those
+ * with checks fail. Beside another writer they go one at a time, and leave the lock free between.
+ */
+class Pace {
+  readonly #operation: KvOperation;
+  #courteousUntil = 0;
+  #turn: Promise<unknown> = Promise.resolve();
+  #sent = 0;
+  #latest = { number: -1, version: 0 };
+
+  constructor(operation: KvOperation) {
+    this.#operation = operation;
+  }
+
+  commit(build: () => Deno.AtomicOperation, onFile: boolean): Promise<Outcome> {
+    let sentAt = performance.now();
+    const send = () =>
+      whenUnlocked(this.#operation, () => {
+        const atomic = build();
+        sentAt = performance.now();
+        return this.#watchForOthers(atomic.commit(), onFile);
+      });
+    if (sentAt > this.#courteousUntil) return send();
+    const outcome = this.#turn.then(send);
+    const rest = () =>
+      pause(Math.min(performance.now() - sentAt, LONGEST_REST_MS), this.#operation.stopped);
+    this.#turn = outcome.then(rest, rest);
+    return outcome;
+  }
+
+  async #watchForOthers(pending: Promise<Outcome>, onFile: boolean): Promise<Outcome> {
+    const number = ++this.#sent;
+    try {
+      const outcome = await pending;
+      if (!onFile || !outcome.ok) return outcome;
+      const version = parseInt(outcome.versionstamp.slice(0, 16), 16);
+      const isNext = number === this.#latest.number + 1;
+      if (isNext && version > this.#latest.version + LARGEST_STEP) this.#makeRoom();
+      this.#latest = { number, version };
+      return outcome;
+    } catch (error) {
+      if (isLocked(error)) this.#makeRoom();
+      throw error;
+    }
+  }
+
+  #makeRoom(): void {
+    this.#courteousUntil = performance.now() + COURTESY_MS;
+  }
+}
