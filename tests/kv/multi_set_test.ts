@@ -172,3 +172,29 @@ testOnBoth("multiGet keeps the order asked, with gaps and repeats", async (kv) =
   assert.deepEqual(entries.map(({ key }) => key), keys);
   assert.deepEqual(entries.map(({ value }) => value), keys.map(([, i]) => +i < 1000 ? i : null));
 }, numbered(1000));
+
+testOnBoth("a Blob or File at any depth is a failed key that points to setBlob", async (kv) => {
+  const file = new File(["a"], "a.txt");
+  const values = [
+    new Blob(["a"]),
+    { avatar: [file] },
+    new Map([[file, 1]]),
+    new Set([{ file }]),
+    new Error("upload", { cause: file }),
+    "fine",
+  ];
+  const entries = numbered(values.length, "n", (i) => values[i]);
+  for (const source of [entries, entries.values()]) {
+    const { count, errors } = await multiSet(source, { kv });
+    assert.deepEqual([count, errors!.length], [1, 5]);
+    for (const { message } of errors!) assert.match(message, /setBlob/);
+  }
+  assert.deepEqual(await listed(kv), entries.slice(5));
+});
+
+testOnBoth("an entry with a misspelt field is refused, and a listed one is not", async (kv) => {
+  const misspelt = { key: ["session"], value: 1, expiresIn: 1000 };
+  await assert.rejects(multiSet([misspelt], { kv }), /Unknown entry field "expiresIn".*expireIn/);
+  assert.deepEqual(await multiSet(kv.list({ prefix: [] }), { kv }), { ok: true, count: 3 });
+  assert.deepEqual(await listed(kv), numbered(3));
+}, numbered(3));

@@ -1,9 +1,16 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { startRemoteKv, tempKv } from "@scope/kvkit/fixtures";
-import { countAll, multiSet, replaceLocalDataWithRemote as pull } from "@scope/kvkit/kv";
+import {
+  copy,
+  countAll,
+  multiSet,
+  openKv,
+  replaceLocalDataWithRemote as pull,
+} from "@scope/kvkit/kv";
 import { bulkError } from "../support/bulk_error.ts";
 import { listed, numbered } from "../support/kv.ts";
+import { expireUnswept, tamper } from "../support/kv_backup.ts";
 import { runProgram, tempDir } from "../support/run_deno.ts";
 
 const LOCAL = [...numbered(3, "draft"), ...numbered(2000, "user", () => "local")];
@@ -136,4 +143,37 @@ Deno.test("a large pull goes through a temporary file, and keeps every value", a
   const { stdout, stderr } = await run("--allow-read", "--allow-write");
   assert.equal(stdout, "{ ok: true, count: 802, deleted: 0 } true true\n", stderr);
   assert.deepEqual(await Array.fromAsync(Deno.readDir(scratch.path)), []);
+});
+
+Deno.test("a pull whose two ends are one store is refused, and changes no entry", async () => {
+  await using file = await tempKv();
+  await using remote = await startRemoteKv();
+  using plain = await Deno.openKv(file.path);
+  using aware = await openKv(file.path);
+  const ends = [[plain, file], [file, plain], [aware, file], [remote.url, remote.kv]] as const;
+  for (const entries of [[], LOCAL]) {
+    for (const [source, kv] of ends) {
+      await multiSet(entries, { kv });
+      // Only some handles see this first entry.
+      expireUnswept(file, ["draft", 0]);
+      const before = await Array.fromAsync(kv.list({ prefix: [] }, { batchSize: 1000 }));
+      await bulkError(pull(source, undefined, { kv, allowEmpty: true }), /are the same/);
+      assert.deepEqual(await Array.fromAsync(kv.list({ prefix: [] }, { batchSize: 1000 })), before);
+    }
+  }
+});
+
+Deno.test("a source that refuses all writes is pulled and copied, also into its twin", async () => {
+  await using source = await startRemoteKv(numbered(5), {
+    fault: ({ kind }) => kind === "write" ? { status: 403, message: "read-only" } : undefined,
+  });
+  const version = BigInt(`0x${(await source.kv.get(["n", 0])).versionstamp!.slice(0, 16)}`);
+  for (const move of [copy, (from: Deno.Kv, kv: Deno.Kv) => pull(from, undefined, { kv })]) {
+    await using twin = await tempKv(numbered(1));
+    tamper(twin, `UPDATE kv SET version = ${version}`);
+    tamper(twin, `UPDATE data_version SET version = ${version}`);
+    assert((await move(source.kv, twin)).ok);
+    assert.deepEqual(await listed(twin), numbered(5));
+  }
+  assert.equal(source.requests.write, 0);
 });
