@@ -9,3 +9,4 @@ export * from "./kv/mod.ts";
 export * from "./upstash/mod.ts";
 export * from "./valkey/mod.ts";
 export { copy } from "./copy.ts";
+export { diff } from "./diff.ts";

@@ -9,7 +9,7 @@ import type { RawArgument, RawCommand, RawReply, RedisStore } from "./store.ts";
 /** With the backoff between them, about half a minute. */
 const TRIES_WHILE_MOVING = 24;
 /** Clocks this close count as agreeing, so that a time of expiry arrives to the millisecond. */
-const CLOCK_TOLERANCE_MS = 1000;
+export const CLOCK_TOLERANCE_MS = 1000;
 
 /** A command or script that a server may lack, or deny to this user. */
 export type Feature = string | object;

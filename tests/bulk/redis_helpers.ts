@@ -1,10 +1,17 @@
-import { Valkey, type ValkeyClient } from "@scope/kvkit/valkey";
+import { type RedisBulk, Valkey, type ValkeyClient } from "@scope/kvkit/valkey";
 import { startValkey } from "@scope/kvkit/fixtures";
 import { BYTES } from "../support/redis_data.ts";
 import { startFaultProxy } from "../support/fault_proxy.ts";
 
 export const items = (length: number, size = 1): string[] =>
   Array.from({ length }, (_, i) => `${i}`.padEnd(size));
+
+export function backupOf(
+  client: RedisBulk,
+  ...how: Parameters<RedisBulk["exportEntries"]>
+): Promise<string> {
+  return new Response(client.exportEntries(...how)).text();
+}
 
 /** How often the server has run each command, in scripts too. */
 export async function callsOf(client: Valkey, ...commands: string[]): Promise<number[]> {

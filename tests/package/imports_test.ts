@@ -9,9 +9,10 @@ const ALLOWED: Record<string, string[]> = {
   upstash: ["core", "eventsource-parser"],
   valkey: ["core", "iovalkey", "@iovalkey/commands", "cluster-key-slot"],
   "copy.ts": ["core", "kv"],
-  "mod.ts": [...CLIENTS, "copy.ts"],
+  "diff.ts": ["core", "kv"],
+  "mod.ts": [...CLIENTS, "copy.ts", "diff.ts"],
   fixtures: [...CLIENTS, "core", "iovalkey"],
-  cli: [...CLIENTS, "core", "copy.ts", "commander"],
+  cli: [...CLIENTS, "core", "copy.ts", "diff.ts", "commander"],
 };
 
 function partOf(specifier: string): string {

@@ -42,11 +42,12 @@ export async function importEntries(
       },
     };
     async function parted(key: RedisKey): Promise<void> {
-      if (!dryRun) await writer.writeOne(key);
-      else {
+      if (dryRun || await writer.keeps(key.name)) {
+        // It counts only once its parts have proved whole.
         for await (const _ of key.rest!);
-        await writer.rehearse([key.name]);
-      }
+        if (dryRun) await writer.rehearse([key.name]);
+        else operation.skipped++;
+      } else await writer.writeOne(key);
       operation.reportProgress();
     }
     let lastParted: Promise<void> | undefined;

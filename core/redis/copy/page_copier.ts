@@ -51,7 +51,7 @@ export class PageCopier {
 
   async #copyOne(name: RawArgument): Promise<void> {
     const [reader, writer] = [this.#reader, this.#writer];
-    if (await writer.skips(name)) return;
+    if (await writer.keeps(name)) return void this.#from.operation.skipped++;
     let isDone = true;
     await reader.readOne(name, (key) => writer.writeOne(key), {
       wanted: (type) => this.#prefersPayloads || !isKeyType(type),

@@ -17,6 +17,7 @@ import { withExpiry } from "./expiry.ts";
 import { KeyChanged } from "./key_changed.ts";
 import { MemoryBudget } from "./memory_budget.ts";
 import { PageReader } from "./page_reader.ts";
+import { SMALL_KEY_BYTES, SMALL_KEY_SAMPLES } from "./page_scripts.ts";
 import { allRows, type Place, rowsInParts } from "./rows.ts";
 import { streamStateReader } from "./stream_state.ts";
 
@@ -129,10 +130,15 @@ export class KeyReader {
   }
 
   async #memoryUsage(key: RawArgument): Promise<number | undefined> {
-    // The usual five samples would miss a few very large elements.
-    const samples = `${HUGE_BYTES / ROW_BYTES}`;
-    const bytes = await this.#from.askIfAble("MEMORY", "USAGE", key, "SAMPLES", samples);
-    return bytes === undefined ? undefined : Number(bytes);
+    const ask = async (samples: number) => {
+      const bytes = await this.#from.askIfAble("MEMORY", "USAGE", key, "SAMPLES", `${samples}`);
+      return bytes === undefined ? undefined : Number(bytes);
+    };
+    const estimate = await ask(SMALL_KEY_SAMPLES);
+    if (!estimate || estimate <= SMALL_KEY_BYTES || estimate > HUGE_BYTES) return estimate;
+    if (this.#from.store.isUpstash) return estimate;
+    // Samples can miss a few very large elements. Counting them all takes time, so keys take turns.
+    return await this.#budget.holding(estimate, () => ask(0));
   }
 }
 

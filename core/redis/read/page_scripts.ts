@@ -1,14 +1,17 @@
 // Scripts that read many small keys, each at one instant. Each stops once it has read ARGV[1] bytes.
-import { LATEST_EXPIRY, PART_ITEMS } from "../key/key.ts";
+import { LATEST_EXPIRY, PART_BYTES, PART_ITEMS } from "../key/key.ts";
 import { Script } from "../script.ts";
 
 export const SMALL_KEY_BYTES = 64 * 1024;
+/** A small key has fewer elements than this, so the estimate that admits it is exact. */
+export const SMALL_KEY_SAMPLES = 4096;
+/** Finding that a key is not small takes about as long as reading this many bytes. */
+const SAMPLING_BYTES = 16_384;
 /** What the scripts say of a key. Numbers from FIRST_TYPE on stand for SMALL_TYPES. */
 export const [GONE, NOT_SMALL, FIRST_TYPE] = [0, 1, 2];
 export const SMALL_TYPES = ["string", "hash", "set", "list", "zset"] as const;
 
-// A key of that size has fewer elements than this, so the estimate that admits it is exact.
-const MEMORY_USAGE = `redis.call('MEMORY', 'USAGE', key, 'SAMPLES', '4096')`;
+const MEMORY_USAGE = `redis.call('MEMORY', 'USAGE', key, 'SAMPLES', '${SMALL_KEY_SAMPLES}')`;
 const EXPIRY = `math.min(redis.call('PEXPIRETIME', key), ${LATEST_EXPIRY})`;
 
 /**
@@ -24,10 +27,10 @@ for i = 1, #KEYS do
   if payload then
     verdicts[i], found[n + 1], found[n + 2] = '${FIRST_TYPE}', ${EXPIRY}, payload
     n, room = n + 2, room - size
-    if room < 0 then break end
   else
-    verdicts[i] = size and '${NOT_SMALL}' or '${GONE}'
+    verdicts[i], room = size and '${NOT_SMALL}' or '${GONE}', room - ${SAMPLING_BYTES}
   end
+  if room < 0 then break end
 end
 return { table.concat(verdicts), ARGV[2] and cmsgpack.pack(found) or found }`,
   ["no-writes"],
@@ -82,9 +85,9 @@ end
 
 for i, key in ipairs(KEYS) do
   local kind, items = read(i, key)
-  local size = 0
+  local size = items and 0 or ${SAMPLING_BYTES}
   if items then for j = 1, #items do size = size + #items[j] + 32 end end
-  if items and size <= 1048576 then
+  if items and size <= ${PART_BYTES} then
     out[3 * i - 2], out[3 * i - 1], out[3 * i] = verdicts[kind], ${EXPIRY}, items
   else
     out[3 * i - 2], out[3 * i - 1], out[3 * i] = kind == 'none' and ${GONE} or ${NOT_SMALL}, 0, 0

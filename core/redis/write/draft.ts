@@ -1,7 +1,7 @@
 import { allOnceSettled } from "../../all_once_settled.ts";
 import { kindOf, refusal } from "../../failure.ts";
 import { text } from "../bytes.ts";
-import type { Endpoint } from "../endpoint.ts";
+import { CLOCK_TOLERANCE_MS, type Endpoint } from "../endpoint.ts";
 import { errorInScript } from "../error_reply.ts";
 import { type KeyType, LENGTH_COMMANDS } from "../key/key.ts";
 import { tagFor } from "../slot.ts";
@@ -43,20 +43,23 @@ export class Draft {
     if (length !== expected) throw dropped();
   }
 
-  /** False if the key exists and is kept. `expiresAt` is by the server's clock. */
-  async publish(expiresAt: number | undefined, overwrite: boolean): Promise<boolean> {
+  /** Gives the draft the key's name, and says how it counts. `expiresAt` is by the server's clock. */
+  async publish(
+    expiresAt: number | undefined,
+    overwrite: boolean,
+  ): Promise<"applied" | "skipped" | "expired"> {
     const { to, name } = this;
     if (expiresAt === undefined) await to.ask("PERSIST", name);
     else if (!Number(await to.ask("PEXPIREAT", name, `${expiresAt}`))) throw dropped();
     try {
       const reply = await to.publish(overwrite ? "RENAME" : "RENAMENX", name, this.#key);
       this.#mayExist = text(reply) === "0";
-      return !this.#mayExist;
+      return this.#mayExist ? "skipped" : "applied";
     } catch (error) {
-      if (kindOf(error) !== "refused") throw error;
-      // A key in its last moments expires as a draft, as it would have under its own name.
-      if (expiresAt !== undefined && expiresAt - to.clockAhead <= Date.now()) return true;
-      throw Number(await to.ask("EXISTS", name)) ? error : dropped();
+      if (kindOf(error) !== "refused" || Number(await to.ask("EXISTS", name))) throw error;
+      const left = (expiresAt ?? Infinity) - to.clockAhead - Date.now();
+      if (left > CLOCK_TOLERANCE_MS) throw dropped();
+      return "expired";
     }
   }
 

@@ -27,19 +27,16 @@ export class KeyWriter {
     return !this.#to.isSharded && !this.#to.lacks.has(RESTORE_PAGE);
   }
 
-  /** Whether the key exists and is to be kept. If so, it is counted as skipped. */
-  async skips(name: RawArgument): Promise<boolean> {
-    const to = this.#to;
-    const isKept = !this.#overwrite && Number(await to.ask("EXISTS", to.keyOf(name))) > 0;
-    if (isKept) to.operation.skipped++;
-    return isKept;
+  /** Whether the key exists and is to stay as it is. */
+  async keeps(name: RawArgument): Promise<boolean> {
+    return !this.#overwrite && Number(await this.#to.ask("EXISTS", this.#to.keyOf(name))) > 0;
   }
 
   /** Counts what writing these keys would do, and writes nothing. */
   async rehearse(names: RawArgument[]): Promise<void> {
     await Promise.all(names.map((name) =>
-      this.skips(name).then(
-        (isKept) => isKept || this.#count(true),
+      this.keeps(name).then(
+        (isKept) => this.#count(!isKept),
         (reason) => this.#to.fail(name, reason),
       )
     ));
@@ -79,7 +76,7 @@ export class KeyWriter {
         if (kindOf(error) !== "unsupported") throw error;
       }
     }
-    if (await this.skips(key.name)) return;
+    if (await this.keeps(key.name)) return this.#count(false);
     await this.#viaDraft(key, (draft) => build(draft, key));
   }
 
@@ -131,7 +128,13 @@ export class KeyWriter {
       const command = type === "string" ? "SET" : ADD_COMMANDS[type];
       scriptWords(words, this.#to.store, command, itemsOf(type, rows));
     }
-    return this.#run(WRITE_PAGE, keys.map(({ name }) => name), words);
+    // One argument costs a client far less than thousands. Upstash promises no JSON library.
+    const asJson = !this.#to.store.isUpstash && words.every((word) => typeof word === "string");
+    return this.#run(
+      WRITE_PAGE,
+      keys.map(({ name }) => name),
+      asJson ? [JSON.stringify(words)] : words,
+    );
   }
 
   #run(script: Script, names: RawArgument[], words: RawArgument[]): Promise<RawReply> {
@@ -152,9 +155,10 @@ export class KeyWriter {
   async #viaDraft(key: RedisKey | DumpedKey, fill: (draft: Draft) => Promise<boolean>) {
     const draft = new Draft(this.#to, this.#to.keyOf(key.name));
     try {
-      if (await fill(draft)) {
-        this.#count(await draft.publish(this.#byServerClock(key), this.#overwrite));
-      }
+      const outcome = await fill(draft)
+        ? await draft.publish(this.#byServerClock(key), this.#overwrite)
+        : "expired";
+      this.#to.operation[outcome]++;
     } finally {
       await draft.discard();
     }

@@ -22,10 +22,11 @@ return out`,
 /**
  * ARGV[1] says whether to "keep", "replace" or "extend" keys that exist. Then, for each key, come
  * its time of expiry or nothing, and what {@linkcode scriptWords} gives. Each command is billed on
- * Upstash, so all keys share one EXISTS, UNLINK and MSET.
+ * Upstash, so all keys share one EXISTS, UNLINK and MSET. A lone argument is all of them as JSON.
  */
 export const WRITE_PAGE: Script = new Script(
-  `local mode, out, jobs, old, strings, next = ARGV[1], {}, {}, {}, {}, 2
+  `local args = #ARGV == 1 and cjson.decode(ARGV[1]) or ARGV
+local mode, out, jobs, old, strings, next = args[1], {}, {}, {}, {}, 2
 
 local function toByte(pair)
   local first, second = string.byte(pair, 1, 2)
@@ -37,10 +38,10 @@ local function try(...)
 end
 
 for i, key in ipairs(KEYS) do
-  local job = { at = ARGV[next], name = ARGV[next + 1], from = next + 4 }
-  job.to = next + 3 + tonumber(ARGV[next + 3])
-  if ARGV[next + 2] ~= '' then
-    for j = job.from, job.to do ARGV[j] = string.gsub(ARGV[j], '[\\194\\195][\\128-\\191]', toByte) end
+  local job = { at = args[next], name = args[next + 1], from = next + 4 }
+  job.to = next + 3 + tonumber(args[next + 3])
+  if args[next + 2] ~= '' then
+    for j = job.from, job.to do args[j] = string.gsub(args[j], '[\\194\\195][\\128-\\191]', toByte) end
   end
   if mode == 'replace' and job.name ~= 'SET' then old[#old + 1] = key end
   jobs[i], next = job, job.to + 1
@@ -53,17 +54,17 @@ for i, key in ipairs(KEYS) do
   if existing == #KEYS or existing > 0 and redis.call('EXISTS', key) == 1 then
     out[i] = ${EXISTS}
   elseif job.name ~= 'SET' then
-    local problem = try(job.name, key, unpack(ARGV, job.from, job.to))
+    local problem = try(job.name, key, unpack(args, job.from, job.to))
     if not problem and job.at ~= '' then
       problem = try('PEXPIREAT', key, job.at)
       if problem then try('UNLINK', key) end
     end
     out[i] = problem or ${WRITTEN}
   elseif job.at ~= '' then
-    out[i] = try('SET', key, ARGV[job.from], 'PXAT', job.at) or ${WRITTEN}
+    out[i] = try('SET', key, args[job.from], 'PXAT', job.at) or ${WRITTEN}
   else
     strings[#strings + 1] = key
-    strings[#strings + 1] = ARGV[job.from]
+    strings[#strings + 1] = args[job.from]
   end
 end
 local outcome = #strings > 0 and try('MSET', unpack(strings)) or ${WRITTEN}
