@@ -25,6 +25,8 @@ import { streamStateReader } from "./stream_state.ts";
 const HUGE_BYTES = 32 << 20;
 /** What a row costs beside its bytes, here and on the server. */
 const ROW_BYTES = 128;
+/** What keys in flight may hold. The process grows by many times this before garbage is collected. */
+const BYTES_AT_ONCE = 8 << 20;
 const TRIES = 4;
 
 type Use<Key> = (key: Key) => Promise<void>;
@@ -42,7 +44,7 @@ export interface Dumping {
 export class KeyReader {
   readonly pages: PageReader;
   readonly #from: Endpoint;
-  readonly #budget = new MemoryBudget(HUGE_BYTES);
+  readonly #budget = new MemoryBudget(BYTES_AT_ONCE);
 
   constructor(from: Endpoint) {
     this.#from = from;
@@ -111,7 +113,7 @@ export class KeyReader {
     });
     if (wasRead) return;
     await this.#budget.holding(
-      8 * PART_BYTES,
+      2 * PART_BYTES,
       async () => use({ name, ...await readTwice(place) }),
     );
   }
