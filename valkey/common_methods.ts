@@ -1,21 +1,19 @@
 import { fromJsonText, toJsonText } from "../core/json_text.ts";
 import { installVerbs } from "../core/redis/verbs/install_verbs.ts";
-import type { Bytes } from "./bytes_commands.ts";
-import type { Cluster } from "./cluster.ts";
-import { finishAndClose, guardOf } from "./guard.ts";
+import { type SetOptions, setWords } from "../core/set_options.ts";
+import type { Bytes } from "./commands/bytes_commands.ts";
+import { type AnyClient, close, finishPending, supervisorOf } from "./connection/supervisor.ts";
 import { messages, type MessagesOptions, type ValkeySubscription } from "./iterators/messages.ts";
 import {
   readStream,
   type ReadStreamOptions,
   type ValkeyStreamEntry,
 } from "./iterators/read_stream.ts";
-import { redisStore } from "./redis_store.ts";
 import { scanKeys, type ScanKeysOptions } from "./iterators/scan_keys.ts";
-import { type SetJsonOptions, setWords } from "./set_words.ts";
-import type { Valkey } from "./valkey.ts";
+import { redisStore } from "./redis_store.ts";
 
-/** A client of one server or of a cluster. */
-export type ValkeyClient = Valkey | Cluster;
+/** Options of `setJson`, the same as on the Upstash client. */
+export type SetJsonOptions = SetOptions;
 
 /** The methods that `Valkey` and `Valkey.Cluster` add to iovalkey's. Both get all of this class. */
 export class CommonMethods {
@@ -32,18 +30,24 @@ export class CommonMethods {
    * assert.deepEqual(await server.client.getJson("city"), { name: "Oslo" });
    * ```
    */
-  async getJson<T = unknown>(this: ValkeyClient, key: string | Bytes): Promise<T | null> {
+  async getJson<T = unknown>(this: AnyClient, key: string | Bytes): Promise<T | null> {
     return fromJsonText<T>(await this.get(key as string));
   }
 
-  /** Stores `value` as JSON, and gives null if `nx` or `xx` prevents it. No JSON form is a TypeError. */
-  async setJson(
-    this: ValkeyClient,
+  /**
+   * Stores `value` as JSON, and gives null if `nx` or `xx` prevents it.
+   *
+   * @throws {TypeError} On a bad option, or a value that JSON would lose, such as a Set or NaN.
+   */
+  setJson(
+    this: AnyClient,
     key: string | Bytes,
     value: unknown,
     options: SetJsonOptions = {},
   ): Promise<"OK" | null> {
-    return await this.call("set", key as string, toJsonText(value), ...setWords(options)) as "OK";
+    const set = async () =>
+      await this.call("set", key as string, toJsonText(value), ...setWords(options)) as "OK";
+    return supervisorOf(this).losses.follow(set());
   }
 
   /**
@@ -59,7 +63,7 @@ export class CommonMethods {
    * assert.deepEqual(await Array.fromAsync(server.client.scanKeys({ match: "user:*" })), ["user:1"]);
    * ```
    */
-  scanKeys(this: ValkeyClient, options: ScanKeysOptions = {}): AsyncGenerator<string, void> {
+  scanKeys(this: AnyClient, options: ScanKeysOptions = {}): AsyncGenerator<string, void> {
     return scanKeys(this, options);
   }
 
@@ -81,7 +85,7 @@ export class CommonMethods {
    * ```
    */
   readStream(
-    this: ValkeyClient,
+    this: AnyClient,
     key: string,
     options: ReadStreamOptions = {},
   ): AsyncGenerator<ValkeyStreamEntry, void> {
@@ -104,7 +108,7 @@ export class CommonMethods {
    * ```
    */
   messages(
-    this: ValkeyClient,
+    this: AnyClient,
     channels: string | string[],
     options: MessagesOptions = {},
   ): ValkeySubscription {
@@ -112,21 +116,22 @@ export class CommonMethods {
   }
 
   /** Lets pending commands finish, unless they are blocked or the server is gone, and closes. */
-  [Symbol.asyncDispose](): Promise<void> {
-    return finishAndClose(this);
+  async [Symbol.asyncDispose](): Promise<void> {
+    await finishPending(this);
+    await close(this);
   }
 
   /** The address and the status, and never the password. */
-  toJSON(this: ValkeyClient): { address: string; status: string } {
-    return { address: guardOf(this).address, status: this.status };
+  toJSON(this: AnyClient): { address: string; status: string } {
+    return { address: supervisorOf(this).address, status: this.status };
   }
 }
 
-installVerbs(CommonMethods.prototype as ValkeyClient, redisStore);
+installVerbs(CommonMethods.prototype as AnyClient & CommonMethods, redisStore);
 
 // The default view would show the options, and with them the password.
 Object.defineProperty(CommonMethods.prototype, Symbol.for("nodejs.util.inspect.custom"), {
-  value(this: ValkeyClient): string {
+  value(this: AnyClient & CommonMethods): string {
     return `${this.constructor.name} ${Deno.inspect(this.toJSON())}`;
   },
 });

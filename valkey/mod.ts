@@ -41,12 +41,24 @@ export type {
   Progress,
   Source,
 } from "../core/bulk/types.ts";
-export { Valkey, Valkey as default, type ValkeyOptions } from "./valkey.ts";
-export { Cluster, type ClusterNode, type ClusterOptions } from "./cluster.ts";
+export {
+  Cluster,
+  type ClusterNode,
+  type ClusterOptions,
+  Valkey,
+  Valkey as default,
+  type ValkeyClient,
+  type ValkeyOptions,
+} from "./clients.ts";
 export { ConnectionError, OutcomeUnknownError, UnsafeIntegerError } from "./errors.ts";
-export type { Bytes, BytesCommands, PipelineMethods, ValkeyPipeline } from "./bytes_commands.ts";
-export type { CommonMethods, ValkeyClient } from "./common_methods.ts";
-export type { SetJsonOptions } from "./set_words.ts";
+export type {
+  Bytes,
+  BytesCommands,
+  PipelineMethods,
+  ValkeyPipeline,
+} from "./commands/bytes_commands.ts";
+export type { CommonMethods, SetJsonOptions } from "./common_methods.ts";
+export type { Lifetime, SetOptions } from "../core/set_options.ts";
 export type { MessagesOptions, ValkeyMessage, ValkeySubscription } from "./iterators/messages.ts";
 export type { ReadStreamOptions, ValkeyStreamEntry } from "./iterators/read_stream.ts";
 export type { ScanKeysOptions } from "./iterators/scan_keys.ts";

@@ -15,32 +15,72 @@ const ALLOWED: Record<string, string[]> = {
   cli: [...CLIENTS, "core", "copy.ts", "diff.ts", "commander"],
 };
 
+type Dependency = Record<"code" | "type", { specifier: string }>;
+
 function partOf(specifier: string): string {
   const inPackage = /^npm:\/?((?:@[^/]+\/)?[^@/]+)/.exec(specifier)?.[1];
   return inPackage ?? specifier.replace(new URL("../../", import.meta.url).href, "").split("/")[0];
 }
 
-Deno.test("imports point one way, and reach no test or benchmark dependency", async () => {
+/** What each source file imports, for its code or for its types. */
+async function readImports(): Promise<Map<string, string[]>> {
   const { exports } = JSON.parse(await Deno.readTextFile(`${ROOT}deno.json`));
-  const seen = new Set<string>();
+  const imports = new Map<string, string[]>();
   for (const entryPoint of Object.values<string>(exports)) {
     const { modules } = JSON.parse(
       (await finished(spawnDeno(["info", "--json", entryPoint]))).stdout,
     );
     for (const { specifier, dependencies = [] } of modules) {
       if (!specifier.startsWith("file:")) continue;
-      const part = partOf(specifier);
-      seen.add(part);
-      for (const { code, type } of dependencies) {
-        const target = partOf((code ?? type).specifier);
-        // /upstash, and so core/, stays on Web APIs.
-        const builtIn = target.startsWith("node:") && part !== "upstash" && part !== "core";
-        assert(
-          builtIn || target === part || ALLOWED[part].includes(target),
-          `${specifier} imports ${target}`,
-        );
-      }
+      imports.set(
+        specifier,
+        dependencies.map(({ code, type }: Dependency) => (code ?? type).specifier),
+      );
     }
   }
-  assert.deepEqual([...seen].sort(), Object.keys(ALLOWED).sort());
+  return imports;
+}
+
+/** One circle for each import that closes one. */
+function findCircles(imports: Map<string, string[]>): string[] {
+  const circles: string[] = [];
+  const finished = new Set<string>();
+  const visit = (file: string, path: string[]) => {
+    if (path.includes(file)) circles.push([...path.slice(path.indexOf(file)), file].join(" → "));
+    else if (!finished.has(file)) {
+      for (const target of imports.get(file) ?? []) visit(target, [...path, file]);
+      finished.add(file);
+    }
+  };
+  for (const file of imports.keys()) visit(file, []);
+  return circles;
+}
+
+const imports = await readImports();
+
+Deno.test("imports point one way, and reach no test or benchmark dependency", () => {
+  for (const [file, targets] of imports) {
+    const part = partOf(file);
+    for (const target of targets.map(partOf)) {
+      // /upstash, and so core/, stays on Web APIs.
+      const builtIn = target.startsWith("node:") && part !== "upstash" && part !== "core";
+      assert(
+        builtIn || target === part || ALLOWED[part].includes(target),
+        `${file} imports ${target}`,
+      );
+    }
+  }
+  assert.deepEqual(new Set([...imports.keys()].map(partOf)), new Set(Object.keys(ALLOWED)));
+});
+
+Deno.test("no files import each other in a circle, types included", () => {
+  assert.deepEqual(findCircles(new Map([["a", ["b"]], ["b", ["c", "a"]]])), ["a → b → a"]);
+  assert.deepEqual(findCircles(imports), []);
+});
+
+Deno.test("only valkey/iovalkey/ knows iovalkey's undocumented members", () => {
+  for (const [file, targets] of imports) {
+    if (file.includes("/valkey/iovalkey/")) continue;
+    assert(!targets.some((target) => target.endsWith("/iovalkey/internals.ts")), file);
+  }
 });

@@ -138,7 +138,9 @@ Deno.test("getJson and setJson", async () => {
   assert.ok(await valkey.ttl("city") > 0);
   assert.equal(await valkey.getJson("missing"), null);
   await assert.rejects(valkey.setJson("x", undefined), TypeError);
-  await assert.rejects(valkey.setJson("x", 1, { ttl: 5 } as never), /unknown option "ttl"/);
+  await assert.rejects(valkey.setJson("x", 1, { ttl: 5 } as never), /no option "ttl"/);
+  await assert.rejects(valkey.setJson("x", 1, { nx: "false" } as never), TypeError);
+  await assert.rejects(valkey.setJson("x", { tags: new Set([1]) }), /tags/);
   await valkey.set("text", "{");
   await assert.rejects(valkey.getJson("text"), SyntaxError);
 });

@@ -172,7 +172,7 @@ Deno.test("a server that accepts and stays silent ends in an error", async () =>
     await using valkey = setup.valkey.duplicate({ socketTimeout: 100, ...options });
     await assert.rejects(valkey.get("key"), {
       outcomeUnknown: false,
-      message: new RegExp(`127.0.0.1:${setup.proxy.port}: the server sent nothing`),
+      message: new RegExp(`127.0.0.1:${setup.proxy.port}: Socket timeout: the server sent nothing`),
     });
   }
 });

@@ -1,9 +1,9 @@
-// Fails when an upgrade of iovalkey moves something that valkey/internals.ts describes. A hook on a
+// Fails when an upgrade of iovalkey moves something that valkey/iovalkey/ relies on. A hook on a
 // method that no longer exists, or is no longer called, would otherwise just go quiet.
 import assert from "node:assert/strict";
 import { Cluster, Command, Pipeline, Redis } from "iovalkey";
-import { GuardedCluster } from "../../valkey/guarded_cluster.ts";
-import { GuardedRedis } from "../../valkey/guarded_redis.ts";
+import { PatchedCluster } from "../../valkey/iovalkey/cluster/patched_cluster.ts";
+import { PatchedRedis } from "../../valkey/iovalkey/server/patched_redis.ts";
 import { startValkeyServer } from "../../fixtures/valkey/server.ts";
 import { next } from "../support/valkey.ts";
 
@@ -15,8 +15,8 @@ function assertHas(owner: object, paths: string): void {
 }
 
 Deno.test("every hook overrides a method of iovalkey", () => {
-  assertHas(Redis.prototype, Object.getOwnPropertyNames(GuardedRedis.prototype).join(" "));
-  assertHas(Cluster.prototype, Object.getOwnPropertyNames(GuardedCluster.prototype).join(" "));
+  assertHas(Redis.prototype, Object.getOwnPropertyNames(PatchedRedis.prototype).join(" "));
+  assertHas(Cluster.prototype, Object.getOwnPropertyNames(PatchedCluster.prototype).join(" "));
   assertHas(Command.prototype, "stringifyArguments transformReply");
 });
 
@@ -56,7 +56,7 @@ Deno.test("iovalkey's cluster, pipeline and sentinel connector keep their state 
   const cluster = new Cluster([1], { lazyConnect: true });
   assertHas(
     cluster,
-    `startupNodes retryAttempts isRefreshing offlineQueue.length _readyDelayedCallbacks natMapper
+    `startupNodes connectionEpoch retryAttempts isRefreshing offlineQueue.length _readyDelayedCallbacks natMapper
     clearNodesRefreshInterval subscriber.subscriber connectionPool.getNodes
     connectionPool.getInstanceByKey connectionPool.findOrCreate delayQueue.queues
     delayQueue.timeouts delayQueue.push delayQueue.execute`,

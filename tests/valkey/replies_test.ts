@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
 import { UnsafeIntegerError } from "../../valkey/mod.ts";
-import { replyFramer } from "../../valkey/reply_framer.ts";
+import { replyFramer } from "../../valkey/connection/reply_framer.ts";
 import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
 import { startProxied } from "../support/valkey.ts";
 

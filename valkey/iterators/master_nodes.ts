@@ -1,10 +1,9 @@
-import type { Cluster } from "../cluster.ts";
-import type { ValkeyClient } from "../common_methods.ts";
-import type { Valkey } from "../valkey.ts";
+import type { Cluster, Redis } from "iovalkey";
+import type { AnyClient } from "../connection/supervisor.ts";
 
 /** The clients that hold the data between them: a cluster's current masters, or `client` itself. */
-export async function masterNodes(client: ValkeyClient): Promise<Valkey[]> {
-  if (!client.isCluster) return [client as Valkey];
+export async function masterNodes(client: AnyClient): Promise<Redis[]> {
+  if (!client.isCluster) return [client as Redis];
   const cluster = client as Cluster;
   // Until it is ready, a cluster lists its startup nodes.
   while (cluster.status !== "ready") await cluster.ping();

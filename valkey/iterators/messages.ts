@@ -1,5 +1,4 @@
-import type { ValkeyClient } from "../common_methods.ts";
-import { close, guardOf } from "../guard.ts";
+import { type AnyClient, close, supervisorOf } from "../connection/supervisor.ts";
 import { ownConnection } from "./own_connection.ts";
 
 /** Options of `messages`. */
@@ -26,13 +25,13 @@ export interface ValkeySubscription
 }
 
 export function messages(
-  client: ValkeyClient,
+  client: AnyClient,
   channels: string[],
   { signal }: MessagesOptions,
 ): ValkeySubscription {
   if (channels.length === 0) throw new TypeError("messages: name at least one channel");
   const subscriber = ownConnection(client, signal);
-  const guard = guardOf(subscriber);
+  const supervisor = supervisorOf(subscriber);
   let failure: unknown;
 
   const inbox = new ReadableStream<ValkeyMessage>({
@@ -42,14 +41,14 @@ export function messages(
       subscriber.on("message", enqueue);
       subscriber.once("end", () => {
         subscriber.off("message", enqueue);
-        if (!guard.closed) failure ??= guard.failure;
+        if (!supervisor.closed) failure ??= supervisor.failure;
         controller.close();
       });
     },
   }).getReader();
 
   const ready = subscriber.subscribe(...channels).then(() => {}, (error) => {
-    if (guard.closed) return;
+    if (supervisor.closed) return;
     failure = error;
     subscriber.disconnect();
     throw error;
@@ -61,7 +60,7 @@ export function messages(
     ready,
     async next() {
       const { value } = await inbox.read();
-      if (value && !guard.closed) return { done: false, value };
+      if (value && !supervisor.closed) return { done: false, value };
       await close(subscriber);
       if (failure) throw failure;
       return { done: true, value: undefined };

@@ -1,5 +1,4 @@
-import type { ValkeyClient } from "../common_methods.ts";
-import { close, guardOf } from "../guard.ts";
+import { type AnyClient, close, supervisorOf } from "../connection/supervisor.ts";
 import { ownConnection } from "./own_connection.ts";
 import { unlessAborted } from "../../core/unless_aborted.ts";
 
@@ -31,7 +30,7 @@ export interface ValkeyStreamEntry {
 }
 
 export function readStream(
-  client: ValkeyClient,
+  client: AnyClient,
   key: string,
   { after = "$", count = 100, signal }: ReadStreamOptions,
 ): AsyncGenerator<ValkeyStreamEntry, void> {
@@ -47,27 +46,27 @@ export function readStream(
 }
 
 async function* follow(
-  client: ValkeyClient,
+  client: AnyClient,
   key: string,
   start: Promise<string>,
   count: number,
   signal?: AbortSignal,
 ): AsyncGenerator<ValkeyStreamEntry, void> {
   const reader = ownConnection(client, signal);
-  const guard = guardOf(reader);
+  const supervisor = supervisorOf(reader);
   try {
     let cursor = await unlessAborted(start, signal);
-    while (!guard.closed) {
+    while (!supervisor.closed) {
       const reply = await reader.xread("COUNT", count, "BLOCK", BLOCK_MS, "STREAMS", key, cursor)
         .catch(ignoreUnblocked);
       for (const [id, pairs] of reply?.[0][1] ?? []) {
-        if (guard.closed) return;
+        if (supervisor.closed) return;
         cursor = id;
         yield { id, fields: Object.fromEntries(inPairs(pairs)) };
       }
     }
   } catch (error) {
-    if (!guard.closed) throw error;
+    if (!supervisor.closed) throw error;
   } finally {
     await close(reader);
   }

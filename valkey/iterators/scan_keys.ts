@@ -1,12 +1,11 @@
 import type { Buffer } from "node:buffer";
+import type { Redis } from "iovalkey";
 import { escapeGlob } from "../../core/redis/verbs/scan_pages.ts";
-import type { ValkeyClient } from "../common_methods.ts";
-import { ConnectionError } from "../errors.ts";
-import { guardOf } from "../guard.ts";
-import type { RedisInternals } from "../internals.ts";
-import { masterNodes } from "./master_nodes.ts";
 import { unlessAborted } from "../../core/unless_aborted.ts";
-import type { Valkey } from "../valkey.ts";
+import { type AnyClient, supervisorOf } from "../connection/supervisor.ts";
+import { ConnectionError } from "../errors.ts";
+import { type StoreSender, storeSender } from "../iovalkey/commands/store_command.ts";
+import { masterNodes } from "./master_nodes.ts";
 
 const MOST_RESTARTS = 3;
 
@@ -28,16 +27,25 @@ export interface ScanKeysOptions {
   signal?: AbortSignal;
 }
 
-export async function* scanKeys(
-  client: ValkeyClient,
+export function scanKeys(
+  client: AnyClient,
+  options: ScanKeysOptions,
+): AsyncGenerator<string, void> {
+  // The sender is made now, and not at the first `next()`, when the database may be another.
+  return keysOf(client, storeSender(client), options);
+}
+
+async function* keysOf(
+  client: AnyClient,
+  send: StoreSender,
   { match = "*", type, count = 1000, signal }: ScanKeysOptions,
 ): AsyncGenerator<string, void> {
   signal?.throwIfAborted();
   const prefix = String(client.options.keyPrefix ?? "");
-  const filter = ["MATCH", escapeGlob(prefix) + match, "COUNT", count];
+  const filter = ["MATCH", escapeGlob(prefix) + match, "COUNT", String(count)];
   if (type !== undefined) filter.push("TYPE", type);
   for (const node of await unlessAborted(masterNodes(client), signal)) {
-    for await (const page of scanNode(node, filter, signal)) {
+    for await (const page of scanNode(node, send, filter, signal)) {
       for (const key of page) {
         signal?.throwIfAborted();
         yield key.toString().slice(prefix.length);
@@ -47,18 +55,23 @@ export async function* scanKeys(
 }
 
 /** The pages of one node's SCAN. */
-export async function* scanNode(node: Valkey, filter: (string | number)[], signal?: AbortSignal) {
-  const connection = () => (node as unknown as RedisInternals).connectionEpoch;
+export async function* scanNode(
+  node: Redis,
+  send: StoreSender,
+  filter: string[],
+  signal?: AbortSignal,
+) {
+  const connection = () => supervisorOf(node).epoch;
   let cursor = "0";
   let cursorConnection = 0;
   for (let restarts = 0;;) {
     signal?.throwIfAborted();
-    const reply = await unlessAborted(node.callBuffer("scan", cursor, ...filter), signal);
+    const reply = await unlessAborted(send(["SCAN", cursor, ...filter], node), signal);
     // After a restart or a failover, the old cursor would skip keys without a sign.
     if (cursor !== "0" && cursorConnection !== connection()) {
       if (++restarts > MOST_RESTARTS) {
         throw new ConnectionError(
-          `scanKeys: ${guardOf(node).address} keeps dropping the connection.`,
+          `scanKeys: ${supervisorOf(node).address} keeps dropping the connection.`,
         );
       }
       cursor = "0";

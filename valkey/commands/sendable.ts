@@ -1,0 +1,41 @@
+import type { Command } from "iovalkey";
+
+/** A command, with what its connection notes on it. */
+export interface Sendable extends Pick<Command, "name" | "args" | "promise" | "isReadOnly"> {
+  resolve(reply: unknown): unknown;
+  reject(error: Error): void;
+  /** Why it must not be written: a bad argument, or `commandTimeout`. */
+  withdrawn?: Error;
+  /** Kept only under `commandTimeout`. */
+  written?: boolean;
+  resends?: number;
+  /** True once a cluster has had it. */
+  routed?: boolean;
+  transaction?: Transaction;
+  /** The database that it runs on, whichever the client has selected since. */
+  database?: number;
+  /** How long it may stay unanswered, in the place of the client's own limits. */
+  timeoutMs?: number;
+  /** True for a `RedisStore`'s command: it goes to a master, and never joins a transaction. */
+  fromStore?: boolean;
+}
+
+/** One MULTI block, as far as it has been written. */
+export interface Transaction {
+  /** MULTI comes first. */
+  commands: Sendable[];
+  /** False while running it twice would be harmless. */
+  writes: boolean;
+  /** True once its EXEC is written. */
+  committed: boolean;
+  /** True if it leans on a WATCH, which ends with its connection. */
+  watched: boolean;
+  /** What the server refused first. After one of its commands, EXEC is certain to fail. */
+  refusal?: "multi" | "command";
+  /** True once it waits to be sent anew, whole. */
+  superseded?: boolean;
+  /** Why it must not commit: one of its commands was left out. */
+  spoiled?: Error;
+  /** The database that it selects. */
+  database?: number;
+}

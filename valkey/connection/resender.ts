@@ -1,0 +1,106 @@
+import { Buffer } from "node:buffer";
+import { Command } from "iovalkey";
+import { blockingMs, isRead } from "../commands/command_traits.ts";
+import type { Sendable, Transaction } from "../commands/sendable.ts";
+import { ConnectionError, OutcomeUnknownError } from "../errors.ts";
+import type { LossReporter } from "./loss_reporter.ts";
+import type { TransactionTracker } from "./transaction_tracker.ts";
+
+/** A read that itself breaks the connection must not be sent for ever. */
+const MOST_RESENDS = 10;
+
+/** Why a connection ended. */
+export interface Loss {
+  /** A sentence with the address and the cause. */
+  message: string;
+  cause?: Error;
+  /** True if the server had stopped answering. */
+  silent: boolean;
+  resendsReads?: boolean;
+}
+
+/** Decides which of the commands that were written go out again on the next connection. */
+export class Resender {
+  readonly #transactions: TransactionTracker;
+  readonly #losses: LossReporter;
+  /** What the server refused, and `reconnectOnError` wants sent again. */
+  #refused: Sendable[] = [];
+
+  constructor(transactions: TransactionTracker, losses: LossReporter) {
+    this.#transactions = transactions;
+    this.#losses = losses;
+  }
+
+  get hasRefused(): boolean {
+    return this.#refused.length > 0;
+  }
+
+  /**
+   * Keeps a refused command for the next connection, on the `database` where it was refused. Its
+   * transaction is kept whole, or else this gives false. What `first` gives goes ahead of it.
+   */
+  keepRefused(command: Sendable, database: number, first: () => Sendable[]): boolean {
+    const { transaction } = command;
+    if (transaction) {
+      const { committed, watched, refusal } = transaction;
+      if (!committed || watched || refusal !== "command") return false;
+      transaction.superseded = true;
+    }
+    for (const earlier of first()) this.#refused.push(earlier);
+    for (const refused of transaction?.commands ?? [command]) {
+      refused.database = database;
+      this.#refused.push(refused);
+    }
+    return true;
+  }
+
+  /** Gives the commands to send again, in order, and settles the rest of those `inFlight`. */
+  afterLoss(inFlight: Sendable[], { message, cause, silent, resendsReads }: Loss): Sendable[] {
+    const notRun = new ConnectionError(message, { cause });
+    const mayResend = (command: Sendable) => {
+      // Waiting is what a blocking read is for, so it may outlast any number of connections.
+      if (silent || !blockingMs(command)) command.resends = (command.resends ?? 0) + 1;
+      return resendsReads && (command.resends ?? 0) <= (silent ? 1 : MOST_RESENDS);
+    };
+
+    const again = this.#refused.splice(0);
+    const restarted = new Set<Transaction>();
+    for (const command of inFlight) {
+      const { name, transaction } = command;
+      if (transaction?.superseded) continue;
+      const mayHaveWritten = transaction
+        ? transaction.committed && transaction.writes && transaction.refusal !== "command"
+        : !isRead(command);
+      const startsOver = command === transaction?.commands[0] && !transaction.spoiled;
+      if (startsOver && !mayHaveWritten && mayResend(command)) restarted.add(transaction);
+
+      if (name === "quit") command.resolve(Buffer.from("OK"));
+      else if (mayHaveWritten) {
+        const text = `${message} The ${name} command was sent and may have run.`;
+        this.#losses.reject(command, new OutcomeUnknownError(text, { cause }));
+      } else if (
+        transaction ? restarted.has(transaction) : name === "select" || mayResend(command)
+      ) {
+        again.push(name.endsWith("subscribe") ? withNewReplyCount(command) : command);
+      } else this.#losses.reject(command, notRun);
+    }
+
+    const transactions = this.#transactions;
+    const discarded = `${message} The open transaction was discarded; end it with discard().`;
+    transactions.lose(new ConnectionError(discarded, { cause }), (open) => restarted.has(open));
+    // An earlier transaction would use up the refusal that a later one has coming.
+    const holdsBack = transactions.broken || transactions.watchLost;
+    return again.filter((command) => {
+      if (!holdsBack || !command.transaction?.superseded) return true;
+      this.#losses.reject(command, notRun);
+    });
+  }
+}
+
+/** iovalkey counts the replies to a subscription on the command, so one sent again needs a twin. */
+function withNewReplyCount(command: Sendable): Sendable {
+  return new Command(command.name, command.args as string[], {}, (error, count) => {
+    if (error) command.reject(error);
+    else command.resolve(count);
+  });
+}

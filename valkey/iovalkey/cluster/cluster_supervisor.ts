@@ -1,0 +1,112 @@
+import type { Callback, Redis } from "iovalkey";
+import type { ServerSupervisor } from "../server/server_supervisor.ts";
+import { CLOSED, ConnectionError } from "../../errors.ts";
+import {
+  type Activity,
+  Dependents,
+  type Supervisor,
+  supervisorOf,
+} from "../../connection/supervisor.ts";
+import { MAX_RETRIES_PER_REQUEST } from "../server/patched_redis.ts";
+import type { Sendable } from "../../commands/sendable.ts";
+import { LossReporter } from "../../connection/loss_reporter.ts";
+import type { ClusterInternals } from "../internals.ts";
+
+/** What a cluster client knows about its nodes, and about why it cannot reach them. */
+export class ClusterSupervisor implements Supervisor {
+  /** Its nodes and the connections of its iterators. */
+  readonly dependents = new Dependents();
+  /** Those who asked for the slots while a refresh was under way. */
+  readonly nextRefresh: Callback<void>[] = [];
+  readonly losses: LossReporter;
+  closed = false;
+  failures = 0;
+  /** Why the last attempt to connect failed, and whether another is likely to fail too. */
+  lastFailure?: { error: ConnectionError; lasting: boolean };
+  /** True if a node went away while it watched keys. */
+  watchLost = false;
+  /** Rejects the promise of the latest `connect()`. */
+  onAttemptFailed?: () => void;
+  readonly #cluster: ClusterInternals;
+  readonly #nodes = new WeakSet<object>();
+
+  constructor(cluster: ClusterInternals) {
+    this.#cluster = cluster;
+    // The first listener is the cluster's own.
+    this.losses = new LossReporter(cluster, () => cluster.listenerCount("error") > 1);
+  }
+
+  get epoch(): number {
+    return this.#cluster.connectionEpoch;
+  }
+
+  get address(): string {
+    return this.#cluster.startupNodes.map((node) =>
+      typeof node === "object" ? `${node.host ?? "127.0.0.1"}:${node.port ?? 6379}` : node
+    ).join(", ");
+  }
+
+  get activity(): Activity {
+    const { offlineQueue, delayQueue, _readyDelayedCallbacks } = this.#cluster;
+    const queues = [offlineQueue, _readyDelayedCallbacks, ...Object.values(delayQueue.queues)];
+    const nodes = [...this.dependents].filter((client) => this.#nodes.has(client))
+      .map((node) => supervisorOf(node).activity);
+    if (queues.some((queue) => queue?.length) || nodes.includes("busy")) return "busy";
+    return nodes.includes("blocked") ? "blocked" : "idle";
+  }
+
+  get failure(): ConnectionError {
+    if (this.closed) return new ConnectionError(CLOSED);
+    return this.lastFailure?.error ?? new ConnectionError(`Cannot connect to ${this.address}.`);
+  }
+
+  get maxRetries(): number {
+    const { maxRetriesPerRequest = MAX_RETRIES_PER_REQUEST } = this.#cluster.options.redisOptions ??
+      {};
+    return maxRetriesPerRequest === null || maxRetriesPerRequest < 0
+      ? Infinity
+      : maxRetriesPerRequest;
+  }
+
+  noteFailure(cause: Error, address: string, lasting: boolean): void {
+    const error = cause instanceof ConnectionError
+      ? new ConnectionError(cause.message, { cause: cause.cause })
+      : new ConnectionError(`Cannot connect to ${address}: ${cause.message}`, { cause });
+    this.lastFailure = { error, lasting };
+  }
+
+  /** Call it before iovalkey wraps the command's `reject`, so that it sees only the final error. */
+  reportLossOf(command: Sendable): void {
+    if (command.routed) return;
+    command.routed = true;
+    const { reject } = command;
+    command.reject = (error) => {
+      this.losses.report(command.promise, error);
+      reject.call(command, error);
+    };
+  }
+
+  /** The client of the master at `address`, which is "host:port" as in the cluster's `slots`. */
+  masterAt(address: string): Redis {
+    const pool = this.#cluster.connectionPool;
+    return pool.getInstanceByKey(address) ??
+      pool.findOrCreate(this.#cluster.natMapper(address)).redis;
+  }
+
+  /** Takes charge of a client that serves the cluster's commands. */
+  addNode(node: Redis): void {
+    const supervisor = supervisorOf<ServerSupervisor>(node);
+    supervisor.isNode = true;
+    this.#nodes.add(this.dependents.add(node));
+    supervisor.onClose = () => this.losses.told = false;
+    supervisor.onEnd = () => {
+      this.watchLost ||= supervisor.outbox.transactions.watchLost;
+      if (supervisor.closed) return;
+      this.failures += supervisor.failures;
+      // A node that fails may have been replaced.
+      if (supervisor.failures && this.#cluster.status === "ready") {
+        this.#cluster.refreshSlotsCache();
+      }
+    };
+  }
+}

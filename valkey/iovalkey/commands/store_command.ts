@@ -1,0 +1,110 @@
+import { Buffer } from "node:buffer";
+import { exists, getKeyIndexes } from "@iovalkey/commands";
+import calculateSlot from "cluster-key-slot";
+import type { RawArgument, RawCommand, RawReply } from "../../../core/redis/store.ts";
+import type { Sendable } from "../../commands/sendable.ts";
+import { type AnyClient, supervisorOf } from "../../connection/supervisor.ts";
+
+/** Sends a command to a client, a cluster, or one node of a cluster. */
+export type StoreSender = (command: RawCommand, to: AnyClient) => Promise<RawReply>;
+
+/** What all the commands of one store share. */
+interface StoreTerms {
+  database?: number;
+  timeoutMs?: number;
+  /** Sees each error before the caller does. */
+  classify?(error: Error): Error;
+}
+
+/** A sender that stays on the database that `client` is on, in the order of calls, at this moment. */
+export function storeSender(
+  client: AnyClient,
+  { timeoutMs, classify }: Omit<StoreTerms, "database"> = {},
+): StoreSender {
+  const terms = { database: supervisorOf(client).database, timeoutMs, classify };
+  return (words, to) => {
+    const command = new StoreCommand(words, terms);
+    to.sendCommand(command as never);
+    return command.promise;
+  };
+}
+
+/** iovalkey's table knows no key for these. */
+const KEY_AFTER_SUBCOMMAND = new Set(["memory", "object", "xinfo", "xgroup"]);
+
+/**
+ * Stands in for iovalkey's `Command`, without the work that a store has no use for: arguments are
+ * not spread, prefixed, checked or copied, and the reply is not converted.
+ */
+class StoreCommand implements Sendable {
+  readonly fromStore = true;
+  readonly name: string;
+  readonly args: Buffer[];
+  readonly promise: Promise<RawReply>;
+  readonly database?: number;
+  readonly timeoutMs?: number;
+  resolve!: (reply: unknown) => void;
+  #reject!: (error: Error) => void;
+  readonly #terms: StoreTerms;
+
+  constructor(command: RawCommand, terms: StoreTerms) {
+    this.name = command[0].toLowerCase();
+    this.args = command.slice(1) as Buffer[];
+    this.database = terms.database;
+    this.timeoutMs = terms.timeoutMs;
+    this.#terms = terms;
+    this.promise = new Promise((resolve, reject) => {
+      this.resolve = resolve as (reply: unknown) => void;
+      this.#reject = reject;
+    });
+  }
+
+  reject(error: Error): void {
+    this.#reject(this.#terms.classify?.(error) ?? error);
+  }
+
+  /** The supervisor serves `commandTimeout`. */
+  setTimeout(): void {}
+
+  getSlot(): number | null {
+    const key = this.args[this.#firstKeyIndex() ?? -1];
+    return key === undefined ? null : calculateSlot(key);
+  }
+
+  toWritable(): string | Buffer {
+    const args: RawArgument[] = this.args;
+    let text = `*${args.length + 1}\r\n$${this.name.length}\r\n${this.name}\r\n`;
+    let parts: RawArgument[] | undefined;
+    let size = 0;
+    for (const arg of args) {
+      if (typeof arg === "string") text += "$" + Buffer.byteLength(arg) + "\r\n" + arg + "\r\n";
+      else {
+        text += "$" + arg.length + "\r\n";
+        (parts ??= []).push(text, arg);
+        size += Buffer.byteLength(text) + arg.length;
+        text = "\r\n";
+      }
+    }
+    if (!parts) return text;
+
+    parts.push(text);
+    const bytes = Buffer.allocUnsafe(size + Buffer.byteLength(text));
+    let offset = 0;
+    for (const part of parts) {
+      if (typeof part === "string") offset += bytes.write(part, offset);
+      else {
+        bytes.set(part, offset);
+        offset += part.length;
+      }
+    }
+    return bytes;
+  }
+
+  #firstKeyIndex(): number | undefined {
+    const { name, args } = this;
+    // The table would list every one of a script's keys.
+    if (name.startsWith("eval")) return Number(args[1]) > 0 ? 2 : undefined;
+    if (KEY_AFTER_SUBCOMMAND.has(name)) return 1;
+    return exists(name) ? getKeyIndexes(name, args)[0] : 0;
+  }
+}

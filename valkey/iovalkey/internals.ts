@@ -1,0 +1,115 @@
+// Every member of iovalkey that this folder uses and that iovalkey does not document.
+// tests/valkey/internals_test.ts fails when an upgrade moves one.
+import type { EventEmitter } from "node:events";
+import type { Socket } from "node:net";
+import type { Buffer } from "node:buffer";
+import type { Callback, Cluster, ClusterOptions, Redis, RedisOptions } from "iovalkey";
+import type { Sendable } from "../commands/sendable.ts";
+
+export interface TimedCommand {
+  /** iovalkey clears this timer when the command settles, and starts none while it is set. */
+  _commandTimeoutTimer?: ReturnType<typeof setTimeout>;
+}
+
+/** What a pipeline hands to `sendCommand` to collect the bytes of its commands. */
+export interface PipelineStream {
+  isPipeline: true;
+  destination: { redis: unknown };
+  write(data: string | Buffer): void;
+}
+
+export interface Connector {
+  stream?: Socket;
+  firstError?: Error;
+  connect(emit: unknown): Promise<Socket>;
+  disconnect(): void;
+  connectToSentinel?(address: unknown, options?: RedisOptions): Redis;
+}
+
+export interface RedisInternals extends EventEmitter {
+  options: RedisOptions;
+  status: Redis["status"] | "monitoring";
+  stream: Socket;
+  connector: Connector;
+  condition: { select: number; auth?: string | string[]; subscriber: unknown };
+  prevCondition?: { select: number } | null;
+  commandQueue: {
+    length: number;
+    peekFront(): { command: Sendable } | undefined;
+    toArray(): { command: Sendable }[];
+    clear(): void;
+  };
+  connectionEpoch: number;
+  manuallyClosing: boolean;
+  reconnectTimeout?: ReturnType<typeof setTimeout> | null;
+  parseOptions(...args: unknown[]): void;
+  connect(): Promise<void>;
+  disconnect(reconnect?: boolean): void;
+  sendCommand(command: Sendable, stream?: PipelineStream): unknown;
+  setStatus(status: RedisInternals["status"], detail?: unknown): void;
+  silentEmit(event: string, detail?: unknown): boolean;
+  flushQueue(error?: Error): void;
+  recoverFromFatalError(commandError: Error, error: Error): void;
+  handleReconnection(error: Error, item: { command: Sendable }): void;
+  setSocketTimeout(): void;
+  _readyCheck(done: Callback<Record<string, string>>): void;
+}
+
+/** How a command or a pipeline is sent again, or given up, after an error. */
+export interface RetryHandlers {
+  connectionClosed(): void;
+  defaults(): void;
+}
+
+export interface ClusterInternals extends EventEmitter {
+  options: ClusterOptions;
+  status: Cluster["status"];
+  slots: string[][];
+  startupNodes: ConstructorParameters<typeof Cluster>[0];
+  retryAttempts: number;
+  connectionEpoch: number;
+  isRefreshing: boolean;
+  manuallyClosing: boolean;
+  reconnectTimeout?: ReturnType<typeof setTimeout> | null;
+  offlineQueue: { length: number };
+  _readyDelayedCallbacks: unknown[];
+  connectionPool: EventEmitter & {
+    getNodes(): Redis[];
+    getInstanceByKey(address: string): Redis | undefined;
+    findOrCreate(node: unknown): { redis: Redis };
+  };
+  subscriber: { subscriber: Redis | null; lastActiveSubscriber?: Redis | null };
+  delayQueue: {
+    queues: Record<string, { length: number } | null>;
+    timeouts: Record<string, ReturnType<typeof setTimeout> | null>;
+    push(
+      bucket: string,
+      retry: () => void,
+      options: { timeout: number; callback(done: () => void): void },
+    ): void;
+    execute(bucket: string): void;
+  };
+  connect(): Promise<void>;
+  disconnect(reconnect?: boolean): void;
+  nodes(role?: string): Redis[];
+  sendCommand(command: Sendable, stream?: PipelineStream, node?: unknown): unknown;
+  refreshSlotsCache(done?: Callback<void>): void;
+  delayUntilReady(done: Callback): void;
+  invokeReadyDelayedCallbacks(error?: Error): void;
+  getInfoFromNode(node: Pick<Redis, "duplicate">, done: Callback<void>): void;
+  readyCheck(done: Callback<string>): void;
+  handleError(error: Error, budget: { value?: number }, handlers: RetryHandlers): void;
+  handleCloseEvent(reason?: Error): void;
+  flushQueue(error: Error): void;
+  clearNodesRefreshInterval(): void;
+  natMapper(address: string): unknown;
+}
+
+export interface PipelineInternals {
+  redis: { sendCommand(command: Sendable): unknown };
+  isCluster: boolean;
+  length: number;
+  reject(error: Error): void;
+  sendCommand(command: Sendable): unknown;
+  addBatch(commands: unknown[][]): this;
+}
