@@ -6,8 +6,6 @@ import { apply, type RedisOperation } from "./outcome.ts";
 import { slotOf } from "./slot.ts";
 import type { RawArgument, RawCommand, RawReply, RedisStore } from "./store.ts";
 
-/** With the backoff between them, about half a minute. */
-const TRIES_WHILE_MOVING = 24;
 /** Clocks this close count as agreeing, so that a time of expiry arrives to the millisecond. */
 export const CLOCK_TOLERANCE_MS = 1000;
 
@@ -70,13 +68,18 @@ export class Endpoint {
     return this.patiently(() => apply(this.store, this.operation, () => this.#send(command), 1));
   }
 
-  /** Tries `send` again while its keys are between two nodes. */
+  /** Tries `send` again while its keys are between two nodes, for as long as the timeout. */
   async patiently<Reply>(send: () => Promise<Reply>): Promise<Reply> {
+    let deadline: number | undefined;
     for (let tries = 1;; tries++) {
       try {
         return await send();
       } catch (error) {
-        if (kindOf(error) !== "moving" || tries === TRIES_WHILE_MOVING) throw error;
+        if (kindOf(error) !== "moving") throw error;
+        deadline ??= Date.now() + this.operation.timeout * 1000;
+        if (Date.now() > deadline) {
+          throw new Error("The cluster has not settled: a slot is still moving", { cause: error });
+        }
         await pause(backoff(tries), this.operation.stopped);
       }
     }

@@ -176,6 +176,8 @@ Deno.test("keys are read from, and written to, a slot that is half moved", async
 
   // A draft can be renamed only once the slot has settled.
   await from.client.rpush("{slot}large", ...items(9000));
+  const impatient = cluster.client.importEntries(from.client.exportEntries(), { timeout: 3 });
+  await bulkError(impatient, /has not settled/);
   const onEach = (...command: [string, string]) =>
     Promise.all(resharder.masters.map(({ admin }) => admin.call(...command)));
   await onEach("CONFIG", "RESETSTAT");
