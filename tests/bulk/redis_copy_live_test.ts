@@ -187,3 +187,20 @@ Deno.test("keys are read from, and written to, a slot that is half moved", async
   assert.equal((await restored).count, 1);
   await assertSameData(cluster.client, from.client);
 });
+
+Deno.test("on a cluster, a busy stream with pending entries is read at one instant", async () => {
+  await using cluster = await startValkeyCluster();
+  await using to = await startValkey();
+  const { client } = cluster;
+  await client.xgroup("CREATE", "jobs", "workers", "0", "MKSTREAM");
+  const work = () =>
+    client.multi().xadd("jobs", "MAXLEN", 20, "*", "task", "mail")
+      .xreadgroup("GROUP", "workers", "ada", "STREAMS", "jobs", ">").exec();
+  await work();
+  await using _ = keepWriting(work);
+  for (let round = 0; round < 10; round++) {
+    assert((await to.client.importEntries(client.exportEntries(), { overwrite: true })).ok);
+    const [[newest]] = await to.client.xrevrange("jobs", "+", "-", "COUNT", 1);
+    assert.equal((await to.client.xpending("jobs", "workers"))[2], newest);
+  }
+});
