@@ -52,8 +52,10 @@ export function redisStore(ofClient: Transport, { timeout }: RedisStoreOptions):
       const elements = command.map(textIfExact);
       return elements.every(isText) ? "shared" : asPathRequest(elements) ? "own-request" : "none";
     },
-    scan: (glob) => Promise.resolve([pages(glob)]),
-    size: () => send(["DBSIZE"]).then(Number),
+    scan: pages,
+    async *size() {
+      yield [Number(await send(["DBSIZE"]))];
+    },
     subscribe: (channel, signal) => subscribe(transport, channel, { signal }),
   };
 }

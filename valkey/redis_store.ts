@@ -5,11 +5,10 @@ import type { RedisStore, RedisStoreOptions } from "../core/redis/store.ts";
 import type { AnyClient } from "./connection/supervisor.ts";
 import { ConnectionError } from "./errors.ts";
 import { storeSender } from "./iovalkey/commands/store_command.ts";
-import { masterNodes } from "./iterators/master_nodes.ts";
 import { messages } from "./iterators/messages.ts";
-import { scanNode } from "./iterators/scan_keys.ts";
+import { keyPages, sizePages } from "./scan/keyspace.ts";
 
-const SCAN_COUNT = "1000";
+const SCAN_COUNT = 1000;
 
 /** A client or cluster as the bulk verbs, `copy` and Deno.Kv see it. */
 export function redisStore(client: AnyClient, { timeout }: RedisStoreOptions): RedisStore {
@@ -17,6 +16,7 @@ export function redisStore(client: AnyClient, { timeout }: RedisStoreOptions): R
     timeoutMs: timeout && timeout * 1000,
     classify: (error) => classified(error, kindOfError(error)),
   });
+  const terms = (signal: AbortSignal) => ({ send, signal, patienceMs: (timeout ?? 30) * 1000 });
   return {
     keyPrefix: String(client.options.keyPrefix ?? ""),
     slotTag: client.isCluster ? tagFor : undefined,
@@ -24,15 +24,8 @@ export function redisStore(client: AnyClient, { timeout }: RedisStoreOptions): R
     isClosed: () => client.status === "end",
     send: (command) => send(command, client),
     route: () => "shared",
-    async scan(glob) {
-      const nodes = await masterNodes(client);
-      return nodes.map((node) => scanNode(node, send, ["MATCH", glob, "COUNT", SCAN_COUNT]));
-    },
-    async size() {
-      const nodes = await masterNodes(client);
-      const sizes = await Promise.all(nodes.map((node) => send(["DBSIZE"], node)));
-      return sizes.reduce<number>((sum, size) => sum + Number(size), 0);
-    },
+    scan: (glob, signal) => keyPages(client, terms(signal), { glob, count: SCAN_COUNT }),
+    size: (signal) => sizePages(client, terms(signal)),
     subscribe: (channel, signal) => messages(client, [channel], { signal }),
   };
 }

@@ -31,10 +31,13 @@ export interface RedisStore {
   send(command: RawCommand): Promise<RawReply>;
   /** Whether the protocol has a way to carry the command's bytes, and at what price. */
   route(command: RawCommand): "shared" | "own-request" | "none";
-  /** The pages of a SCAN, for each node. */
-  scan(glob: string): Promise<AsyncIterator<Uint8Array[], void>[]>;
-  /** The sum of every node's DBSIZE. */
-  size(): Promise<number>;
+  /**
+   * Pages with every matching key that exists from the first page to the last, or else an error. Keys
+   * may repeat, and pages may be empty. It stops waiting for a cluster to settle on `signal`.
+   */
+  scan(glob: string, signal: AbortSignal): AsyncIterator<Uint8Array[], void>;
+  /** Pages of numbers that add up to the count of all keys, on the same terms. */
+  size(signal: AbortSignal): AsyncIterator<number[], void>;
   /** Whether the client has given up its connection for good. */
   isClosed?(): boolean;
   /** Subscribes until `signal` aborts. */

@@ -1,13 +1,11 @@
-import type { Buffer } from "node:buffer";
-import type { Redis } from "iovalkey";
 import { escapeGlob } from "../../core/redis/verbs/scan_pages.ts";
 import { unlessAborted } from "../../core/unless_aborted.ts";
-import { type AnyClient, supervisorOf } from "../connection/supervisor.ts";
-import { ConnectionError } from "../errors.ts";
+import type { AnyClient } from "../connection/supervisor.ts";
 import { type StoreSender, storeSender } from "../iovalkey/commands/store_command.ts";
-import { masterNodes } from "./master_nodes.ts";
+import { keyPages } from "../scan/keyspace.ts";
 
-const MOST_RESTARTS = 3;
+/** Twice the time that a cluster takes by default to notice a dead master. */
+const PATIENCE_MS = 30_000;
 
 /** Options of `scanKeys`. */
 export interface ScanKeysOptions {
@@ -38,48 +36,21 @@ export function scanKeys(
 async function* keysOf(
   client: AnyClient,
   send: StoreSender,
-  { match = "*", type, count = 1000, signal }: ScanKeysOptions,
+  { match = "*", type, count = 1000, signal = new AbortController().signal }: ScanKeysOptions,
 ): AsyncGenerator<string, void> {
-  signal?.throwIfAborted();
+  signal.throwIfAborted();
   const prefix = String(client.options.keyPrefix ?? "");
-  const filter = ["MATCH", escapeGlob(prefix) + match, "COUNT", String(count)];
-  if (type !== undefined) filter.push("TYPE", type);
-  for (const node of await unlessAborted(masterNodes(client), signal)) {
-    for await (const page of scanNode(node, send, filter, signal)) {
-      for (const key of page) {
-        signal?.throwIfAborted();
-        yield key.toString().slice(prefix.length);
-      }
+  const pages = keyPages(
+    client,
+    { send, signal, patienceMs: PATIENCE_MS },
+    { glob: escapeGlob(prefix) + match, type, count },
+  );
+  for (;;) {
+    const page = await unlessAborted(pages.next(), signal);
+    if (page.done) return;
+    for (const key of page.value) {
+      signal.throwIfAborted();
+      yield key.toString().slice(prefix.length);
     }
-  }
-}
-
-/** The pages of one node's SCAN. */
-export async function* scanNode(
-  node: Redis,
-  send: StoreSender,
-  filter: string[],
-  signal?: AbortSignal,
-) {
-  const connection = () => supervisorOf(node).epoch;
-  let cursor = "0";
-  let cursorConnection = 0;
-  for (let restarts = 0;;) {
-    signal?.throwIfAborted();
-    const reply = await unlessAborted(send(["SCAN", cursor, ...filter], node), signal);
-    // After a restart or a failover, the old cursor would skip keys without a sign.
-    if (cursor !== "0" && cursorConnection !== connection()) {
-      if (++restarts > MOST_RESTARTS) {
-        throw new ConnectionError(
-          `scanKeys: ${supervisorOf(node).address} keeps dropping the connection.`,
-        );
-      }
-      cursor = "0";
-      continue;
-    }
-    const [next, keys] = reply as [Buffer, Buffer[]];
-    [cursor, cursorConnection] = [next.toString(), connection()];
-    yield keys;
-    if (cursor === "0") return;
   }
 }

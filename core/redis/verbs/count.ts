@@ -1,7 +1,7 @@
 import { checkOptions } from "../../arguments.ts";
 import { Operation } from "../../bulk/operation.ts";
 import type { BulkOptions } from "../../bulk/types.ts";
-import { distinctPages, toGlob } from "./scan_pages.ts";
+import { distinctPages, readAhead, toGlob } from "./scan_pages.ts";
 import type { RedisStore } from "../store.ts";
 import type { KeySelector } from "../types.ts";
 
@@ -20,5 +20,11 @@ export async function count(
 export async function countAll(store: RedisStore, options: BulkOptions = {}): Promise<number> {
   if (store.keyPrefix !== "") return await count(store, { match: "*" }, options);
   checkOptions(options);
-  return await new Operation(options).run((operation) => operation.request(() => store.size()));
+  return await new Operation<string>(options).run(async (operation) => {
+    let total = 0;
+    for await (const sizes of readAhead(operation, store.size(operation.stopped))) {
+      for (const size of sizes) total += size;
+    }
+    return total;
+  });
 }

@@ -15,6 +15,10 @@ export class NameSet {
   #slots = new Float64Array(1024);
   #size = 0;
 
+  get size(): number {
+    return this.#size;
+  }
+
   /** Adds `name`, and says whether it is new. */
   add(name: Uint8Array): boolean {
     const slot = this.#slotOf(name);

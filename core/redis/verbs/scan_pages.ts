@@ -28,23 +28,29 @@ export function toGlob(selector: KeySelector, { allowEmpty }: { allowEmpty: bool
 }
 
 /** The whole names of the keys under the client's prefix that match `glob`. Keys may repeat. */
-export async function* scanPages(
+export function scanPages(
   store: RedisStore,
   operation: RedisOperation,
   glob: string,
 ): AsyncGenerator<Uint8Array[], void> {
-  let nodes = await operation.request(() => store.scan(escapeGlob(store.keyPrefix) + glob));
-  const askAll = () => {
-    const pages = Promise.all(nodes.map((node) => operation.request(() => node.next())));
-    // It is awaited only after the caller has dealt with the pages before.
-    pages.catch(() => {});
-    return pages;
+  return readAhead(operation, store.scan(escapeGlob(store.keyPrefix) + glob, operation.stopped));
+}
+
+/** The pages that are not empty, each asked for under the call's timeout and one ahead of its use. */
+export async function* readAhead<Item>(
+  operation: RedisOperation,
+  pages: AsyncIterator<Item[], void>,
+): AsyncGenerator<Item[], void> {
+  const ask = () => {
+    const page = operation.request(() => pages.next());
+    // It is awaited only after the caller has dealt with the page before.
+    page.catch(() => {});
+    return page;
   };
-  for (let ahead = askAll(); nodes.length > 0;) {
-    const pages = await ahead;
-    nodes = nodes.filter((_, index) => !pages[index].done);
-    ahead = askAll();
-    for (const { value } of pages) if (value?.length) yield value;
+  for (let page = await ask(); !page.done;) {
+    const ahead = ask();
+    if (page.value.length > 0) yield page.value;
+    page = await ahead;
   }
 }
 

@@ -1,0 +1,87 @@
+import { isIP } from "node:net";
+import type { Cluster } from "iovalkey";
+import type { RawArgument } from "../../core/redis/store.ts";
+import { type AnyClient, supervisorOf } from "../connection/supervisor.ts";
+import type { ClusterSupervisor } from "../iovalkey/cluster/cluster_supervisor.ts";
+import type { StoreSender } from "../iovalkey/commands/store_command.ts";
+
+/** What all the requests of one scan share. */
+export interface ScanTerms {
+  send: StoreSender;
+  signal: AbortSignal;
+  /** How long a cluster may take to settle. */
+  patienceMs: number;
+}
+
+/** Where a node is, as CLUSTER NODES says. */
+export interface Endpoint {
+  ip: string;
+  port: number;
+  hostname?: string;
+}
+
+/** One server, as a scan talks to it. */
+export class Node {
+  readonly #client: AnyClient;
+  readonly #terms: ScanTerms;
+
+  constructor(client: AnyClient, terms: ScanTerms) {
+    this.#client = client;
+    this.#terms = terms;
+  }
+
+  get address(): string {
+    return supervisorOf(this.#client).address;
+  }
+
+  /** While this stays the same, so does the process at the other end. */
+  get connection(): number {
+    return supervisorOf(this.#client).epoch;
+  }
+
+  /** Commands asked in one tick travel together, in order. */
+  ask<Reply = unknown>(name: string, ...args: (RawArgument | number)[]): Promise<Reply> {
+    const { send, signal } = this.#terms;
+    if (signal.aborted) return Promise.reject(signal.reason);
+    const words = args.map((arg) => typeof arg === "number" ? String(arg) : arg);
+    return send([name, ...words], this.#client) as Promise<Reply>;
+  }
+}
+
+/** The servers of a cluster. A server is the same `Node` until its connection ends. */
+export class ClusterNodes {
+  readonly terms: ScanTerms;
+  /** Sends a command to wherever its key is. */
+  readonly routed: Node;
+  readonly #cluster: Cluster;
+  readonly #nodes = new WeakMap<AnyClient, Node>();
+
+  constructor(cluster: Cluster, terms: ScanTerms) {
+    this.terms = terms;
+    this.routed = new Node(cluster, terms);
+    this.#cluster = cluster;
+  }
+
+  /** The masters that the client knows of. */
+  async masters({ refresh }: { refresh: boolean }): Promise<Node[]> {
+    const cluster = this.#cluster;
+    if (refresh && cluster.status === "ready") {
+      await new Promise((done) => cluster.refreshSlotsCache(done));
+    }
+    // Until it is ready, a cluster lists its startup nodes.
+    while (cluster.status !== "ready") await this.routed.ask("ping");
+    return cluster.nodes("master").map((client) => this.#nodeOf(client));
+  }
+
+  /** A master that may have no slot yet, by the kind of name that the cluster gives the others. */
+  at({ ip, port, hostname }: Endpoint): Node {
+    const [known] = this.#cluster.slots.find(Boolean) ?? [""];
+    const host = hostname && !isIP(known.slice(0, known.lastIndexOf(":"))) ? hostname : ip;
+    return this.#nodeOf(supervisorOf<ClusterSupervisor>(this.#cluster).masterAt(`${host}:${port}`));
+  }
+
+  #nodeOf(client: AnyClient): Node {
+    if (!this.#nodes.has(client)) this.#nodes.set(client, new Node(client, this.terms));
+    return this.#nodes.get(client)!;
+  }
+}

@@ -1,0 +1,118 @@
+import type { Buffer } from "node:buffer";
+import calculateSlot from "cluster-key-slot";
+import { globMatcher } from "../../core/redis/select/glob.ts";
+import type { Node } from "./node.ts";
+import { heldThroughout, type NodeView, viewOf } from "./node_view.ts";
+import { type ScanFilter, scanNode } from "./scan_node.ts";
+import type { SlotSurvey } from "./slot_survey.ts";
+
+/** A slot is listed in one reply, so one with more keys than this would stall the server. */
+const CROWDED = 100_000;
+/** So few commands that the server most likely runs them, and the views around them, in one go. */
+export const SLOTS_AT_ONCE = 200;
+const KEYS_AT_ONCE = 10_000;
+const ALL_KEYS = 2 ** 31 - 1;
+
+type Pages = AsyncGenerator<Buffer[], void>;
+
+/** The three ways to read the key names of slots. Each ticks off what it is sure to have read. */
+export class SlotReader {
+  readonly #survey: SlotSurvey;
+  readonly #filter: ScanFilter;
+  readonly #matches: (name: Buffer) => boolean;
+
+  constructor(survey: SlotSurvey, filter: ScanFilter) {
+    this.#survey = survey;
+    this.#filter = filter;
+    this.#matches = globMatcher(filter.glob);
+  }
+
+  /** By SCAN, which is the cheapest for most of a node, but takes long enough for slots to move. */
+  async *scan(master: Node, slots: number[], before: NodeView, { sift }: { sift: boolean }): Pages {
+    yield* sift ? this.#scanFor(master, slots) : scanNode(master, this.#filter);
+    this.#survey.tickOff(heldThroughout(slots, before, await viewOf(master)));
+  }
+
+  /** By GETKEYSINSLOT, which is over before a slot can move. */
+  async *list(master: Node, slots: number[], view: NodeView): Pages {
+    const counts = await Promise.all(slots.map((slot) => countKeys(master, slot)));
+    const crowded: number[] = [];
+    let [batch, keys]: [number[], number] = [[], 0];
+    for (const [index, slot] of slots.entries()) {
+      if (counts[index] > CROWDED) crowded.push(slot);
+      else [batch, keys] = [[...batch, slot], keys + counts[index]];
+      if (batch.length < SLOTS_AT_ONCE && keys < KEYS_AT_ONCE && index < slots.length - 1) continue;
+      const { replies, held } = await askOfSlots(master, batch, (slot) => listKeys(master, slot));
+      yield* this.#select(held.flatMap((slot) => replies.get(slot)!));
+      this.#survey.tickOff(held);
+      [batch, keys] = [[], 0];
+    }
+    if (crowded.length > 0) yield* this.scan(master, crowded, view, { sift: true });
+  }
+
+  /**
+   * A slot that is split between two nodes. Its keys go one way, so each is found if the owner is
+   * read before the target. `onRead` is called if this is the first full reading of the slot.
+   */
+  async *readLeaving(owner: Node, slot: number, onRead?: () => void): Pages {
+    const before = await viewOf(owner);
+    const endpoint = before?.leaving.get(slot);
+    if (!endpoint) return;
+    const target = this.#survey.nodes.at(endpoint);
+    if (!await viewOf(target)) return;
+    const lists: Buffer[][] = [];
+    for (const holder of [owner, target]) {
+      if (await countKeys(holder, slot) > CROWDED) yield* this.#scanFor(holder, [slot]);
+      else lists.push(await listKeys(holder, slot));
+    }
+    const after = await viewOf(owner);
+    const wentOneWay = before!.era === after?.era && before!.arrivals === after.arrivals &&
+      JSON.stringify(endpoint) === JSON.stringify(after.leaving.get(slot));
+    if (!wentOneWay) return;
+    yield* this.#select(lists.flat());
+    if (this.#survey.tickOff([slot]).length > 0) onRead?.();
+  }
+
+  async *#scanFor(node: Node, slots: number[]): Pages {
+    const wanted = new Set(slots);
+    for await (const page of scanNode(node, this.#filter)) {
+      yield page.filter((name) => wanted.has(calculateSlot(name)));
+    }
+  }
+
+  /** Does for listed names what SCAN's options do. */
+  async *#select(names: Buffer[]): Pages {
+    const { type, count } = this.#filter;
+    for (let start = 0; start < names.length; start += count) {
+      const page = names.slice(start, start + count).filter(this.#matches);
+      const types = type === undefined
+        ? undefined
+        : await Promise.all(page.map((name) => this.#survey.nodes.routed.ask("type", name)));
+      yield page.filter((_, at) =>
+        !types || String(types[at]).toLowerCase() === type!.toLowerCase()
+      );
+    }
+  }
+}
+
+/** Asks about each slot in one round trip, and tells for which of them the reply covers every key. */
+export async function askOfSlots<Reply>(
+  master: Node,
+  slots: number[],
+  ask: (slot: number) => Promise<Reply>,
+): Promise<{ replies: Map<number, Reply>; held: number[] }> {
+  const [before, replies, after] = await Promise.all([
+    viewOf(master),
+    Promise.all(slots.map(async (slot) => [slot, await ask(slot)] as const)),
+    viewOf(master),
+  ]);
+  return { replies: new Map(replies), held: heldThroughout(slots, before, after) };
+}
+
+export function countKeys(node: Node, slot: number): Promise<number> {
+  return node.ask("cluster", "countkeysinslot", slot).then(Number);
+}
+
+function listKeys(node: Node, slot: number): Promise<Buffer[]> {
+  return node.ask("cluster", "getkeysinslot", slot, ALL_KEYS);
+}
