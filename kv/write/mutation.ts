@@ -18,7 +18,7 @@ export interface Mutation extends Job<Deno.KvKey> {
 
 /** Records a key or expiry that no store takes as a failed key, and then gives nothing. */
 export function toSet(
-  operation: KvOperation,
+  operation: Pick<KvOperation, "fail">,
   key: Deno.KvKey,
   value: unknown,
   expireIn: number | undefined,

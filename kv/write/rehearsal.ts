@@ -35,7 +35,7 @@ export function rehearsal(
   };
 }
 
-function excessOf({ id, value, bytes }: Mutation): string | undefined {
+export function excessOf({ id, value, bytes }: Mutation): string | undefined {
   if (id.length > MAX_KEY_BYTES) return `Key too large for write (max ${MAX_KEY_BYTES} bytes)`;
   if (bytes > SURELY_FITS_BYTES && storedBytes(value) > MAX_VALUE_BYTES) {
     return `Value too large (max ${MAX_VALUE_BYTES} bytes)`;

@@ -28,6 +28,10 @@ export class NameSet {
     return true;
   }
 
+  has(name: Uint8Array): boolean {
+    return this.#slots[this.#slotOf(name)] !== 0;
+  }
+
   #slotOf(name: Uint8Array): number {
     const mask = this.#slots.length - 1;
     let hash = 0x811c9dc5; // FNV-1a

@@ -1,0 +1,29 @@
+import { withBlob } from "./blob/access.ts";
+import { BlobKeys } from "./blob/layout.ts";
+import { discard, storedIds } from "./blob/leftovers.ts";
+import { checkKvOptions, type KvOptions } from "./store/options.ts";
+import { commit } from "./write/commit.ts";
+
+/**
+ * Deletes the blob at `key` in one commit, and then its parts and those of any abandoned write.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { tempKv } from "@scope/kvkit/fixtures";
+ * import { countAll, deleteBlob, setBlob } from "@scope/kvkit/kv";
+ *
+ * await using kv = await tempKv();
+ * await setBlob(["avatar", 1], new Uint8Array(300_000), { kv });
+ * await deleteBlob(["avatar", 1], { kv });
+ * assert.equal(await countAll({ kv }), 0);
+ * ```
+ */
+export async function deleteBlob(key: Deno.KvKey, options: KvOptions = {}): Promise<void> {
+  checkKvOptions(options);
+  await withBlob(new BlobKeys(key), options, async (access) => {
+    const { kv, operation, keys } = access;
+    await commit(kv, operation, () => kv.atomic().delete(keys.head));
+    await discard(access, await storedIds(access));
+  });
+}

@@ -1,0 +1,41 @@
+import { NameSet } from "../../core/redis/verbs/name_set.ts";
+import { fromByteText } from "../codec/byte_text.ts";
+import { encodeKey } from "../codec/encode_key.ts";
+import type { Selection } from "../read/selection.ts";
+import type { Change } from "./change.ts";
+
+/**
+ * The keys that entries were moved to within the selection, where the scan may yet meet them. They
+ * are remembered by name, since the app can give a moved entry a new versionstamp first.
+ */
+export class Arrivals {
+  readonly #selection: Selection;
+  #arrived?: NameSet;
+  /** The scan can see a move before its commit is answered. */
+  readonly #underWay = new Set<Promise<unknown>>();
+
+  constructor(selection: Selection) {
+    this.#selection = selection;
+  }
+
+  /** Notes the moves among `changes` if `commit` applies them. */
+  watch(changes: Change[], commit: Promise<boolean>): Promise<boolean> {
+    const moves = changes.filter(({ target, write }) => target && this.#selection.has(write!.key));
+    if (moves.length === 0) return commit;
+    const arrived = this.#arrived ??= new NameSet();
+    const noted = commit.then((applied) => {
+      if (applied) { for (const { write } of moves) arrived.add(fromByteText(write!.id)); }
+      return applied;
+    }).finally(() => this.#underWay.delete(noted));
+    this.#underWay.add(noted);
+    return noted;
+  }
+
+  /** Those of `entries` that no move brought there. */
+  async others<Entry extends { key: Deno.KvKey }>(entries: Entry[]): Promise<Entry[]> {
+    const arrived = this.#arrived;
+    if (!arrived) return entries;
+    await Promise.all(this.#underWay);
+    return entries.filter(({ key }) => !arrived.has(fromByteText(encodeKey(key))));
+  }
+}
