@@ -1,6 +1,8 @@
 import { kindOf } from "../failure.ts";
 import type { RawArgument, RawReply, RedisStore } from "./store.ts";
 
+type Send = RedisStore["send"];
+
 /** A Lua script that touches only the keys it is given. It outlives a flushed script cache. */
 export class Script {
   readonly #forValkey: Variant;
@@ -22,14 +24,19 @@ export class Script {
     this.#forUpstash = new Variant(`#!lua flags=${upstashFlags}\n${body}`, suffix);
   }
 
-  /** Sends the script in this tick. */
-  run(store: RedisStore, keys: RawArgument[], args: RawArgument[]): Promise<RawReply> {
+  /** Sends the script in this tick. `send` stands in for the store's own, for each try. */
+  run(
+    store: RedisStore,
+    keys: RawArgument[],
+    args: RawArgument[],
+    send: Send = store.send,
+  ): Promise<RawReply> {
     const words = [String(keys.length), ...keys, ...args];
-    if (store.isUpstash) return this.#forUpstash.run(store, words);
-    return this.#forValkey.run(store, words).catch((error) => {
+    if (store.isUpstash) return this.#forUpstash.run(store, words, send);
+    return this.#forValkey.run(store, words, send).catch((error) => {
       // Only a primary says this, and it can still be read.
       if (!this.#withoutFlags || kindOf(error) !== "writes-stopped") throw error;
-      return this.#withoutFlags.run(store, words);
+      return this.#withoutFlags.run(store, words, send);
     });
   }
 }
@@ -37,6 +44,8 @@ export class Script {
 class Variant {
   readonly #source: string;
   readonly #suffix: string;
+  /** Until it has sent the source, a store's server is unlikely to have it. */
+  readonly #senders = new WeakSet<RedisStore>();
   #hash?: string;
   #hashing?: Promise<void>;
 
@@ -45,11 +54,14 @@ class Variant {
     this.#suffix = suffix;
   }
 
-  run(store: RedisStore, words: RawArgument[]): Promise<RawReply> {
-    const bySource = () => store.send([`EVAL${this.#suffix}`, this.#source, ...words]);
+  run(store: RedisStore, words: RawArgument[], send: Send): Promise<RawReply> {
+    const bySource = () => send([`EVAL${this.#suffix}`, this.#source, ...words]);
     // The hash comes in a later tick, and waiting for it would put this call behind later ones.
-    if (!this.#hash) return bySource().finally(() => this.#hashing ??= this.#computeHash());
-    return store.send([`EVALSHA${this.#suffix}`, this.#hash, ...words]).catch((error) => {
+    if (!this.#hash || !this.#senders.has(store)) {
+      this.#senders.add(store);
+      return bySource().finally(() => this.#hashing ??= this.#computeHash());
+    }
+    return send([`EVALSHA${this.#suffix}`, this.#hash, ...words]).catch((error) => {
       if (kindOf(error) !== "script-missing") throw error;
       return bySource();
     });

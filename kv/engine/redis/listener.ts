@@ -24,13 +24,6 @@ interface Held {
   message: Message;
 }
 
-/** The first message left in the queue, and when it is due by this process's clock. */
-interface Head {
-  id: string;
-  score: number;
-  dueAt: number;
-}
-
 /** Claims messages, renews their leases while their handlers run, and settles them. */
 export class Listener implements QueueListener {
   readonly #database: Database;
@@ -45,6 +38,8 @@ export class Listener implements QueueListener {
     for (const { resolve, reject } of batch) sent.then(resolve, reject);
   });
   readonly #renewer = setInterval(() => this.#renew(), RENEW_MS);
+  /** Of `performance.now()`. */
+  #serverClockAhead = 0;
 
   constructor(database: Database, writer: Writer, notices: Notices) {
     this.#database = database;
@@ -61,7 +56,7 @@ export class Listener implements QueueListener {
         // No handler has seen these, so they need not wait for their leases to end.
         await Promise.allSettled(claimed.held.map((held) => this.#send("renew", held, 0)));
       } else if (claimed?.held.length) return claimed.held.map((held) => this.#deliver(held));
-      else if (claimed) await this.#waitForWork(claimed.head);
+      else if (claimed) await this.#waitForWork(claimed.firstDueAt);
       else if (!closed.aborted) await this.#alarm.wait();
     }
     return [];
@@ -72,31 +67,32 @@ export class Listener implements QueueListener {
     await this.#notices.remove(this.#alarm);
   }
 
-  async #claim(most: number): Promise<{ held: Held[]; head: Head }> {
+  async #claim(most: number): Promise<{ held: Held[]; firstDueAt: number }> {
     const { store, layout } = this.#database;
     const claim = crypto.randomUUID();
     const words = [claim, `${Math.min(most, MOST_PER_CLAIM)}`, `${LEASE_MS}`];
     const reply = await this.#database.run((isRepeat) =>
       CLAIM.run(store, layout.fixedKeys, [...words, isRepeat ? "again" : ""])
     );
-    const [id, score, now, ...rest] = (reply as RawReply[]).map(text);
+    const [firstDueAt, now, ...rest] = (reply as RawReply[]).map(text);
     const held: Held[] = [];
     for (let at = 0; at < rest.length; at += 3) {
       const message = fromMessageRecord(rest[at + 2]);
       held.push({ id: rest[at], claim, failures: Number(rest[at + 1]), message });
     }
-    const dueAt = performance.now() + Number(score) - Number(now);
-    return { held, head: { id, score: Number(score), dueAt } };
+    this.#serverClockAhead = Number(now) - performance.now();
+    return { held, firstDueAt: Number(firstDueAt) };
   }
 
   /** A poll is one plain command, which only shows whether a claim is worth its several. */
-  async #waitForWork(head: Head): Promise<void> {
+  async #waitForWork(firstDueAt: number): Promise<void> {
     const { store, layout } = this.#database;
     const peek = () => store.send(["ZRANGE", layout.queueKey, "0", "0", "WITHSCORES"]);
-    while (!await this.#alarm.wait(head.dueAt - performance.now())) {
-      if (head.dueAt - performance.now() < 2) return;
-      const [id, score] = await this.#database.run(peek).catch(() => []) as RawReply[];
-      if (text(id) !== head.id || Number(text(score)) !== head.score) return;
+    const timeLeft = () => firstDueAt - this.#serverClockAhead - performance.now();
+    while (timeLeft() > 0 && !await this.#alarm.wait(timeLeft() + 1)) {
+      // A fault, or a queue that is gone, is for the claim to report.
+      const [, score = 0] = await this.#database.run(peek).catch(() => []) as RawReply[];
+      firstDueAt = Number(text(score));
     }
   }
 

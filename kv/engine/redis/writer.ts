@@ -80,13 +80,16 @@ export class Writer {
       notice,
     );
 
-    const sender = !store.isUpstash ? store : publishing(store, [
+    const send = !store.isUpstash ? store.send : publishing(store, [
       ...notice ? [[layout.entriesChannel, notice]] : [],
       ...has("enqueue") ? [[layout.queueChannel, "1"]] : [],
     ]);
     const sweeping = this.#sweeper.sweepIfDue();
     try {
-      const reply = await this.#database.run(() => COMMIT.run(sender, declared.keys, words), true);
+      const reply = await this.#database.run(
+        () => COMMIT.run(store, declared.keys, words, send),
+        true,
+      );
       if (sweeping) await sweeping;
       this.#settle(writes, text(reply));
     } finally {
@@ -140,14 +143,13 @@ function weigh({ request }: Write): number {
 }
 
 /** Upstash documents no PUBLISH inside a script, so there it follows in the same request. */
-function publishing(store: RedisStore, notices: string[][]): RedisStore {
-  return {
-    ...store,
-    async send(command) {
-      const sent = [command, ...notices.map((notice) => ["PUBLISH", ...notice])]
-        .map((words) => store.send(words as typeof command));
-      await Promise.allSettled(sent);
-      return await sent[0];
-    },
+function publishing(store: RedisStore, notices: string[][]): RedisStore["send"] {
+  return async (command) => {
+    const reply = store.send(command);
+    await Promise.allSettled([
+      reply,
+      ...notices.map((notice) => store.send(["PUBLISH", ...notice])),
+    ]);
+    return await reply;
   };
 }

@@ -20,7 +20,7 @@ end
 
 /**
  * KEYS: the fixed ones. ARGV: a new claim, the most messages, the lease in milliseconds, and "again"
- * if this claim's reply may have been lost. Replies with the id and score of the first message left,
+ * if this claim's reply may have been lost. Replies with when the first message left is due,
  * the time, and then the id, failures and record of each message claimed.
  */
 export const CLAIM: Script = new Script(
@@ -38,7 +38,7 @@ if not ids[1] then
   ids = call("ZRANGE", QUEUE, "-inf", digits(now()), "BYSCORE", "LIMIT", 0, ARGV[2])
 end
 
-local reply = { "", "", digits(now()) }
+local reply = { "", digits(now()) }
 if ids[1] then
   local records, states = call("HMGET", MESSAGES, unpack(ids)), statesOf(ids)
   local leases, claims = {}, {}
@@ -47,13 +47,12 @@ if ids[1] then
     local failures = stateOf(states[i])
     leases[2 * i - 1], leases[2 * i] = leaseEnd, id
     claims[2 * i - 1], claims[2 * i] = id .. ":", failures .. " " .. claim
-    reply[3 * i + 1], reply[3 * i + 2], reply[3 * i + 3] = id, failures, records[i]
+    reply[3 * i], reply[3 * i + 1], reply[3 * i + 2] = id, failures, records[i]
   end
   call("HSET", MESSAGES, unpack(claims))
   call("ZADD", QUEUE, unpack(leases))
 end
-local first = call("ZRANGE", QUEUE, 0, 0, "WITHSCORES")
-reply[1], reply[2] = first[1], first[2]
+reply[1] = call("ZRANGE", QUEUE, 0, 0, "WITHSCORES")[2]
 return reply
 `,
   ["primary-only"],
