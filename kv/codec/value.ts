@@ -1,4 +1,5 @@
 import { KvU64 } from "./kv_u64.ts";
+import { readV8, UNCOMMON } from "./read_v8.ts";
 import { Encoding, type StoredValue } from "./stored.ts";
 
 /** The newest of V8's formats that every supported Deno reads. Later ones spell values alike. */
@@ -45,7 +46,8 @@ export function serialize(value: unknown): Uint8Array {
 
 /** It throws for a CryptoKey or a Blob, which only Deno's own KV can read. */
 export function deserialize(data: Uint8Array): unknown {
-  return loadV8().deserialize(inCommonFormat(data));
+  const value = readV8(data);
+  return value === UNCOMMON ? loadV8().deserialize(inCommonFormat(data)) : value;
 }
 
 /** V8's bytes, marked so that every supported Deno reads them. */

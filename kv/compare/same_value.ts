@@ -1,4 +1,5 @@
 // Deno 2.5's `isDeepStrictEqual` overlooks an error's cause, and takes any two CryptoKeys for equal.
+import { isPlainObject } from "../../core/arguments.ts";
 import { toByteText } from "../codec/byte_text.ts";
 
 type Pair = [unknown, unknown];
@@ -10,7 +11,15 @@ const BOXES = [Date, Number, String, Boolean, BigInt];
  * or a Set's members, does not count, nor whether an object is held twice or has a twin.
  */
 export function sameValue(a: unknown, b: unknown): boolean {
-  return Object.is(a, b) || new Comparison().holds([[a, b]]);
+  return Object.is(a, b) || haveIdenticalFields(a, b) || new Comparison().holds([[a, b]]);
+}
+
+/** Settles the usual case, two flat records, without the bookkeeping. */
+function haveIdenticalFields(a: unknown, b: unknown): boolean {
+  if (!isPlainObject(a) || !isPlainObject(b)) return false;
+  const [mine, theirs] = [Object.keys(a), Object.keys(b)];
+  return mine.length === theirs.length &&
+    mine.every((name, index) => name === theirs[index] && Object.is(a[name], b[name]));
 }
 
 class Comparison {
@@ -70,7 +79,7 @@ class Comparison {
 
 /** An object whose own fields are all that counts in `value`. */
 function contentOf(value: object): object {
-  if (Object.getPrototypeOf(value) === Object.prototype || Array.isArray(value)) return value;
+  if (isPlainObject(value) || Array.isArray(value)) return value;
   if (value instanceof ArrayBuffer) return [toByteText(new Uint8Array(value))];
   if (ArrayBuffer.isView(value)) {
     return [toByteText(new Uint8Array(value.buffer, value.byteOffset, value.byteLength))];

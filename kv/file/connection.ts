@@ -17,6 +17,10 @@ function rows(columns: string, reverse: boolean, expired = false): string {
     ORDER BY k ${reverse ? "DESC" : "ASC"} LIMIT ?4`;
 }
 
+const COLUMNS = "v, v_encoding, version, expiration_ms";
+const ONE_KEY = `SELECT ${COLUMNS} FROM kv WHERE k = ?1
+  AND (expiration_ms BETWEEN 0 AND ?2) = ?3`;
+
 // Both parts walk an index alone, where a filter would read past every value.
 const COUNT = `SELECT (SELECT count(*) FROM kv WHERE ${IN_RANGE}) -
   (SELECT count(*) FROM kv INDEXED BY kv_expiration_ms_idx WHERE ${EXPIRED} AND ${IN_RANGE}) AS n`;
@@ -91,14 +95,13 @@ export class Connection {
   }
 
   #readRows(range: ReadRange, now: number, expired: boolean): StoredEntry[] {
-    const query = rows("k, v, v_encoding, version, expiration_ms", range.reverse, expired);
-    return this.#all(query, range, now, range.limit).map((row) => ({
-      key: toByteText(row.k as Uint8Array),
-      data: row.v as Uint8Array,
-      encoding: row.v_encoding as number,
-      versionstamp: toVersionstamp(row.version as number),
-      expiresAt: toExpiry(row.expiration_ms as number),
-    }));
+    const { start, end, limit, reverse } = range;
+    if (start !== "" && end === `${start}\0`) {
+      const row = this.#prepared(ONE_KEY).get(fromByteText(start), now, Number(expired));
+      return row ? [toEntry(start, row)] : [];
+    }
+    return this.#all(rows(`k, ${COLUMNS}`, reverse, expired), range, now, limit)
+      .map((row) => toEntry(toByteText(row.k as Uint8Array), row));
   }
 
   /** Nothing if a value is too large to join. */
@@ -132,6 +135,16 @@ export class Connection {
     if (!this.#statements.has(query)) this.#statements.set(query, this.#sqlite.prepare(query));
     return this.#statements.get(query)!;
   }
+}
+
+function toEntry(key: ByteText, row: Row): StoredEntry {
+  return {
+    key,
+    data: row.v as Uint8Array,
+    encoding: row.v_encoding as number,
+    versionstamp: toVersionstamp(row.version as number),
+    expiresAt: toExpiry(row.expiration_ms as number),
+  };
 }
 
 function splitKeys({ keys, keyLengths }: Row): ByteText[] {

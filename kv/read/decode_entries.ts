@@ -1,7 +1,7 @@
 import { isAboutKeys, refusal } from "../../core/failure.ts";
 import { decodeKey } from "../codec/decode_key.ts";
-import { decodeValues, UNDECODED } from "../codec/decode_values.ts";
 import type { StoredEntry } from "../codec/stored.ts";
+import { decodeValue } from "../codec/value.ts";
 import { insightOf, onlyKey, type Readable } from "../store/insight.ts";
 import type { KvOperation } from "../store/options.ts";
 import { whenUnlocked } from "../store/when_unlocked.ts";
@@ -24,21 +24,31 @@ export async function decodeEntries(
   stored: StoredEntry[],
   onUnreadable?: OnUnreadable,
 ): Promise<(Entry | undefined)[]> {
-  const values = decodeValues(stored);
-  const entries: (Entry | undefined)[] = stored.map((one, index) => toEntry(one, values[index]));
-  for (let index = -1; (index = values.indexOf(UNDECODED, index + 1)) >= 0;) {
-    const { key } = entries[index]!;
-    entries[index] = await askStore(kv, operation, stored[index]).catch((reason) => {
-      if (!onUnreadable || !isAboutKeys(reason)) throw reason;
-      return void onUnreadable(key, reason);
-    });
+  const entries: (Entry | undefined)[] = [];
+  for (const one of stored) {
+    entries.push(
+      decode(one) ?? await askStore(kv, operation, one).catch((reason) => {
+        if (!onUnreadable || !isAboutKeys(reason)) throw reason;
+        return void onUnreadable(decodeKey(one.key), reason);
+      }),
+    );
   }
   return entries;
 }
 
+/** Nothing for a value that only the store itself can decode, such as a CryptoKey. */
+function decode(stored: StoredEntry): Entry | undefined {
+  try {
+    return toEntry(stored, decodeValue(stored));
+  } catch {
+    return undefined;
+  }
+}
+
 function toEntry({ key, versionstamp, expiresAt }: StoredEntry, value: unknown): Entry {
-  const entry = { key: decodeKey(key), value, versionstamp };
-  return expiresAt === undefined ? entry : { ...entry, expiresAt };
+  const entry: Entry = { key: decodeKey(key), value, versionstamp };
+  if (expiresAt !== undefined) entry.expiresAt = expiresAt;
+  return entry;
 }
 
 async function askStore(

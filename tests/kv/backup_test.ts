@@ -4,6 +4,7 @@ import { tempKv } from "@scope/kvkit/fixtures";
 import { diff, exportEntries, importEntries, multiSet, wipe } from "@scope/kvkit/kv";
 import { bulkError } from "../support/bulk_error.ts";
 import { anyKey, listed, numbered, testOnBoth } from "../support/kv.ts";
+import { anyValue } from "../support/kv_values.ts";
 
 const backupOf = (kv: Deno.Kv) => new Response(exportEntries({ prefix: [] }, { kv })).text();
 const unstamped = (backup: string) => backup.replaceAll(/,"versionstamp":"\w+","kvkit":{.*?}/g, "");
@@ -170,20 +171,6 @@ Deno.test("an endless line, or a file that is no backup, is refused early", asyn
   assert.equal(megabytes, 0);
 });
 
-const { value: anyValue } = fc.letrec((tie) => ({
-  value: fc.oneof(
-    { maxDepth: 3 },
-    fc.oneof(fc.string({ unit: "binary" }), fc.double(), fc.bigInt(), fc.boolean()),
-    fc.constantFrom(null, undefined, /[/]\n/m),
-    fc.date({ noInvalidDate: true }),
-    fc.oneof(fc.uint8Array(), fc.int32Array(), fc.float64Array(), fc.bigUint64Array()),
-    fc.array(tie("value")),
-    fc.array(tie("value")).map((members) => new Set(members)),
-    fc.array(fc.tuple(fc.string(), tie("value"))).map((pairs) => new Map(pairs)),
-    fc.dictionary(fc.string(), tie("value"), { noNullPrototype: true }),
-  ),
-}));
-
 Deno.test("any entries come back equal from a backup", async () => {
   await using from = await tempKv();
   await using kv = await tempKv();
@@ -193,6 +180,7 @@ Deno.test("any entries come back equal from a backup", async () => {
       assert((await multiSet(entries, { kv: from })).ok);
       assert((await importEntries(exportEntries({ prefix: [] }, { kv: from }), { kv })).ok);
       assert.deepEqual(await listed(kv), await listed(from));
+      assert.deepEqual(await Array.fromAsync(diff(from, kv)), []);
     }),
     { seed: 4, numRuns: 100 },
   );

@@ -97,7 +97,7 @@ Deno.test("closing a store ends an unfinished export, and leaves a single file",
   kv.close();
   reader.releaseLock();
   await bulkError(backupOf(kv), /store is closed/);
-  while (existsSync(`${folder.path}/app.db-wal`)) await sleep(5);
+  assert(!existsSync(`${folder.path}/app.db-wal`));
 });
 
 Deno.test("reading a file needs only the permissions that opening it does", async () => {
@@ -133,7 +133,10 @@ Deno.test("an import lands whole beside another handle that keeps writing", asyn
 Deno.test("a file that stays locked fails at the timeout, with nothing unknown", async () => {
   await using from = await tempKv(numbered(500));
   await using kv = await tempKv();
+  // Deno sweeps before its first answer. Locked out of that, it neither answers nor closes.
+  await kv.get(["n", 1]);
   const other = new DatabaseSync(kv.path, { timeout: 5000 });
+  using _unlock = { [Symbol.dispose]: () => void (other.isOpen && other.close()) };
   other.exec("BEGIN IMMEDIATE");
   const error = await bulkError(copy(from, kv, { timeout: 1 }), /locked by another handle/);
   assert.deepEqual([error.applied, error.unknown], [0, 0]);
