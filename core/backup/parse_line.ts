@@ -1,22 +1,17 @@
 import { isPlainObject } from "../arguments.ts";
 import { MAX_DEPTH, tooDeep } from "./limits.ts";
+import type { Line } from "./line_splitter.ts";
 
 /** A Map costs three brackets a level, and the entry and its innermost value a few more. */
 const MAX_BRACKETS = 3 * MAX_DEPTH + 4;
 /** Below this length, parsing a hostile line costs less than checking every line. */
 const LONG_LINE = 100_000;
 
-// It drops a byte-order mark at the start of each line, so joined files read too.
-const utf8 = new TextDecoder("utf-8", { fatal: true });
-
 /** The JSON object on a line, or nothing for a blank line. */
-export function parseLine(bytes: Uint8Array): Record<string, unknown> | undefined {
-  let line: string;
-  try {
-    line = utf8.decode(bytes).trim();
-  } catch {
-    throw new TypeError("not UTF-8 text");
-  }
+export function parseLine(text: Line): Record<string, unknown> | undefined {
+  if (text === undefined) throw new TypeError("not UTF-8 text");
+  // This also drops a byte-order mark, which joined files have in the middle.
+  const line = text.trim();
   if (line === "") return undefined;
   if (line.length > LONG_LINE) checkBrackets(line);
   let json: unknown;

@@ -1,6 +1,6 @@
 import type { Operation } from "../bulk/operation.ts";
 import { type Backup, backupBytes } from "./backup_bytes.ts";
-import { LineSplitter } from "./line_splitter.ts";
+import { type Line, LineSplitter } from "./line_splitter.ts";
 import { ForeignLine, readMark, type StoreKind } from "./mark.ts";
 import { parseLine } from "./parse_line.ts";
 import { RollCall } from "./roll_call.ts";
@@ -34,7 +34,7 @@ export async function* readBackup<Key, Item>(
   let anyGoodLine = false;
   let badLines = 0;
 
-  function read(lines: Iterable<Uint8Array>): Item[] {
+  function read(lines: Iterable<Line>): Item[] {
     const items: Item[] = [];
     for (const line of lines) {
       let key = format.noKey;

@@ -21,7 +21,7 @@ export function writeEntry({ key, value, versionstamp, expiresAt }: Entry): stri
   return `"key":[${parts}],"value":${writeValue(value)},"versionstamp":"${versionstamp}"${expiry}`;
 }
 
-function writeKeyPart(key: Deno.KvKey, index: number): string {
+export function writeKeyPart(key: Deno.KvKey, index: number): string {
   const isNegatedNaN = Number.isNaN(key[index]) &&
     encodeKey(key.slice(index, index + 1)) < encodeKey([-Infinity]);
   return isNegatedNaN ? tagged("number", '"NaN","negated":true') : writeValue(key[index]);

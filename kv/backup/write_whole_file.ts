@@ -1,10 +1,11 @@
 /**
  * Writes beside `path` and renames, so that the file appears only when complete, and private. A
- * name that ends in .gz is gzipped. Whatever fails, an older file stays and no draft does.
+ * name that ends in .gz is gzipped, by default. Whatever fails, an older file stays and no draft does.
  */
 export async function writeWholeFile(
   path: string,
   content: ReadableStream<Uint8Array>,
+  { gzip = /\.gz$/i.test(path) } = {},
 ): Promise<void> {
   const { basename, dirname } = globalThis.process.getBuiltinModule("node:path");
   const old = await statOf(path);
@@ -20,8 +21,8 @@ export async function writeWholeFile(
     suffix: ".partial",
   });
   try {
-    const gzip = /\.gz$/i.test(path) && new CompressionStream("gzip") as TransformStream;
-    await writeAll(draft, gzip ? content.pipeThrough(gzip) : content);
+    const zipper = gzip && new CompressionStream("gzip") as TransformStream;
+    await writeAll(draft, zipper ? content.pipeThrough(zipper) : content);
     await Deno.rename(draft, target);
   } catch (error) {
     await Deno.remove(draft);

@@ -7,23 +7,22 @@ const SCHEMA_VERSION = 3;
 /** Joining larger values would hold a page of them three times over. */
 const LARGEST_JOINED_BYTES = 4096;
 
-// Every query takes a range's start and end, the time, and perhaps a limit.
-const IN_RANGE = "k >= ?1 AND k < ?2";
-const EXPIRED = "expiration_ms BETWEEN 0 AND ?3";
+// Deno 2.5 cannot bind numbered parameters, so each query takes these in the order they appear.
+const IN_RANGE = "k >= ? AND k < ?";
+const EXPIRED = "expiration_ms BETWEEN 0 AND ?";
 
 /** The `+` keeps SQLite on the index of keys. */
 function rows(columns: string, reverse: boolean, expired = false): string {
   return `SELECT ${columns} FROM kv WHERE ${IN_RANGE} AND ${expired ? "" : "NOT"} +${EXPIRED}
-    ORDER BY k ${reverse ? "DESC" : "ASC"} LIMIT ?4`;
+    ORDER BY k ${reverse ? "DESC" : "ASC"} LIMIT ?`;
 }
 
 const COLUMNS = "v, v_encoding, version, expiration_ms";
-const ONE_KEY = `SELECT ${COLUMNS} FROM kv WHERE k = ?1
-  AND (expiration_ms BETWEEN 0 AND ?2) = ?3`;
+const ONE_KEY = `SELECT ${COLUMNS} FROM kv WHERE k = ? AND (${EXPIRED}) = ?`;
 
 // Both parts walk an index alone, where a filter would read past every value.
 const COUNT = `SELECT (SELECT count(*) FROM kv WHERE ${IN_RANGE}) -
-  (SELECT count(*) FROM kv INDEXED BY kv_expiration_ms_idx WHERE ${EXPIRED} AND ${IN_RANGE}) AS n`;
+  (SELECT count(*) FROM kv INDEXED BY kv_expiration_ms_idx WHERE ${IN_RANGE} AND ${EXPIRED}) AS n`;
 
 // A row costs more to hand to JavaScript than to read, so a long page comes as one.
 const JOINED_KEYS =
@@ -83,11 +82,11 @@ export class Connection {
 
   keys(range: ReadRange, now: number): ByteText[] {
     const query = `SELECT ${JOINED_KEYS} FROM (${rows("k", range.reverse)})`;
-    return splitKeys(this.#all(query, range, now, range.limit)[0]);
+    return splitKeys(this.#all(query, range, now)[0]);
   }
 
   count(range: KeyRange, now: number): number {
-    return this.#all(COUNT, range, now)[0].n as number;
+    return this.#prepared(COUNT).get(...bounds(range), ...bounds(range), now)!.n as number;
   }
 
   close(): void {
@@ -95,18 +94,18 @@ export class Connection {
   }
 
   #readRows(range: ReadRange, now: number, expired: boolean): StoredEntry[] {
-    const { start, end, limit, reverse } = range;
+    const { start, end, reverse } = range;
     if (start !== "" && end === `${start}\0`) {
       const row = this.#prepared(ONE_KEY).get(fromByteText(start), now, Number(expired));
       return row ? [toEntry(start, row)] : [];
     }
-    return this.#all(rows(`k, ${COLUMNS}`, reverse, expired), range, now, limit)
+    return this.#all(rows(`k, ${COLUMNS}`, reverse, expired), range, now)
       .map((row) => toEntry(toByteText(row.k as Uint8Array), row));
   }
 
   /** Nothing if a value is too large to join. */
   #readJoined(range: ReadRange, now: number): StoredEntry[] | undefined {
-    const [page] = this.#all(JOINED_PAGE, range, now, range.limit);
+    const [page] = this.#all(JOINED_PAGE, range, now);
     const [sizes, encodings, versions, expiries] = ["sizes", "encodings", "versions", "expiries"]
       .map((column): number[] => JSON.parse(page[column] as string));
     if (sizes.some((size) => size > LARGEST_JOINED_BYTES)) return undefined;
@@ -125,16 +124,19 @@ export class Connection {
     });
   }
 
-  #all(query: string, { start, end }: KeyRange, ...numbers: number[]): Row[] {
-    // An empty blob is bound as NULL, which compares with nothing. No key is below "\0".
-    const bounds = [start, end].map((bound) => fromByteText(bound || "\0"));
-    return this.#prepared(query).all(...bounds, ...numbers);
+  #all(query: string, range: ReadRange, now: number): Row[] {
+    return this.#prepared(query).all(...bounds(range), now, range.limit);
   }
 
   #prepared(query: string): StatementSync {
     if (!this.#statements.has(query)) this.#statements.set(query, this.#sqlite.prepare(query));
     return this.#statements.get(query)!;
   }
+}
+
+/** An empty blob is bound as NULL, which compares with nothing. No key is below "\0". */
+function bounds({ start, end }: KeyRange): Uint8Array[] {
+  return [start, end].map((bound) => fromByteText(bound || "\0"));
 }
 
 function toEntry(key: ByteText, row: Row): StoredEntry {

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
 import { tempKv } from "@scope/kvkit/fixtures";
 import { diff, exportEntries, importEntries, multiSet, wipe } from "@scope/kvkit/kv";
@@ -157,6 +158,17 @@ Deno.test("a bad line is reported with its number and cause, and quotes no value
   });
   assert.match(result.errors!.at(-1)!.message, /not UTF-8/);
   assert.deepEqual(result.failedKeys!.slice(3, 5), [[], ["a"]]);
+});
+
+Deno.test("a line that is not UTF-8 harms none around it", async () => {
+  await using kv = await tempKv();
+  const lines = numbered(9).map((_, i) => i % 4 === 2 ? "\xe6" : line(`k${i}`, ONE));
+  const result = await importEntries(Buffer.from(lines.join("\n"), "latin1"), { kv });
+  assert.equal(result.count, 7);
+  assert.deepEqual(result.errors!.map(({ message }) => message), [
+    "Line 3: not UTF-8 text",
+    "Line 7: not UTF-8 text",
+  ]);
 });
 
 Deno.test("an endless line, or a file that is no backup, is refused early", async () => {
