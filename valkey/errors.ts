@@ -62,7 +62,16 @@ export class UnsafeIntegerError extends RangeError {
   }
 }
 
-/** iovalkey's own words for a client that its user closed, which programs match on. */
+/**
+ * The loop over `messages` fell more than `maxBuffered` behind. It has had every message up to
+ * that point, and the subscription has ended.
+ */
+export class SlowConsumerError extends Error {
+  /** The name of the class. */
+  override name = "SlowConsumerError";
+}
+
+/** iovalkey's own words for a closed connection, which programs match on. */
 export const CLOSED = "Connection is closed.";
 
 const MAY_HOLD_SECRETS = new Set(["auth", "hello", "acl", "config", "migrate", "sentinel"]);

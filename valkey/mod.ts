@@ -50,7 +50,12 @@ export {
   type ValkeyClient,
   type ValkeyOptions,
 } from "./clients.ts";
-export { ConnectionError, OutcomeUnknownError, UnsafeIntegerError } from "./errors.ts";
+export {
+  ConnectionError,
+  OutcomeUnknownError,
+  SlowConsumerError,
+  UnsafeIntegerError,
+} from "./errors.ts";
 export type {
   Bytes,
   BytesCommands,

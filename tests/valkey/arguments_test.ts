@@ -86,7 +86,10 @@ Deno.test("a value with no faithful form is a TypeError with its command and pos
     ["hset", ["k", FORMS[0]], "hset: argument 2 is bytes"],
     ["mset", [new Map([["k", {}]])], "mset: argument 2 is an object"],
     ["sadd", ["k", ["a", ["b"]]], "sadd: argument 3 is an array"],
-    ["put", ["k", undefined], "put: argument 2 is undefined"],
+    ["put", [undefined, "v"], "put: argument 1 is undefined"],
+    ["put", ["k", NaN], "put: argument 2 is NaN"],
+    ["eval", ["return 1", 1, null], "eval: argument 3 is null"],
+    ["eval", ["return 1", undefined, "v"], "eval: argument 2 is undefined"],
     ["json.set", ["k", "$", {}], "json.set: argument 3 is an object"],
   ];
   for (const [method, args, start] of cases) {
@@ -97,6 +100,33 @@ Deno.test("a value with no faithful form is a TypeError with its command and pos
     await assert.rejects(valkey.pipeline([["incr", "n"], [method, ...args]]).exec(), matches);
   }
   assert.equal(await valkey.dbsize(), 0);
+});
+
+Deno.test("among a script's arguments, null and undefined are the empty string", async () => {
+  await using server = await startValkey();
+  const valkey = server.client;
+  const lua = "return ARGV";
+  valkey.defineCommand("fixed", { numberOfKeys: 1, lua });
+  valkey.defineCommand("counted", { lua });
+  await valkey.call(
+    "function",
+    "LOAD",
+    "#!lua name=l\nredis.register_function('f', function(k, a) return a end)",
+  );
+  const calls: [string, ...unknown[]][] = [
+    ["fixed", "k"],
+    ["counted", 2, "k", "l"],
+    ["eval", lua, 1, "k"],
+    ["evalsha", await valkey.script("LOAD", lua), 0],
+    ["fcall", "f", 1, "k"],
+    ["call", "EVAL_RO", lua, 1, "k"],
+  ];
+  for (const [method, ...start] of calls) {
+    const args = [...start, null, [undefined, "v"]];
+    assert.deepEqual(await loosely(valkey, method, ...args), ["", "", "v"]);
+    assert.deepEqual(await valkey.multi([[method, ...args]]).exec(), [[null, ["", "", "v"]]]);
+  }
+  await assert.rejects(loosely(valkey, "counted", 2, "k", null), /argument 3 is null/);
 });
 
 Deno.test("nothing of a pipeline or transaction with a bad argument is sent", async () => {

@@ -37,8 +37,10 @@ Deno.test("iovalkey's client keeps its state, and orders its handshake, as expec
     redis,
     `connector.stream connector.connect condition.select condition.auth condition.subscriber
     commandQueue.peekFront commandQueue.toArray commandQueue.clear connectionEpoch manuallyClosing
-    reconnectTimeout addedBuiltinSet`,
+    commandQueue.unshift reconnectTimeout addedBuiltinSet scriptsSet`,
   );
+  redis.defineCommand("one", { lua: "return 1" });
+  assertHas(redis, "scriptsSet.one.execute scriptsSet.one.Command.prototype");
   redis.blpop("list", 0).catch(() => {});
   redis.disconnect();
   await next(redis, "end");

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
+import { SlowConsumerError } from "../../valkey/mod.ts";
 import { drop, pass } from "../support/fault_proxy.ts";
 import {
   blockedClients,
@@ -152,4 +153,29 @@ Deno.test("iterators throw what the server or the network refuses", async () => 
   await assert.rejects(valkey.messages("a").next(), /ECONNREFUSED/);
   await assert.rejects(valkey.readStream("s").next(), /ECONNREFUSED/);
   await assert.rejects(valkey.scanKeys().next(), /ECONNREFUSED/);
+});
+
+Deno.test("messages gives a slow loop all that it held, in order, and then throws", async () => {
+  await using server = await startValkey();
+  const valkey = server.client;
+  await using news = valkey.messages("news", { maxBuffered: 100_000 });
+  await news.ready;
+  const publish = (index: number) => valkey.publish("news", String(index).padEnd(10_000));
+  // A loop that keeps up may take any amount.
+  for (let index = 0; index < 50; index++) {
+    await publish(index);
+    assert.equal(Number((await news.next()).value!.message), index);
+  }
+  let published = 0;
+  await until(async () => await publish(published++) === 0);
+  const taken: number[] = [];
+  await assert.rejects(async () => {
+    for await (const { message } of news) taken.push(Number(message));
+  }, SlowConsumerError);
+  assert.deepEqual(taken, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]);
+  await connectedClients(valkey, 1);
+
+  for (const options of [{ maxBuffered: 0 }, { maxBuffered: "1" }, { limit: 1 }]) {
+    assert.throws(() => valkey.messages("news", options as never), TypeError);
+  }
 });

@@ -35,14 +35,29 @@ export function checkShape(name: string, args: unknown[]): TypeError | undefined
   }
 }
 
-/** Turns each spread argument into a string or a Buffer, in place, up to the first bad one. */
-export function encodeArguments(name: string, args: unknown[]): TypeError | undefined {
+export function isScript(name: string): boolean {
+  return /^(eval|evalsha|fcall)(_ro)?$/.test(name);
+}
+
+/**
+ * Turns each spread argument into a string or a Buffer, in place, up to the first bad one. From
+ * `scriptArgumentsAt` on, null and undefined are the empty string, by which scripts mean "none".
+ */
+export function encodeArguments(
+  name: string,
+  args: unknown[],
+  scriptArgumentsAt?: number,
+): TypeError | undefined {
   for (let index = 0; index < args.length; index++) {
     const arg = args[index];
     if (typeof arg === "string") continue;
     if (isScalar(arg)) args[index] = String(arg);
     else if (isBytes(arg)) args[index] = snapshotBytes(arg);
-    else return refusal(name, index, arg);
+    else {
+      scriptArgumentsAt ??= isScript(name) ? 2 + Number(args[1]) : Infinity;
+      if ((arg === undefined || arg === null) && index >= scriptArgumentsAt) args[index] = "";
+      else return refusal(name, index, arg);
+    }
   }
 }
 

@@ -13,7 +13,8 @@ const ALSO_READS = new RegExp(
 );
 
 /** True if running `command` twice leaves the data as running it once does. */
-export function isRead({ name, args, isReadOnly }: Sendable): boolean {
+export function isRead({ name, args, isReadOnly, definedScript }: Sendable): boolean {
+  if (definedScript?.onlyReads) return true;
   if (isReadOnly || (exists(name) && hasFlag(name, "readonly"))) return true;
   return ALSO_READS.test(`${name} ${String(args[0]?.toString().slice(0, 10)).toLowerCase()}`);
 }

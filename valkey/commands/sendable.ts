@@ -16,6 +16,8 @@ export interface Sendable extends Pick<Command, "name" | "args" | "promise" | "i
   database?: number;
   /** How long it may stay unanswered, in the place of the client's own limits. */
   timeoutMs?: number;
+  /** Only a script of `defineCommand` has this. */
+  definedScript?: { onlyReads: boolean };
   /** True for a `RedisStore`'s command: it goes to a master, and never joins a transaction. */
   fromStore?: boolean;
 }

@@ -51,6 +51,6 @@ function tolerate(harmless: RegExp): (error: Error) => string {
 
 function parseInfo(text: string): Record<string, string> {
   return Object.fromEntries(
-    Array.from(text.matchAll(/^(\w+):(.*)/gm), ([, name, value]) => [name, value]),
+    Array.from(String(text).matchAll(/^(\w+):(.*)/gm), ([, name, value]) => [name, value]),
   );
 }

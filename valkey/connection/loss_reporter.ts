@@ -1,6 +1,6 @@
 import type { EventEmitter } from "node:events";
 import type { Sendable } from "../commands/sendable.ts";
-import { CLOSED, ConnectionError } from "../errors.ts";
+import { ConnectionError } from "../errors.ts";
 
 /**
  * Tells a client's `error` listeners of a lost connection. A command that nobody awaits, such as
@@ -10,17 +10,17 @@ export class LossReporter {
   /** True once the listeners have heard of the current outage. */
   told = false;
   readonly #client: EventEmitter;
-  readonly #hasListener: () => boolean;
+  readonly #isListening: () => boolean;
 
-  constructor(client: EventEmitter, hasListener: () => boolean) {
+  /** `isListening` is false for a client that has no listener, or that its user has closed. */
+  constructor(client: EventEmitter, isListening: () => boolean) {
     this.#client = client;
-    this.#hasListener = hasListener;
+    this.#isListening = isListening;
   }
 
   /** Call it as `promise` rejects with `error`. Whoever awaits it gets the rejection regardless. */
   report(promise: Promise<unknown>, error: unknown): void {
-    if (!(error instanceof ConnectionError) || error.message === CLOSED) return;
-    if (!this.#hasListener()) return;
+    if (!(error instanceof ConnectionError) || !this.#isListening()) return;
     promise.catch(() => {});
     // Later, so that a listener finds the client in a settled state.
     if (!this.told) queueMicrotask(() => this.#client.emit("error", error));

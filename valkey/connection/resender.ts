@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import { Command } from "iovalkey";
 import { blockingMs, isRead } from "../commands/command_traits.ts";
 import type { Sendable, Transaction } from "../commands/sendable.ts";
-import { ConnectionError, OutcomeUnknownError } from "../errors.ts";
+import { CLOSED, ConnectionError, OutcomeUnknownError } from "../errors.ts";
 import type { LossReporter } from "./loss_reporter.ts";
 import type { TransactionTracker } from "./transaction_tracker.ts";
 
@@ -76,8 +76,7 @@ export class Resender {
 
       if (name === "quit") command.resolve(Buffer.from("OK"));
       else if (mayHaveWritten) {
-        const text = `${message} The ${name} command was sent and may have run.`;
-        this.#losses.reject(command, new OutcomeUnknownError(text, { cause }));
+        this.#losses.reject(command, outcomeUnknown(command, message, cause));
       } else if (
         transaction ? restarted.has(transaction) : name === "select" || mayResend(command)
       ) {
@@ -97,10 +96,22 @@ export class Resender {
   }
 }
 
+function outcomeUnknown(command: Sendable, loss: string, cause?: Error): OutcomeUnknownError {
+  const message = `${loss} The ${command.name} command was sent and may have run.`;
+  if (loss !== CLOSED && !command.definedScript) {
+    return new OutcomeUnknownError(message, { cause });
+  }
+  // Libraries tell a lost connection from a failed script by exactly these words. Without them,
+  // BullMQ fails a job whose completion was cut off, and reports an error whenever it closes.
+  return new OutcomeUnknownError(CLOSED, { cause: new Error(message, { cause }) });
+}
+
 /** iovalkey counts the replies to a subscription on the command, so one sent again needs a twin. */
 function withNewReplyCount(command: Sendable): Sendable {
-  return new Command(command.name, command.args as string[], {}, (error, count) => {
+  const twin = new Command(command.name, command.args as string[], {}, (error, count) => {
     if (error) command.reject(error);
     else command.resolve(count);
   });
+  // It is the caller's promise that a loss is reported for.
+  return Object.assign(twin, { promise: command.promise });
 }

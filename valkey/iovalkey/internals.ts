@@ -26,17 +26,29 @@ export interface Connector {
   connectToSentinel?(address: unknown, options?: RedisOptions): Redis;
 }
 
+/** The channels of a connection. iovalkey makes a new set whenever it enters subscriber mode. */
+export interface SubscriptionSet {
+  del(kind: string, channel: string): void;
+}
+
+/** What `defineCommand` keeps in `scriptsSet`. */
+export interface DefinedScript {
+  Command: { prototype: Sendable };
+  execute(sender: unknown, args: unknown[], options: object, callback?: Callback): unknown;
+}
+
 export interface RedisInternals extends EventEmitter {
   options: RedisOptions;
   status: Redis["status"] | "monitoring";
   stream: Socket;
   connector: Connector;
-  condition: { select: number; auth?: string | string[]; subscriber: unknown };
+  condition: { select: number; auth?: string | string[]; subscriber: SubscriptionSet | false };
   prevCondition?: { select: number } | null;
   commandQueue: {
     length: number;
     peekFront(): { command: Sendable } | undefined;
     toArray(): { command: Sendable }[];
+    unshift(item: { command: Sendable }): void;
     clear(): void;
   };
   connectionEpoch: number;

@@ -1,8 +1,22 @@
+import type { EventEmitter } from "node:events";
+import { checkFields } from "../../core/arguments.ts";
 import { type AnyClient, close, supervisorOf } from "../connection/supervisor.ts";
+import { SlowConsumerError } from "../errors.ts";
 import { ownConnection } from "./own_connection.ts";
+
+/** What a Valkey server itself holds for a slow subscriber. */
+const MAX_BUFFERED = 32 * 1024 * 1024;
+/** About what holding a message costs beside its text. */
+const MESSAGE_OVERHEAD = 128;
 
 /** Options of `messages`. */
 export interface MessagesOptions {
+  /**
+   * About how many bytes of messages may wait for the loop. Past that, the loop gets those that
+   * wait and then throws a `SlowConsumerError`.
+   * @default {33554432}
+   */
+  maxBuffered?: number;
   /** Ends the iteration, without an error. */
   signal?: AbortSignal;
 }
@@ -27,24 +41,40 @@ export interface ValkeySubscription
 export function messages(
   client: AnyClient,
   channels: string[],
-  { signal }: MessagesOptions,
+  options: MessagesOptions,
 ): ValkeySubscription {
+  checkFields(options, ["maxBuffered", "signal"], "option");
+  const { maxBuffered = MAX_BUFFERED, signal } = options;
+  if (typeof maxBuffered !== "number" || !(maxBuffered > 0)) {
+    throw new TypeError("messages: maxBuffered must be a number of bytes above 0");
+  }
   if (channels.length === 0) throw new TypeError("messages: name at least one channel");
   const subscriber = ownConnection(client, signal);
+  const events: EventEmitter = subscriber;
   const supervisor = supervisorOf(subscriber);
   let failure: unknown;
 
   const inbox = new ReadableStream<ValkeyMessage>({
     start(controller) {
-      const enqueue = (channel: string, message: string) =>
-        controller.enqueue({ channel, message });
-      subscriber.on("message", enqueue);
-      subscriber.once("end", () => {
-        subscriber.off("message", enqueue);
-        if (!supervisor.closed) failure ??= supervisor.failure;
+      const endWith = (error?: Error) => {
+        events.off("message", enqueue).off("end", onEnd);
+        failure ??= error;
         controller.close();
-      });
+      };
+      const onEnd = () => endWith(supervisor.closed ? undefined : supervisor.failure);
+      const enqueue = (channel: string, message: string) => {
+        if (controller.desiredSize! > 0) return controller.enqueue({ channel, message });
+        // To stop reading instead would make the server drop the connection, and messages, unseen.
+        subscriber.unsubscribe().catch(() => {});
+        const text = `messages: the loop fell more than ${maxBuffered} bytes behind, so later ` +
+          "messages were not received. Take them faster, raise maxBuffered, or use a stream.";
+        endWith(new SlowConsumerError(text));
+      };
+      events.on("message", enqueue).once("end", onEnd);
     },
+  }, {
+    highWaterMark: maxBuffered,
+    size: ({ channel, message }) => channel.length + message.length + MESSAGE_OVERHEAD,
   }).getReader();
 
   const ready = subscriber.subscribe(...channels).then(() => {}, (error) => {
@@ -62,7 +92,8 @@ export function messages(
       const { value } = await inbox.read();
       if (value && !supervisor.closed) return { done: false, value };
       await close(subscriber);
-      if (failure) throw failure;
+      // A loop that was told to stop has missed nothing that it wanted.
+      if (failure && !value) throw failure;
       return { done: true, value: undefined };
     },
     async return() {

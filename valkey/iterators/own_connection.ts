@@ -1,3 +1,4 @@
+import type { EventEmitter } from "node:events";
 import type { Cluster, Redis, RedisOptions } from "iovalkey";
 import { type AnyClient, supervisorOf } from "../connection/supervisor.ts";
 import { CLOSED, ConnectionError } from "../errors.ts";
@@ -26,7 +27,7 @@ export function ownConnection(parent: AnyClient, signal?: AbortSignal): AnyClien
 
   const disconnect = () => client.disconnect();
   signal?.addEventListener("abort", disconnect);
-  client.once("end", () => signal?.removeEventListener("abort", disconnect));
+  (client as EventEmitter).once("end", () => signal?.removeEventListener("abort", disconnect));
   if (signal?.aborted) disconnect();
   return client;
 }

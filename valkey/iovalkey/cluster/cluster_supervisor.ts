@@ -11,6 +11,7 @@ import { MAX_RETRIES_PER_REQUEST } from "../server/patched_redis.ts";
 import type { Sendable } from "../../commands/sendable.ts";
 import { LossReporter } from "../../connection/loss_reporter.ts";
 import type { ClusterInternals } from "../internals.ts";
+import { ShardSubscriptions } from "./shard_subscriptions.ts";
 
 /** What a cluster client knows about its nodes, and about why it cannot reach them. */
 export class ClusterSupervisor implements Supervisor {
@@ -19,6 +20,7 @@ export class ClusterSupervisor implements Supervisor {
   /** Those who asked for the slots while a refresh was under way. */
   readonly nextRefresh: Callback<void>[] = [];
   readonly losses: LossReporter;
+  readonly shards: ShardSubscriptions;
   closed = false;
   failures = 0;
   /** Why the last attempt to connect failed, and whether another is likely to fail too. */
@@ -32,8 +34,12 @@ export class ClusterSupervisor implements Supervisor {
 
   constructor(cluster: ClusterInternals) {
     this.#cluster = cluster;
+    this.shards = new ShardSubscriptions(cluster, this);
     // The first listener is the cluster's own.
-    this.losses = new LossReporter(cluster, () => cluster.listenerCount("error") > 1);
+    this.losses = new LossReporter(
+      cluster,
+      () => !this.closed && cluster.listenerCount("error") > 1,
+    );
   }
 
   get epoch(): number {
@@ -51,6 +57,7 @@ export class ClusterSupervisor implements Supervisor {
     const queues = [offlineQueue, _readyDelayedCallbacks, ...Object.values(delayQueue.queues)];
     const nodes = [...this.dependents].filter((client) => this.#nodes.has(client))
       .map((node) => supervisorOf(node).activity);
+    if (this.shards.pending > 0) return "busy";
     if (queues.some((queue) => queue?.length) || nodes.includes("busy")) return "busy";
     return nodes.includes("blocked") ? "blocked" : "idle";
   }

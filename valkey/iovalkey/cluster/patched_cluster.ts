@@ -1,3 +1,4 @@
+import { nextTick } from "node:process";
 import { type Callback, Cluster, type Redis, ReplyError } from "iovalkey";
 import { backoff } from "../../../core/backoff.ts";
 import { cancelReconnect, isCancelledReconnect } from "../deno_2_5.ts";
@@ -66,6 +67,7 @@ export class PatchedCluster extends withCheckedCommands<ClusterInternals>(Cluste
     supervisor.closed = true;
     const hadNodes = this.connectionPool.getNodes().length > 0;
     if (status !== "end") super.disconnect();
+    supervisor.shards.stop();
     supervisor.dependents.disconnect();
     // iovalkey ends when its last node leaves, so with none it never would.
     if (!hadNodes && status !== "wait" && status !== "end") this.handleCloseEvent();
@@ -113,6 +115,11 @@ export class PatchedCluster extends withCheckedCommands<ClusterInternals>(Cluste
       }
       if (node?.redis || command.name === "unwatch") supervisor.watchLost = false;
     }
+    const { name, args } = command;
+    if (!node && (name === "sunsubscribe" || (name === "ssubscribe" && args.length > 0))) {
+      supervisor.shards.send(command);
+      return command.promise;
+    }
     const { scaleReads } = this.options;
     if (!command.fromStore || scaleReads === "master") {
       return super.sendCommand(command, stream, node);
@@ -157,12 +164,18 @@ export class PatchedCluster extends withCheckedCommands<ClusterInternals>(Cluste
     const duplicate: Redis["duplicate"] = (options) => {
       const client = supervisor.dependents.add(node.duplicate(options));
       supervisorOf<ServerSupervisor>(client).isNode = true;
-      return client;
+      // The answer may be stale and drop the node that a redirection has just named. If that node's
+      // handshake ended in the same tick, its commands get to go out first.
+      const ask = (subcommand: string, answer: Callback) =>
+        client.call("cluster", subcommand, (error, slots) => nextTick(answer, error, slots));
+      return Object.assign(client, { cluster: ask });
     };
     super.getInfoFromNode({ duplicate }, (error) => {
       if (error) {
         const lasting = error instanceof ReplyError || error.name === ConnectionError.name;
         supervisor.noteFailure(error, supervisorOf(node).address, lasting);
+        // It is shown only if every node fails, and programs match on these words of iovalkey's.
+        supervisor.lastFailure!.error.message += " None of startup nodes is available.";
       } else supervisor.lastFailure = undefined;
       done(error);
     });

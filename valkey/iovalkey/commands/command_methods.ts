@@ -1,6 +1,7 @@
 import { exists } from "@iovalkey/commands";
 import { type Callback, Redis, type RedisOptions } from "iovalkey";
-import { checkShape, encodeArguments } from "../../commands/check_arguments.ts";
+import { checkShape, encodeArguments, isScript } from "../../commands/check_arguments.ts";
+import type { DefinedScript } from "../internals.ts";
 import { CheckedCommand, TypedCommand } from "./checked_command.ts";
 import type { Sendable } from "../../commands/sendable.ts";
 
@@ -12,8 +13,6 @@ interface Sender {
 type Method = (this: Sender, ...args: unknown[]) => unknown;
 type Encoding = "utf8" | null;
 
-const SCRIPT = /^(eval|evalsha|fcall)(_ro)?$/;
-
 /** Replaces the command methods that `prototype` inherits from iovalkey with checked ones. */
 export function installCommandMethods(prototype: object): void {
   const inherited = Object.getPrototypeOf(prototype);
@@ -23,7 +22,7 @@ export function installCommandMethods(prototype: object): void {
     send_command: callMethod("utf8"),
   };
   for (const name of Redis.prototype.getBuiltinCommands()) {
-    const Kind = SCRIPT.test(name) ? CheckedCommand : TypedCommand;
+    const Kind = isScript(name) ? CheckedCommand : TypedCommand;
     methods[name] = commandMethod(Kind, name, "utf8");
     methods[`${name}Buffer`] = commandMethod(Kind, name, null);
   }
@@ -42,25 +41,31 @@ export function customCommandMethods(name: string): { string: Method; buffer: Me
   };
 }
 
-/** Checks the arguments of a method made by `defineCommand`, which builds its own command. */
-export function checkedScriptMethod(name: string, run: Method): Method {
-  return function (...args) {
+/** The method of a script that `defineCommand` made. The script builds its own command. */
+export function scriptMethod(
+  name: string,
+  script: DefinedScript,
+  numberOfKeys: number | undefined,
+  replyEncoding: Encoding,
+): Method {
+  return function method(...args) {
     const callback = takeCallback(args);
     const spread = args.flat();
-    const refusal = encodeArguments(name, spread);
+    const refusal = encodeArguments(name, spread, numberOfKeys ?? 1 + Number(spread[0]));
     if (refusal) return refuse(this, name, refusal, callback);
-    return callback ? run.call(this, spread, callback) : run.call(this, spread);
+    const options = { replyEncoding, errorStack: callerOf(method, this.options) };
+    return script.execute(this, spread, options, callback);
   };
 }
 
 function commandMethod(Kind: typeof CheckedCommand, name: string, encoding: Encoding): Method {
-  return function (...args) {
-    return this.sendCommand(build(this, Kind, name, args, encoding));
+  return function method(...args) {
+    return this.sendCommand(build(this, method, Kind, name, args, encoding));
   };
 }
 
 function callMethod(encoding: Encoding): Method {
-  return function (spelling, ...args) {
+  return function method(spelling, ...args) {
     if (typeof spelling !== "string") {
       const refusal = new TypeError("call: the command name must be a string");
       return refuse(this, "call", refusal, takeCallback(args));
@@ -68,7 +73,7 @@ function callMethod(encoding: Encoding): Method {
     // iovalkey finds keys, for `keyPrefix` and for routing, only under the lowercase name.
     const lowercase = spelling.toLowerCase();
     const name = exists(lowercase) ? lowercase : spelling;
-    const command = build(this, CheckedCommand, name, args, encoding);
+    const command = build(this, method, CheckedCommand, name, args, encoding);
     if (name !== spelling) command.spelling = spelling;
     return this.sendCommand(command);
   };
@@ -76,6 +81,7 @@ function callMethod(encoding: Encoding): Method {
 
 function build(
   { options }: Sender,
+  method: Method,
   Kind: typeof CheckedCommand,
   name: string,
   args: unknown[],
@@ -84,12 +90,20 @@ function build(
   const callback = takeCallback(args);
   const refusal = checkShape(name, args);
   const command = new Kind(name, refusal ? [] : args as string[], {
-    errorStack: options.showFriendlyErrorStack ? new Error() : undefined,
+    errorStack: callerOf(method, options),
     keyPrefix: options.keyPrefix,
     replyEncoding,
   }, callback);
   if (refusal) command.withdrawn = refusal;
   return command;
+}
+
+/** For `showFriendlyErrorStack`: a stack that starts where `method` was called. */
+function callerOf(method: Method, options: RedisOptions): Error | undefined {
+  if (!options.showFriendlyErrorStack) return;
+  const error = new Error();
+  Error.captureStackTrace(error, method);
+  return error;
 }
 
 function refuse(sender: Sender, name: string, refusal: Error, callback?: Callback): unknown {

@@ -1,15 +1,16 @@
 import type { Redis } from "iovalkey";
+import { scriptOnlyReads } from "../../commands/script_only_reads.ts";
+import { supervisorOf } from "../../connection/supervisor.ts";
+import type { DefinedScript } from "../internals.ts";
 import { CheckedPipeline } from "./checked_pipeline.ts";
-import {
-  checkedScriptMethod,
-  customCommandMethods,
-  installCommandMethods,
-} from "./command_methods.ts";
+import { customCommandMethods, installCommandMethods, scriptMethod } from "./command_methods.ts";
 
 type Constructor<Instance> = new (...args: unknown[]) => Instance;
 
 interface Commander {
   addedBuiltinSet: Set<string>;
+  scriptsSet: Record<string, DefinedScript>;
+  exec(...args: unknown[]): Promise<unknown>;
   multi(...args: unknown[]): object;
   defineCommand(...args: Parameters<Redis["defineCommand"]>): void;
 }
@@ -25,14 +26,30 @@ export function withCheckedCommands<Internals>(Base: unknown): Constructor<Inter
       const commands = Array.isArray(first) ? first : [];
       const started = super.multi([], second ?? (first === commands ? undefined : first));
       if (started instanceof Promise) return started;
-      return Object.setPrototypeOf(started, CheckedPipeline.prototype).addBatch(commands);
+      const transaction = Object.setPrototypeOf(started, CheckedPipeline.prototype);
+      const { exec } = transaction;
+      transaction.exec = (callback: unknown) => {
+        // iovalkey itself calls it again, as when it follows a redirection.
+        transaction.exec = exec;
+        return followLoss(this, exec.call(transaction, callback), callback);
+      };
+      return transaction.addBatch(commands);
+    }
+
+    override exec(callback?: unknown): Promise<unknown> {
+      return followLoss(this, super.exec(callback), callback);
     }
 
     override defineCommand(...[name, definition]: Parameters<Redis["defineCommand"]>): void {
       super.defineCommand(name, definition);
-      for (const method of [name, `${name}Buffer`]) {
-        Reflect.set(this, method, checkedScriptMethod(name, Reflect.get(this, method) as never));
-      }
+      const script = this.scriptsSet[name];
+      const keys = definition.numberOfKeys;
+      // Libraries seldom say `readOnly`, and count on their reads outliving a connection.
+      script.Command.prototype.definedScript = { onlyReads: scriptOnlyReads(definition.lua) };
+      Object.assign(this, {
+        [name]: scriptMethod(name, script, keys, "utf8"),
+        [`${name}Buffer`]: scriptMethod(name, script, keys, null),
+      });
     }
 
     createBuiltinCommand(name: string): object {
@@ -48,4 +65,9 @@ export function withCheckedCommands<Internals>(Base: unknown): Constructor<Inter
 
   installCommandMethods(Checked.prototype);
   return Checked as unknown as Constructor<Internals>;
+}
+
+/** A transaction's promise is not that of any one command. With a callback it is handled already. */
+function followLoss(client: object, result: Promise<unknown>, callback: unknown): Promise<unknown> {
+  return callback ? result : supervisorOf(client).losses.follow(result);
 }

@@ -1,22 +1,18 @@
 import { Buffer } from "node:buffer";
 import { exists, hasFlag } from "@iovalkey/commands";
-import { type Callback, Command, Redis } from "iovalkey";
-import { blockingMs, isRead } from "../../commands/command_traits.ts";
+import type { Callback } from "iovalkey";
+import { blockingMs } from "../../commands/command_traits.ts";
 import type { Sendable } from "../../commands/sendable.ts";
-import { ExactIntegers } from "../../connection/exact_integers.ts";
-import { handshake } from "../../connection/handshake.ts";
 import { LossReporter } from "../../connection/loss_reporter.ts";
 import { Outbox } from "../../connection/outbox.ts";
-import { replyFramer } from "../../connection/reply_framer.ts";
 import { SilenceTimer } from "../../connection/silence_timer.ts";
 import { type Activity, Dependents, type Supervisor } from "../../connection/supervisor.ts";
-import { CLOSED, ConnectionError, NodeLostError, OutcomeUnknownError } from "../../errors.ts";
-import { explainTlsFailure, isSpuriousLookupFailure } from "../deno_2_5.ts";
-import type { RedisInternals, TimedCommand } from "../internals.ts";
+import { CLOSED, ConnectionError, NodeLostError } from "../../errors.ts";
+import type { RedisInternals } from "../internals.ts";
+import { closeReason } from "./close_reason.ts";
+import { withdrawAfter } from "./command_timeout.ts";
 import { IovalkeyConnection } from "./iovalkey_connection.ts";
-
-/** System errors that a restart or a network hiccup explains, so that commands keep waiting. */
-const PASSING = /^E(?!RR_|TIMEDOUT|PROTO|PERM|ACCES)[A-Z_]+$/;
+import { Opening } from "./opening.ts";
 
 /** The {@linkcode Supervisor} of a client of one server. */
 export class ServerSupervisor implements Supervisor {
@@ -25,6 +21,8 @@ export class ServerSupervisor implements Supervisor {
   readonly losses: LossReporter;
   closed = false;
   failures = 0;
+  /** Why there is no connection. */
+  outage?: ConnectionError;
   /** True for a client that a cluster owns, and to which it must hand commands back. */
   isNode = false;
   /** Runs as a connection closes, before its commands are settled. */
@@ -33,18 +31,18 @@ export class ServerSupervisor implements Supervisor {
   onEnd?: () => void;
   readonly #client: RedisInternals;
   readonly #silence: SilenceTimer;
-  #attempt?: AbortController;
+  #opening?: Opening;
   /** The first error of the current connection. */
   #cause?: Error;
-  /** Why there is no connection. */
-  #failure?: ConnectionError;
-  #borrowed: { auth?: string | string[]; checksReady?: boolean } = {};
 
   constructor(client: RedisInternals) {
     this.#client = client;
     const connection = new IovalkeyConnection(client);
     // A node's commands may yet be routed anew, so it is the cluster that reports their loss.
-    this.losses = new LossReporter(client, () => !this.isNode && client.listenerCount("error") > 0);
+    this.losses = new LossReporter(
+      client,
+      () => !this.isNode && !this.closed && client.listenerCount("error") > 0,
+    );
     this.outbox = new Outbox(connection, this.losses, () => this.#silence.start());
     this.#silence = new SilenceTimer(connection, {
       send: (command) => this.send(command),
@@ -79,10 +77,8 @@ export class ServerSupervisor implements Supervisor {
   }
 
   get failure(): ConnectionError {
-    if (!this.closed && this.#failure) return this.#failure;
-    return this.isNode
-      ? new NodeLostError(`The connection to ${this.address} is closed.`)
-      : new ConnectionError(CLOSED);
+    if (!this.closed && this.outage) return this.outage;
+    return new (this.isNode ? NodeLostError : ConnectionError)(CLOSED);
   }
 
   send(command: Sendable): void {
@@ -97,7 +93,7 @@ export class ServerSupervisor implements Supervisor {
     if (this.isNode && command.name === "asking") command.promise.catch(() => {});
     if (status !== "ready" && !this.#mayWait(command)) return;
     if (typeof options.commandTimeout === "number" && !command.timeoutMs) {
-      this.#limit(command, options.commandTimeout);
+      withdrawAfter(options.commandTimeout, command, this);
     }
     this.outbox.add(command);
   }
@@ -137,9 +133,10 @@ export class ServerSupervisor implements Supervisor {
     if (status === "connecting") {
       this.closed = this.#client.manuallyClosing = false;
       this.#cause = undefined;
-    } else if (status === "connect") this.#borrowHandshake();
-    else if (status === "ready") {
-      this.#failure = undefined;
+    } else if (status === "connect") {
+      this.#opening = new Opening(this.#client, this.outbox, this.#silence);
+    } else if (status === "ready") {
+      this.outage = undefined;
       this.losses.told = false;
     } else if (status === "close") this.#onClose();
     else if (status === "end") {
@@ -149,74 +146,14 @@ export class ServerSupervisor implements Supervisor {
   }
 
   /** Takes over the new socket, and calls `done` when commands may follow. */
-  async open(done: Callback<Record<string, string>>): Promise<void> {
-    const client = this.#client;
-    const { options, stream } = client;
-    const { database } = this.outbox;
-    const { signal } = this.#attempt = new AbortController();
-    options.enableReadyCheck = this.#borrowed.checksReady;
-    client.condition.select = database;
-    if (client.prevCondition) client.prevCondition.select = database;
-    if (!stream.writable) return;
-    this.#listen();
-
-    const ask = (name: string, args: (string | number)[]) => {
-      this.#silence.start();
-      const command = new Command(name, args, { replyEncoding: "utf8" });
-      // A store's timeout takes the place of `commandTimeout` here too.
-      if (options.commandTimeout && this.outbox.longestTimeoutMs) command.setTimeout = () => {};
-      return Redis.prototype.sendCommand.call(client, command) as Promise<string>;
-    };
-    try {
-      const { maxLoadingRetryTime } = options;
-      const info = await handshake({
-        ...this.#borrowed,
-        ask,
-        database,
-        maxLoadingRetryTime,
-        signal,
-      });
-      if (signal.aborted || !stream.writable) return;
-      // `done` issues the connection's own set-up, such as READONLY and the old subscriptions.
-      const waiting = this.outbox.takeAll();
-      done(null, info);
-      const setUp = this.outbox.takeAll();
-      for (const { promise } of setUp) promise.catch(() => {});
-      this.outbox.putFirst(setUp.concat(waiting));
-    } catch (error) {
-      if (!signal.aborted) this.cut(error as Error);
-    }
-  }
-
-  /** Empties iovalkey's handshake, and makes it call `_readyCheck`, which leads to `open`. */
-  #borrowHandshake(): void {
-    const { condition, options } = this.#client;
-    this.#borrowed = { auth: condition.auth, checksReady: options.enableReadyCheck };
-    condition.auth = undefined;
-    condition.select = 0;
-    options.enableReadyCheck = true;
-  }
-
-  #listen(): void {
-    const { stream, commandQueue } = this.#client;
-    const parse = stream.listeners("data")[0] as (bytes: Buffer) => void;
-    const integers = new ExactIntegers();
-    const frame = replyFramer(parse, (value) => {
-      const oldest = commandQueue.peekFront();
-      if (oldest) integers.expect(oldest.command, value);
-    });
-    stream.on("data", (chunk: Buffer) => {
-      this.#silence.heard = true;
-      frame(chunk);
-    });
-    stream.off("data", parse);
-    stream.on("drain", this.outbox.flush);
+  open(done: Callback<Record<string, string>>): void {
+    this.#opening!.run(done, (error) => this.cut(error));
   }
 
   #onClose(): void {
     const client = this.#client;
     this.#silence.stop();
-    this.#attempt?.abort();
+    this.#opening?.abort();
     this.onClose?.();
     // On `disconnect()` the connector would set a timer for this socket, and never clear it.
     client.connector.stream = undefined;
@@ -226,27 +163,23 @@ export class ServerSupervisor implements Supervisor {
     this.closed ||= client.manuallyClosing;
 
     const cause = this.#cause;
-    const code = (cause as { code?: string } | undefined)?.code ?? "";
-    const { maxRetriesPerRequest, autoResendUnfulfilledCommands, tls } = client.options;
     const wasOpen = client.status === "ready" || client.status === "monitoring";
-    const reason = (tls && !wasOpen && explainTlsFailure(code)) ||
-      (cause?.message.replace(/\.$/, "") ?? "the connection was closed");
-    const message = this.closed
-      ? CLOSED
-      : `${wasOpen ? "Lost the connection to" : "Cannot connect to"} ${this.address}: ${reason}.`;
-    const silent = code === "ETIMEDOUT";
-    const waitsForEver = maxRetriesPerRequest === null || Number(maxRetriesPerRequest) < 0;
-    const passing = wasOpen || !cause || PASSING.test(code) || isSpuriousLookupFailure(code) ||
-      (silent && waitsForEver);
+    const { silent, passing, ...reason } = closeReason(
+      this.address,
+      wasOpen,
+      cause,
+      client.options,
+    );
+    const message = this.closed ? CLOSED : reason.message;
     const Failure = this.isNode && passing ? NodeLostError : ConnectionError;
-    this.#failure = new Failure(message, { cause });
+    this.outage = new Failure(message, { cause });
 
     if (wasOpen) {
-      const resendsReads = autoResendUnfulfilledCommands;
+      const resendsReads = client.options.autoResendUnfulfilledCommands;
       return this.outbox.recover(inFlight, { message, cause, silent, resendsReads });
     }
     this.failures++;
-    for (const command of inFlight) command.reject(this.#failure);
+    for (const command of inFlight) command.reject(this.outage);
     if (!passing) this.rejectWaiting();
   }
 
@@ -267,22 +200,8 @@ export class ServerSupervisor implements Supervisor {
     else {
       const message = "Stream isn't writeable and enableOfflineQueue options is false: " +
         `not connected to ${this.address}.`;
-      this.losses.reject(command, new ConnectionError(message, { cause: this.#failure }));
+      this.losses.reject(command, new ConnectionError(message, { cause: this.outage }));
     }
     return false;
-  }
-
-  /** iovalkey's `commandTimeout` would send the command later all the same. */
-  #limit(command: Sendable, ms: number): void {
-    command.written = false;
-    const timer = (command as TimedCommand)._commandTimeoutTimer ??= setTimeout(() => {
-      const message = `Command timed out after ${ms} ms on ${this.address}.`;
-      command.withdrawn = command.written && !isRead(command)
-        ? new OutcomeUnknownError(`${message} The ${command.name} command was sent and may run.`)
-        : new ConnectionError(message, { cause: this.#failure });
-      if (this.#client.status === "ready") command.reject(command.withdrawn);
-      else this.losses.reject(command, command.withdrawn);
-    }, ms);
-    if (command.fromStore) command.promise.catch(() => {}).then(() => clearTimeout(timer));
   }
 }

@@ -1,0 +1,95 @@
+import type { Buffer } from "node:buffer";
+import { type Callback, Command, Redis } from "iovalkey";
+import { ExactIntegers } from "../../connection/exact_integers.ts";
+import { handshake } from "../../connection/handshake.ts";
+import type { Outbox } from "../../connection/outbox.ts";
+import { replyFramer } from "../../connection/reply_framer.ts";
+import type { SilenceTimer } from "../../connection/silence_timer.ts";
+import type { RedisInternals } from "../internals.ts";
+
+/** Takes over one new socket from iovalkey: its handshake, and the way from it to the parser. */
+export class Opening {
+  readonly #client: RedisInternals;
+  readonly #outbox: Outbox;
+  readonly #silence: SilenceTimer;
+  readonly #abort = new AbortController();
+  readonly #auth?: string | string[];
+  readonly #checksReady?: boolean;
+
+  /** Empties iovalkey's handshake, and makes it call `_readyCheck`, which leads to `run`. */
+  constructor(client: RedisInternals, outbox: Outbox, silence: SilenceTimer) {
+    this.#client = client;
+    this.#outbox = outbox;
+    this.#silence = silence;
+    const { condition, options } = client;
+    this.#auth = condition.auth;
+    this.#checksReady = options.enableReadyCheck;
+    condition.auth = undefined;
+    condition.select = 0;
+    options.enableReadyCheck = true;
+  }
+
+  /** Calls `done` when commands may follow, or `fail`. After `abort` it calls neither. */
+  async run(done: Callback<Record<string, string>>, fail: (error: Error) => void): Promise<void> {
+    const { options, stream, condition, prevCondition } = this.#client;
+    const outbox = this.#outbox;
+    const { database } = outbox;
+    const { signal } = this.#abort;
+    options.enableReadyCheck = this.#checksReady;
+    condition.select = database;
+    if (prevCondition) prevCondition.select = database;
+    if (!stream.writable) return;
+    this.#listen();
+
+    try {
+      const info = await handshake({
+        ask: (name, args) => this.#ask(name, args),
+        auth: this.#auth,
+        database,
+        checksReady: this.#checksReady,
+        maxLoadingRetryTime: options.maxLoadingRetryTime,
+        signal,
+      });
+      if (signal.aborted || !stream.writable) return;
+      // `done` issues the connection's own set-up, such as READONLY and the old subscriptions.
+      const waiting = outbox.takeAll();
+      done(null, info);
+      const setUp = outbox.takeAll();
+      for (const { promise } of setUp) promise.catch(() => {});
+      outbox.putFirst(setUp.concat(waiting));
+    } catch (error) {
+      if (!signal.aborted) fail(error as Error);
+    }
+  }
+
+  abort(): void {
+    this.#abort.abort();
+  }
+
+  #ask(name: string, args: (string | number)[]): Promise<string> {
+    const client = this.#client;
+    this.#silence.start();
+    const command = new Command(name, args, { replyEncoding: "utf8" });
+    // A store's timeout takes the place of `commandTimeout` here too.
+    if (client.options.commandTimeout && this.#outbox.longestTimeoutMs) {
+      command.setTimeout = () => {};
+    }
+    return Redis.prototype.sendCommand.call(client, command) as Promise<string>;
+  }
+
+  #listen(): void {
+    const { stream, commandQueue } = this.#client;
+    const parse = stream.listeners("data")[0] as (bytes: Buffer) => void;
+    const integers = new ExactIntegers();
+    const frame = replyFramer(parse, (value) => {
+      const oldest = commandQueue.peekFront();
+      if (oldest) integers.expect(oldest.command, value);
+    });
+    stream.on("data", (chunk: Buffer) => {
+      this.#silence.heard = true;
+      frame(chunk);
+    });
+    stream.off("data", parse);
+    stream.on("drain", this.#outbox.flush);
+  }
+}
