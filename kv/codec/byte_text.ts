@@ -9,3 +9,9 @@ export function toByteText({ buffer, byteOffset, byteLength }: Uint8Array): Byte
 export function fromByteText(text: ByteText): Uint8Array {
   return Buffer.from(text, "latin1");
 }
+
+/** A whole number as V8 and protobuf both spell it: seven bits a byte, the lowest first. */
+export function varint(value: number): ByteText {
+  if (value < 128) return String.fromCharCode(value);
+  return String.fromCharCode(128 + value % 128) + varint(Math.floor(value / 128));
+}

@@ -37,7 +37,7 @@ function encodePart(part: Deno.KvKeyPart): string {
   }
   const found = part === null ? "null" : typeof part;
   throw new TypeError(
-    `A key part must be a string, number, bigint, boolean or Uint8Array, not ${found}`,
+    `A key part must not be ${found}: expected string, number, bigint, ArrayBufferView, boolean`,
   );
 }
 

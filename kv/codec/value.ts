@@ -1,6 +1,7 @@
 import { KvU64 } from "./kv_u64.ts";
 import { readV8, UNCOMMON } from "./read_v8.ts";
 import { Encoding, type StoredValue } from "./stored.ts";
+import { writeV8 } from "./write_v8.ts";
 
 /** The newest of V8's formats that every supported Deno reads. Later ones spell values alike. */
 const V8_FORMAT = 15;
@@ -30,6 +31,8 @@ export function decodeValue({ encoding, data }: StoredValue): unknown {
 }
 
 export function serialize(value: unknown): Uint8Array {
+  const plain = writeV8(value);
+  if (plain) return plain;
   if (typeof value === "object" && value !== null) checkMembers(value);
   try {
     // `v8.serialize` would spell views as only Node reads them.
@@ -55,7 +58,7 @@ export function inCommonFormat(data: Uint8Array): Uint8Array {
   return data[1] === NEWEST_KNOWN_FORMAT ? new Uint8Array(data).with(1, V8_FORMAT) : data;
 }
 
-/** Throws for a member that V8 would silently turn into `{}`. */
+/** Throws for a member that V8 would silently turn into `{}`, or a plain Error. */
 function checkMembers(value: object): void {
   let seen: Set<unknown> | undefined;
   const pending = [value];
@@ -69,7 +72,7 @@ function checkMembers(value: object): void {
     if (ArrayBuffer.isView(next)) continue;
     if (next instanceof Map) next.forEach((member, key) => (visit(key), visit(member)));
     else if (next instanceof Set) next.forEach(visit);
-    else if (next instanceof Error) visit(next.cause);
+    else if (next instanceof Error && !(next instanceof DOMException)) visit(next.cause);
     else {
       refusePlatformObject(next);
       for (const member of Object.values(next)) visit(member);

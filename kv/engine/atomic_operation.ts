@@ -1,25 +1,20 @@
 import { COMMIT_VERSIONSTAMP, encodeKey } from "../codec/encode_key.ts";
 import { KvU64 } from "../codec/kv_u64.ts";
-import type { StoredValue } from "../codec/stored.ts";
 import { encodeValue, serialize } from "../codec/value.ts";
-import type { Arithmetic, Backend, Check, Enqueue, Mutation } from "./backend.ts";
+import type { Backend, Check, Enqueue, Mutation } from "./backend.ts";
 import { checkBackoffSchedule, checkCommit, checkDelay, checkExpireIn } from "./check_limits.ts";
+import { type Change, describeOperation, type Message } from "./describe_operation.ts";
 
 export type EnqueueOptions = Parameters<Deno.Kv["enqueue"]>[1];
-
-/** As in Deno, a value is read when it is added, and a bad key is found only by `commit`. */
-interface Change {
-  type: "set" | "delete" | Arithmetic;
-  key: Deno.KvKey;
-  value?: StoredValue;
-  expireIn?: number;
-}
-
-type Message = Omit<Enqueue, "keysIfUndelivered"> & { keysIfUndelivered: Deno.KvKey[] };
 
 const VERSIONSTAMP = /^[0-9a-f]{20}$/i;
 
 export class AtomicOperation implements Deno.AtomicOperation {
+  static {
+    // Libraries ask `instanceof Deno.AtomicOperation`.
+    if (Deno.Kv) Object.setPrototypeOf(this.prototype, Deno.AtomicOperation.prototype);
+  }
+
   readonly #backend: () => Backend;
   readonly #checks: Deno.AtomicCheck[] = [];
   readonly #changes: Change[] = [];
@@ -99,6 +94,10 @@ export class AtomicOperation implements Deno.AtomicOperation {
     throw new TypeError(
       "'Deno.AtomicOperation' is not a promise: did you forget to call 'commit()'",
     );
+  }
+
+  [Symbol.for("Deno.privateCustomInspect")](): string {
+    return describeOperation(this.#checks, this.#changes, this.#messages);
   }
 
   #add(type: Change["type"], key: Deno.KvKey, value: unknown, expireIn?: number): this {

@@ -5,6 +5,7 @@ import type { Commit } from "./backend.ts";
 
 /** One more than a key may have, so that the range after the longest key can be named. */
 const MAX_READ_KEY_BYTES = limits.MAX_KEY_BYTES + 1;
+const LAST_DATE = 8.64e15;
 
 function atMost(max: number, amount: number, complaint: string, unit = ""): number {
   if (amount > max) throw new TypeError(`${complaint} (max ${max}${unit})`);
@@ -40,6 +41,10 @@ export function checkCommit({ checks, mutations, enqueues }: Commit): void {
   for (const mutation of mutations) {
     bytes += sizeOfKey(mutation.key);
     if (mutation.type === "delete") continue;
+    const { expireIn } = mutation as { expireIn?: number };
+    if (expireIn && Date.now() + expireIn > LAST_DATE) {
+      throw new TypeError(`Invalid mutation: expireIn is too large: ${expireIn}`);
+    }
     keyBytes += mutation.key.length;
     bytes += mutation.key.length +
       atMost(limits.MAX_VALUE_BYTES, mutation.value.data.length, "Value too large", " bytes");
@@ -83,8 +88,5 @@ export function checkExpireIn(expireIn: number | undefined): void {
   if (expireIn === undefined) return;
   if (!Number.isInteger(expireIn) || expireIn < 0) {
     throw new TypeError(`expireIn must be a non-negative integer: received ${expireIn}`);
-  }
-  if (Number.isNaN(new Date(Date.now() + expireIn).getTime())) {
-    throw new TypeError(`Invalid mutation: expireIn is too large: ${expireIn}`);
   }
 }

@@ -142,7 +142,13 @@ onEveryClient({
     const key = await crypto.subtle.generateKey({ name: "AES-GCM", length: 128 }, true, [
       "encrypt",
     ]);
-    const unfaithful = [key, new URL("https://example.com"), new File(["a"], "a"), new Headers()];
+    const unfaithful = [
+      key,
+      new URL("https://example.com"),
+      new File(["a"], "a"),
+      new Headers(),
+      new DOMException("a", "AbortError"),
+    ];
     for (const inner of unfaithful) {
       for (const value of [inner, { a: [new Map([[1, new Error("", { cause: inner })]])] }]) {
         await assert.rejects(kv.set(["a"], value), {

@@ -60,9 +60,7 @@ Deno.test("through slot migration", async () => {
     const { admin } = resharder.ownerOf(slot);
     await admin.config("RESETSTAT");
     const { finish } = await resharder.halfMove(slot);
-    await until(async () =>
-      (await admin.info("errorstats")).includes("TRYAGAIN")
-    );
+    await until(async () => (await admin.info("errorstats")).includes("TRYAGAIN"));
     await finish();
   });
 });

@@ -1,4 +1,5 @@
 // Protobuf's two wire types that KV Connect uses. A library would be the only download of /kv.
+import { varint } from "../../codec/byte_text.ts";
 import type { ByteText } from "../../codec/stored.ts";
 import { MAX_MUTATIONS } from "../../limits.ts";
 
@@ -15,11 +16,6 @@ export function integerField(number: number, value: number): ByteText {
 
 export function bytesField(number: number, bytes: ByteText): ByteText {
   return varint(number * 8 + DELIMITED) + varint(bytes.length) + bytes;
-}
-
-function varint(value: number): ByteText {
-  if (value < 128) return String.fromCharCode(value);
-  return String.fromCharCode(128 + value % 128) + varint(Math.floor(value / 128));
 }
 
 class Cursor {

@@ -9,7 +9,6 @@ import {
   checkBackoffSchedule,
   checkCommit,
   checkDelay,
-  checkExpireIn,
   checkRead,
   checkWatch,
 } from "../check_limits.ts";
@@ -75,7 +74,6 @@ function toMutation(mutation: Fields): Mutation {
   const value = new Fields(mutation.bytes(2));
   const expiresAt = mutation.integer(4);
   const expireIn = expiresAt === 0 ? undefined : Math.max(0, expiresAt - Date.now());
-  checkExpireIn(expireIn);
   return { type, key, value: toValue(value.integer(2), value.bytes(1)), expireIn } as Mutation;
 }
 
