@@ -8,12 +8,14 @@ import { testLive } from "./test_live.ts";
 testLive("cluster", async (own) => {
   const config = [...hazards.EVICTING, ...hazards.PERSISTENT];
   const cluster = own.use(await startValkeyCluster({ config }));
+  const resharder = own.use(await Resharder.of(cluster));
   return {
     store: redisFace(own.use(new Valkey.Cluster(cluster.nodes))),
     hazards: {
       ...hazards.fromAnApp(redisFace(cluster.client)),
       eviction: hazards.eviction(cluster.client),
-      "slot migration": hazards.migration(own.use(await Resharder.of(cluster))),
+      "slot migration": hazards.migration(resharder),
+      "half-moved slots": hazards.stalledMigration(resharder),
       restarts: hazards.restarts(cluster.servers, 1),
     },
   };

@@ -1,15 +1,33 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
 import type { ValkeyServer } from "../../fixtures/valkey/server.ts";
-import type { Resharder } from "../support/resharding.ts";
+import { type Resharder, slotOf } from "../support/resharding.ts";
 import { evaluate, type RedisClient } from "./faces.ts";
 import type { Hazard, LiveStore } from "./live_store.ts";
-import { BRIEF, BUSY, CHURN, entriesUnder, HAZARD_KEYS, pathsUnder } from "./scene.ts";
+import {
+  BRIEF,
+  BUSY,
+  CACHED,
+  CHURN,
+  COPIED,
+  DATA,
+  entriesUnder,
+  HAZARD_KEYS,
+  IMPORTED,
+  moved,
+  pathsUnder,
+  STILL,
+} from "./scene.ts";
 
 /** Room for a trial's data, and little enough to be filled at once. */
 export const EVICTING = ["maxmemory 24mb", "maxmemory-policy volatile-random"];
 /** Every write reaches the file before its reply, which is enough to outlive a killed process. */
 export const PERSISTENT = ["appendonly yes", "appendfsync no"];
+
+/** Where the records are, and where the trials copy and import them to. */
+const RECORD_SLOTS = [DATA, COPIED, IMPORTED].flatMap((root) =>
+  [...BUSY, ...CACHED].map((path) => slotOf(moved(path, root).join(":")))
+);
 
 /** The hazards that every store has. `app` is a second connection to it. */
 export function fromAnApp(app: LiveStore): Record<string, Hazard> {
@@ -68,9 +86,34 @@ export function migration(resharder: Resharder): Hazard {
   return {
     strike(draw) {
       const slots = new Set(Array.from({ length: 200 }, () => draw(16384)));
+      for (const slot of RECORD_SLOTS) if (draw(2)) slots.add(slot);
       return resharder.move([...slots], resharder.masters[draw(resharder.masters.length)]);
     },
     least: 8,
+  };
+}
+
+/** Slots that are left half moved, as by a resharding that was interrupted. */
+export function stalledMigration(resharder: Resharder): Hazard {
+  const moves: { finish(): Promise<void> }[] = [];
+  // Not those that records are sent to: a draft cannot be renamed in an open slot, so that call fails.
+  const paths = [
+    ...BUSY,
+    ...CACHED,
+    ...pathsUnder(STILL, 10),
+    ...pathsUnder(moved(STILL, COPIED), 3),
+  ];
+  return {
+    async prepare() {
+      for (const slot of new Set(paths.map((path) => slotOf(path.join(":"))))) {
+        moves.push(await resharder.halfMove(slot));
+      }
+    },
+    strike: () => Promise.resolve(),
+    most: 1,
+    async settle() {
+      for (const move of moves.splice(0)) await move.finish();
+    },
   };
 }
 

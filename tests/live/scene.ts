@@ -18,6 +18,8 @@ export const CACHED = [[...DATA, "cached", "a"], [...DATA, "cached", "b"]];
 export const CHURN = [...DATA, "churn"];
 /** Entries that expire within moments. */
 export const BRIEF = [...DATA, "brief"];
+/** The prefixes under which the same data is copied and imported into the store. */
+export const [COPIED, IMPORTED] = [["copied"], ["imported"]];
 /** The most entries that a hazard adds to a store. */
 export const HAZARD_KEYS = 400;
 
@@ -65,6 +67,6 @@ export async function assertUntorn(store: LiveStore, root: Path): Promise<void> 
   }
 }
 
-function moved(path: Path, root: Path): Path {
+export function moved(path: Path, root: Path): Path {
   return [...root, ...path.slice(DATA.length)];
 }

@@ -145,7 +145,7 @@ export const SIDE_BY_SIDE: Record<string, Arrange> = {
   },
 
   "copy in": (stage) =>
-    inbound(stage, ["copied"], (peer) => () => kit.copy(peer.handle, stage.store.handle)),
+    inbound(stage, scene.COPIED, (peer) => () => kit.copy(peer.handle, stage.store.handle)),
 
   async export(stage) {
     const { store, own } = stage;
@@ -160,8 +160,8 @@ export const SIDE_BY_SIDE: Record<string, Arrange> = {
   },
 
   import: (stage) =>
-    inbound(stage, ["imported"], async (peer) => {
-      const backup = await bytesOf(peer.exportEntries(["imported"]));
+    inbound(stage, scene.IMPORTED, async (peer) => {
+      const backup = await bytesOf(peer.exportEntries(scene.IMPORTED));
       return () => stage.store.importEntries(backup);
     }),
 
