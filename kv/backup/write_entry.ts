@@ -34,7 +34,7 @@ export function writeValue(value: unknown): string {
     const writer = new ObjectWriter();
     const text = writer.write(value);
     // An object held twice is written twice, and the store might not take that back.
-    const grows = writer.repeated &&
+    const grows = writer.repeated && text.length > MAX_VALUE_BYTES / 2 &&
       serialize(readValue(JSON.parse(text))).length > MAX_VALUE_BYTES;
     if (!grows) return text;
   } catch (error) {
