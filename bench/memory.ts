@@ -27,35 +27,63 @@ function* generate({ load }: Places): Generator<Entry> {
 }
 
 const file = async ({ folder }: Places, name = "a") => ({
-  kv: await Deno.openKv(`${folder}/${name}.db`),
+  kv: await kit.openKv(`${folder}/${name}.db`),
 });
-const remote = async ({ remoteUrl }: Places) => ({ kv: await Deno.openKv(remoteUrl) });
-const valkey = ({ valkeyUrl }: Places, db = 0) => new kit.Valkey(valkeyUrl, { db });
+const remote = async ({ remoteUrl }: Places) => ({ kv: await kit.openKv(remoteUrl) });
+const valkey = ({ valkeyUrl }: Places) => new kit.Valkey(valkeyUrl);
+const onValkey = async (at: Places) => ({ kv: await kit.openKv(valkey(at)) });
+const backup = async ({ folder }: Places) => (await Deno.open(`${folder}/backup`)).readable;
 
-const STEPS: Record<string, (at: Places) => Promise<unknown>> = {
+async function drain(items: AsyncIterable<unknown>): Promise<void> {
+  for await (const _ of items);
+}
+
+type Step = (at: Places) => Promise<unknown>;
+
+const ENTRY_STEPS: Record<string, Step> = {
   "multiSet, file": async (at) => kit.multiSet(generate(at), await file(at)),
-  "count, file": async (at) => kit.countAll(await file(at)),
-  async "scan, file"(at) {
-    for await (const _ of kit.scan(ALL, await file(at)));
-  },
-  "export, file": async (at) =>
-    Deno.writeFile(`${at.folder}/backup`, kit.exportEntries(ALL, await file(at))),
-  "import, file": async (at) =>
-    kit.importEntries((await Deno.open(`${at.folder}/backup`)).readable, await file(at, "b")),
+  "scan, file": async (at) => drain(kit.scan(ALL, await file(at))),
+  "updateEach, file": async (at) => kit.updateEach(ALL, ({ value }) => ({ value }), await file(at)),
+  "export, file": async (at) => kit.exportToFile(`${at.folder}/backup`, ALL, await file(at)),
+  "import, file": async (at) => kit.importEntries(await backup(at), await file(at, "b")),
+  "diff, file and backup": async (at) => drain(kit.diff((await file(at)).kv, await backup(at))),
   "wipe, file": async (at) => kit.wipe(await file(at, "b")),
   "copy, file to file": async (at) => kit.copy((await file(at)).kv, (await file(at, "b")).kv),
   "multiSet, remote": async (at) => kit.multiSet(generate(at), await remote(at)),
-  "count, remote": async (at) => kit.countAll(await remote(at)),
+  "diff, file and remote": async (at) =>
+    drain(kit.diff((await file(at)).kv, (await remote(at)).kv)),
   "pull, remote": async (at) => kit.replaceLocalDataWithRemote(at.remoteUrl, [ALL], await file(at)),
   "wipe, remote": async (at) => kit.wipe(await remote(at)),
+  "multiSet, KV on Valkey": async (at) => kit.multiSet(generate(at), await onValkey(at)),
+  "list, KV on Valkey": async (at) => drain((await onValkey(at)).kv.list(ALL)),
+  "export, KV on Valkey": async (at) =>
+    kit.exportToFile(`${at.folder}/backup`, ALL, await onValkey(at)),
+  "wipe, KV on Valkey": async (at) => kit.wipe(await onValkey(at)),
   "multiSet, Valkey": (at) =>
     valkey(at).multiSet(generate(at).map(([key, value]) => [key.join(":"), JSON.stringify(value)])),
-  "copy, Valkey to Valkey": (at) => kit.copy(valkey(at), valkey(at, 1)),
 };
+
+const streamOfMegabytes = (count: number) =>
+  ReadableStream.from(Array(count).keys().map((n) => new Uint8Array(1 << 20).map((_, i) => i + n)));
+
+const BLOB_STEPS: Record<string, Step> = Object.fromEntries(
+  Object.entries({ file, remote, "KV on Valkey": onValkey }).flatMap((
+    [store, open],
+  ): [string, Step][] => [
+    [
+      `setBlob, ${store}`,
+      async (at) => kit.setBlob(["blob"], streamOfMegabytes(500), await open(at)),
+    ],
+    [
+      `getBlob, ${store}`,
+      async (at) => drain((await kit.getBlob(["blob"], await open(at)))!.stream()),
+    ],
+  ]),
+);
 
 if (Deno.args.length > 0) {
   const start = performance.now();
-  await STEPS[Deno.args[0]](JSON.parse(Deno.args[1]));
+  await { ...ENTRY_STEPS, ...BLOB_STEPS }[Deno.args[0]](JSON.parse(Deno.args[1]));
   const megabytes = Math.round(process.resourceUsage().maxRSS / 1024);
   const seconds = ((performance.now() - start) / 1000).toFixed(1);
   const verdict = megabytes < LIMIT_MB ? "" : "  MISSED";
@@ -67,14 +95,14 @@ if (Deno.args.length > 0) {
   Deno.exit();
 }
 
-for (const load of Object.keys(LOADS)) {
+for (const load of [...Object.keys(LOADS), "a 500 MB blob"]) {
   console.log(`${load} (target: under ${LIMIT_MB} MB)`);
   await using remoteKv = await openRemoteKv();
   await using server = await startValkey();
   const folder = await Deno.makeTempDir({ prefix: "kvkit-bench-" });
   const places: Places = { load, folder, remoteUrl: remoteKv.url, valkeyUrl: server.url };
   try {
-    for (const step of Object.keys(STEPS)) {
+    for (const step of Object.keys(load in LOADS ? ENTRY_STEPS : BLOB_STEPS)) {
       await deno(["run", "-A", import.meta.filename!, step, JSON.stringify(places)]);
     }
   } finally {

@@ -1,10 +1,21 @@
 // Bulk work on real data, in temporary stores only. Run it with `deno task demo`.
-import { startRemoteKv, tempKv } from "@scope/kvkit/fixtures";
-import { count, multiDelete, multiSet, replaceLocalDataWithRemote, wipe } from "@scope/kvkit/kv";
+import { startRemoteKv, startValkey, tempKv } from "@scope/kvkit/fixtures";
+import {
+  copy,
+  count,
+  multiDelete,
+  multiSet,
+  openKv,
+  replaceLocalDataWithRemote,
+  wipe,
+} from "@scope/kvkit/kv";
 import { clearProgress, formatCount, progressLine } from "../cli/terminal.ts";
+import { ensureValkey } from "../scripts/ensure_valkey.ts";
 import { cities } from "./cities.ts";
 
 const SAMPLE = 50;
+
+ensureValkey();
 
 async function step(
   label: string,
@@ -41,6 +52,17 @@ await step(
     (await replaceLocalDataWithRemote(remote.url, undefined, { kv, onProgress })).count,
 );
 await step("count France", (onProgress) => count(france, { kv, onProgress }));
+
+await using valkey = await startValkey();
+using onValkey = await openKv(valkey.client);
+await step(
+  "move the file onto Valkey",
+  async (onProgress) => (await copy(kv, onValkey, { onProgress })).count,
+);
+await step(
+  "kv.list France on Valkey",
+  async () => (await Array.fromAsync(onValkey.list(france))).length,
+);
 await step(
   "delete France",
   async (onProgress) => (await multiDelete(france, { kv, onProgress })).count,

@@ -12,8 +12,8 @@ import { deno, ROOT, run } from "../run.ts";
 import { startRegistry } from "./loopback_registry.ts";
 
 const { name, version } = config;
-const DEVELOPMENT_ONLY = ["fast-check", "redis", "cities.json", "@upstash"];
-const LIBRARY_FILE = /^\/((bulk|cli|fixtures|kv|upstash|valkey)\/.*|mod|copy)\.ts$/;
+const DEVELOPMENT_ONLY = ["fast-check", "redis", "cities.json", "@upstash", "@auth", "bullmq", "socket.io", "rate-limiter-flexible"];
+const LIBRARY_FILE = /^\/((cli|core|fixtures|kv|upstash|valkey)\/.*|mod|copy|diff)\.ts$/;
 
 ensureValkey();
 await using cleanUp = new AsyncDisposableStack();
@@ -82,6 +82,6 @@ assert.deepEqual([...registry.files.keys()].filter((path) => !LIBRARY_FILE.test(
 ]);
 const published = newProject("registry");
 await published.output("eval", `import "jsr:${name}/kv"; import "jsr:${name}/upstash";`);
-assert.deepEqual(published.downloaded(), ["eventsource-parser"]);
+assert.deepEqual(published.downloaded(), []);
 await published.output("add", `jsr:${name}`);
 await use(published, { withTools: true });

@@ -1,0 +1,76 @@
+// Deno.Kv on Valkey, beside Deno's own store in a file.
+import { startValkey, tempKv } from "@scope/kvkit/fixtures";
+import { countAll, multiSet, openKv, wipe } from "@scope/kvkit/kv";
+import { type Contender, rates, report } from "./measure.ts";
+import { entries, entry } from "./workload.ts";
+
+const SIZE = 100_000;
+const rows = entries(SIZE);
+
+await using valkey = await startValkey();
+await using temporary = await tempKv(rows);
+using file = await Deno.openKv(temporary.path);
+using ours = await openKv(valkey.client);
+await multiSet(rows, { kv: ours });
+
+type Call = (kv: Deno.Kv, id: number) => Promise<unknown>;
+
+const CALLS: Record<string, Call> = {
+  set: (kv, id) => kv.set(...entry(id)),
+  get: (kv, id) => kv.get(["user", id]),
+  async "get, then checked set"(kv, id) {
+    const found = await kv.get(["user", id]);
+    await kv.atomic().check(found).set(...entry(id)).commit();
+  },
+};
+
+function calling(kv: Deno.Kv, call: Call, callers: number, size = SIZE): Contender {
+  const calls = callers === 1 ? 4000 : 20_000;
+  return {
+    async run() {
+      let next = 0;
+      await Promise.all(Array.from({ length: callers }, async () => {
+        while (next < calls) await call(kv, next++ * 7919 % size);
+      }));
+      return calls;
+    },
+  };
+}
+
+async function compare(work: string, target: number, contender: (kv: Deno.Kv) => Contender) {
+  const rate = await rates({ ours: contender(ours), file: contender(file) }, 7);
+  report(work, rate.ours, rate.file, target);
+}
+
+async function listAll(kv: Deno.Kv): Promise<number> {
+  let count = 0;
+  for await (const _ of kv.list({ prefix: [] })) count++;
+  return count;
+}
+
+for (
+  const [name, callers, target] of [
+    ["set", 100, 4],
+    ["get, then checked set", 100, 4],
+    ["get", 100, 2],
+    ["set", 1, 1],
+    ["get", 1, 1],
+  ] as const
+) {
+  const who = callers === 1 ? "one caller" : `${callers} callers`;
+  await compare(`${name}, ${who}`, target, (kv) => calling(kv, CALLS[name], callers));
+}
+await compare("kv.list", 0.5, (kv) => ({ run: () => listAll(kv) }));
+await compare("countAll", 20, (kv) => ({ run: () => countAll({ kv }) }));
+await compare("multiSet", 0.4, (kv) => ({
+  prepare: () => wipe({ kv }),
+  run: async () => (await multiSet(rows, { kv })).count,
+}));
+
+using large = await openKv(valkey.client, { name: "large" });
+await multiSet(Array(10 * SIZE).keys().map(entry), { kv: large });
+const get = await rates({
+  large: calling(large, CALLS.get, 1, 10 * SIZE),
+  small: calling(ours, CALLS.get, 1),
+}, 11);
+report("get, one caller: 1,000,000 entries / 100,000", get.large, get.small);
