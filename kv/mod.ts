@@ -1,5 +1,6 @@
 /**
- * Bulk work on Deno KV. Importing this module opens nothing and needs no permission.
+ * Bulk work, backups and blobs on Deno KV, and `Deno.Kv` itself on Valkey and Upstash.
+ * Importing this module opens nothing and needs no permission.
  *
  * ```ts
  * import assert from "node:assert/strict";
@@ -27,15 +28,25 @@ export type {
   Progress,
   Source,
 } from "../core/bulk/types.ts";
+export type { RedisBulk } from "../core/redis/types.ts";
+export type { BlobData } from "./blob/pieces.ts";
 export { copy, type KvCopyOptions } from "./copy.ts";
 export { count, countAll } from "./count.ts";
+export { deleteBlob } from "./delete_blob.ts";
 export { diff, type KvDiffOptions } from "./diff.ts";
+export { KvStoreError, type KvStoreErrorCode } from "./engine/kv_store_error.ts";
 export { exportEntries, type ExportOptions } from "./export_entries.ts";
 export { exportToFile, type ExportToFileOptions } from "./export_to_file.ts";
+export { getBlob, type StoredBlob } from "./get_blob.ts";
 export { importEntries, type ImportOptions } from "./import_entries.ts";
+export { type KvHandler, kvHandler, type KvHandlerOptions } from "./kv_handler.ts";
 export { multiDelete, wipe, wipe as wipeKvStore } from "./multi_delete.ts";
 export { multiGet } from "./multi_get.ts";
 export { multiSet, type MultiSetOptions } from "./multi_set.ts";
+export { openKv, type OpenKvOptions } from "./open_kv.ts";
+export type { Expiring } from "./read/decode_entries.ts";
+export type { ExcludeOptions } from "./read/selection.ts";
+export type { KvSelector, KvSelectors } from "./read/selector.ts";
 export {
   type PullOptions,
   type PullProgress,
@@ -43,10 +54,9 @@ export {
   replaceLocalDataWithRemote,
 } from "./replace_local_data_with_remote.ts";
 export { scan } from "./scan.ts";
-export type { Expiring } from "./read/decode_entries.ts";
-export type { ExcludeOptions } from "./read/selection.ts";
-export type { KvSelector, KvSelectors } from "./read/selector.ts";
+export { setBlob, type SetBlobOptions } from "./set_blob.ts";
 export type { KvOptions } from "./store/options.ts";
+export type { Replacement, UpdateFunction } from "./update/change.ts";
+export { updateEach, type UpdateOptions } from "./update_each.ts";
 export type { Expiry } from "./write/expiry.ts";
 export type { RestoreOptions } from "./write/restore.ts";
-export * from "./live.ts";

@@ -30,3 +30,8 @@ export interface ReadRange extends KeyRange {
   limit: number;
   reverse: boolean;
 }
+
+/** The range that holds `key` and no other. */
+export function onlyKey(key: ByteText): ReadRange {
+  return { start: key, end: `${key}\0`, limit: 1, reverse: false };
+}

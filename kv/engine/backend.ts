@@ -63,11 +63,6 @@ export interface Backend {
   close(): Promise<void>;
 }
 
-/** The range that holds `key` alone. */
-export function rangeOfKey(key: ByteText): ReadRange {
-  return { start: key, end: `${key}\0`, limit: 1, reverse: false };
-}
-
 export function isOneKey({ start, end }: ReadRange): boolean {
   return end.length === start.length + 1 && end.endsWith("\0") && end.startsWith(start);
 }

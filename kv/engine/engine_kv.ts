@@ -1,6 +1,7 @@
 import { COMMIT_VERSIONSTAMP, encodeKey } from "../codec/encode_key.ts";
+import { onlyKey } from "../codec/stored.ts";
 import { AtomicOperation, type EnqueueOptions } from "./atomic_operation.ts";
-import { type Backend, rangeOfKey } from "./backend.ts";
+import type { Backend } from "./backend.ts";
 import { checkRead, checkWatch } from "./check_limits.ts";
 import { ListIterator } from "./list_iterator.ts";
 import { listenQueue } from "./listen_queue.ts";
@@ -31,7 +32,7 @@ export class EngineKv implements Deno.Kv {
   };
 
   async get<Value = unknown>(key: Deno.KvKey): Promise<Deno.KvEntryMaybe<Value>> {
-    const ranges = [rangeOfKey(encodeKey(key))];
+    const ranges = [onlyKey(encodeKey(key))];
     checkRead(ranges);
     const pages = await this.#open().read(ranges);
     return toEntryMaybe(key, pages[0].entries[0]);
@@ -40,7 +41,7 @@ export class EngineKv implements Deno.Kv {
   async getMany<Values extends readonly unknown[]>(
     keys: readonly [...{ [Index in keyof Values]: Deno.KvKey }],
   ): Promise<Entries<Values>> {
-    const ranges = keys.map((key) => rangeOfKey(encodeKey(key)));
+    const ranges = keys.map((key) => onlyKey(encodeKey(key)));
     checkRead(ranges);
     const pages = await this.#open().read(ranges);
     return pages.map((page, index) => toEntryMaybe(keys[index], page.entries[0])) as Entries<

@@ -1,8 +1,8 @@
 import { isAboutKeys, refusal } from "../../core/failure.ts";
 import { decodeKey } from "../codec/decode_key.ts";
-import type { StoredEntry } from "../codec/stored.ts";
+import { onlyKey, type StoredEntry } from "../codec/stored.ts";
 import { decodeValue } from "../codec/value.ts";
-import { insightOf, onlyKey, type Readable } from "../store/insight.ts";
+import { insightOf, type Readable } from "../store/insight.ts";
 import type { KvOperation } from "../store/options.ts";
 import { whenUnlocked } from "../store/when_unlocked.ts";
 

@@ -1,6 +1,7 @@
 import { encodeKey } from "../codec/encode_key.ts";
+import { onlyKey } from "../codec/stored.ts";
 import { MAX_READ_RANGES } from "../limits.ts";
-import { insightOf, onlyKey, type Readable } from "../store/insight.ts";
+import { insightOf, type Readable } from "../store/insight.ts";
 import type { KvOperation } from "../store/options.ts";
 import { whenUnlocked } from "../store/when_unlocked.ts";
 import { decodeEntries, type Expiring } from "./decode_entries.ts";

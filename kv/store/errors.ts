@@ -31,8 +31,14 @@ export function isLocked(error: unknown): boolean {
 /** Whether a commit that failed with `error` is known to have changed nothing. */
 export function wasTurnedAway(error: unknown): boolean {
   return error instanceof Deno.errors.BadResource || error instanceof Deno.errors.NotCapable ||
-    isLocked(error) ||
+    isLocked(error) || isSettledOnRedis(error) ||
     (error instanceof Error && NOT_APPLIED.test(error.message));
+}
+
+/** A store on Redis passes a client's error on only when nothing ran, and has its own for doubt. */
+function isSettledOnRedis(error: unknown): boolean {
+  return error instanceof Error &&
+    (error.name === "ReplyError" || Reflect.get(error, "outcomeUnknown") === false);
 }
 
 /** Rewords the failures whose own message does not name the cause. */

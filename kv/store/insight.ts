@@ -30,8 +30,3 @@ export type Readable = Pick<Deno.Kv, "list" | "getMany">;
 export function insightOf(kv: Readable): Insight | undefined {
   return (kv as { [INSIGHT]?: Insight })[INSIGHT];
 }
-
-/** The range that holds `key` and no other. */
-export function onlyKey(key: ByteText): ReadRange {
-  return { start: key, end: `${key}\0`, limit: 1, reverse: false };
-}

@@ -1,43 +1,30 @@
 import { LONGEST_EXPIRY_MS } from "../../core/arguments.ts";
-import type { Load } from "../../core/bulk/batch.ts";
 import type { Refusal, Target } from "../../core/bulk/scheduler.ts";
-import {
-  LARGEST_KNOWN_COMMIT_BYTES,
-  MAX_CHECKS,
-  MAX_COMMIT_KEY_BYTES,
-  MAX_MUTATIONS,
-} from "../limits.ts";
+import { MAX_CHECKS, MAX_MUTATIONS } from "../limits.ts";
 import { stampsOf } from "../read/get_many.ts";
 import { commit } from "./commit.ts";
+import { LearnedLimits } from "./learned_limits.ts";
 import type { Mutation } from "./mutation.ts";
 import type { KvOperation } from "../store/options.ts";
-import { type BrokenLimit, brokenLimit, wasTurnedAway } from "../store/errors.ts";
-
-/** The most that any known back end takes. Refusals bring these down to the one at hand. */
-const HIGHEST_LIMITS: Load = {
-  count: MAX_MUTATIONS,
-  bytes: LARGEST_KNOWN_COMMIT_BYTES,
-  keyBytes: MAX_COMMIT_KEY_BYTES,
-};
+import { brokenLimit, wasTurnedAway } from "../store/errors.ts";
 
 /** "insert" sets only the keys that do not exist, and counts the others as skipped. */
 export type CommitKind = "set" | "insert" | "delete";
 
 /** Turns batches into atomic commits, and learns the store's limits from its refusals. */
 export class Committer implements Target<Mutation> {
-  readonly limits: Load = { ...HIGHEST_LIMITS };
+  readonly limits: LearnedLimits;
   /** The lowest versionstamp that these commits were given. */
   firstVersionstamp?: string;
   readonly #kv: Deno.Kv;
   readonly #operation: KvOperation;
   readonly #kind: CommitKind;
-  readonly #ceilings: Load = { ...HIGHEST_LIMITS };
 
   constructor(kv: Deno.Kv, operation: KvOperation, kind: CommitKind) {
     this.#kv = kv;
     this.#operation = operation;
     this.#kind = kind;
-    if (kind === "insert") this.limits.count = this.#ceilings.count = MAX_CHECKS;
+    this.limits = new LearnedLimits(kind === "insert" ? MAX_CHECKS : MAX_MUTATIONS);
   }
 
   async send(batch: Mutation[]): Promise<Refusal<Mutation> | void> {
@@ -59,7 +46,7 @@ export class Committer implements Target<Mutation> {
           if (!wasTurnedAway(reason)) operation.unknown += jobs.length;
           throw reason;
         }
-        if (jobs.length > 1) this.#learn(broken, jobs);
+        this.limits.refused(broken, jobs);
         return { jobs: batch, reason };
       }
       if (result.ok) this.#record(jobs.length, result.versionstamp);
@@ -105,21 +92,7 @@ export class Committer implements Target<Mutation> {
     if (versionstamp < (this.firstVersionstamp ??= versionstamp)) {
       this.firstVersionstamp = versionstamp;
     }
-    // A limit that was lowered by a guess creeps back up, until the next refusal.
-    for (const measure of ["count", "bytes", "keyBytes"] as const) {
-      const higher = Math.ceil(this.limits[measure] * 1.005);
-      this.limits[measure] = Math.min(this.#ceilings[measure], higher);
-    }
-  }
-
-  #learn({ measure, max }: BrokenLimit, jobs: Mutation[]): void {
-    if (measure === "entry") return;
-    let sent = 0;
-    for (const job of jobs) sent += measure === "count" ? 1 : job[measure];
-    this.#ceilings[measure] = Math.min(this.#ceilings[measure], max ?? sent - 1);
-    // Being refused below the stated limit means that the sizes were estimated too low.
-    const lower = max === undefined ? sent / 2 : max < sent ? max : sent * 0.9;
-    this.limits[measure] = Math.min(this.limits[measure], Math.floor(lower));
+    this.limits.accepted();
   }
 
   /** A failed check does not say which key exists, so they are looked up. */

@@ -83,6 +83,7 @@ Deno.test("a server that is full refuses a commit whole, and still reads, drains
   await kv.enqueue("job");
   await server.client.config("SET", "maxmemory", "1");
   await assert.rejects(kv.atomic().delete(["n", 0]).set(["a"], 1).enqueue(1).commit(), /OOM/);
+  await assert.rejects(multiSet(numbered(9), { kv }), { applied: 0, unknown: 0 });
   assert.deepEqual(await listed(kv), numbered(3));
   const jobs: unknown[] = [];
   kv.listenQueue((job) => void jobs.push(job));

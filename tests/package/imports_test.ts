@@ -6,7 +6,7 @@ const CLIENTS = ["kv", "upstash", "valkey"];
 const ALLOWED: Record<string, string[]> = {
   core: [],
   kv: ["core"],
-  upstash: ["core", "eventsource-parser"],
+  upstash: ["core"],
   valkey: ["core", "iovalkey", "@iovalkey/commands", "cluster-key-slot"],
   "copy.ts": ["core", "kv"],
   "diff.ts": ["core", "kv"],

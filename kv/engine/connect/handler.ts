@@ -1,6 +1,7 @@
 // Deno repeats a request after any 5xx, a commit included, so nothing here answers with one.
 import { Buffer } from "node:buffer";
-import { type Backend, rangeOfKey, readInFull } from "../backend.ts";
+import { onlyKey } from "../../codec/stored.ts";
+import { type Backend, readInFull } from "../backend.ts";
 import { KvStoreError } from "../kv_store_error.ts";
 import { readReply, watchFrame, writeReply } from "./replies.ts";
 import { toCommit, toRanges, toWatchedKeys } from "./requests.ts";
@@ -46,7 +47,7 @@ export function connectHandler(
     const keys = toWatchedKeys(body);
     const backend = await open();
     // A stream cannot say why it ends, so a store that cannot be read is found out first.
-    await backend.read(keys.map(rangeOfKey));
+    await backend.read(keys.map(onlyKey));
     return watch(backend, keys);
   }
 

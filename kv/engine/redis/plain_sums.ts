@@ -1,8 +1,8 @@
 // Lua cannot read V8's bytes, so arithmetic on anything but a KvU64 is done here: read, calculate,
 // and commit the result if the entries are still the same.
-import { Encoding, type StoredValue } from "../../codec/stored.ts";
+import { Encoding, onlyKey, type StoredValue } from "../../codec/stored.ts";
 import { calculate } from "../arithmetic.ts";
-import { type Commit, type CommitOutcome, type Mutation, rangeOfKey } from "../backend.ts";
+import type { Commit, CommitOutcome, Mutation } from "../backend.ts";
 import type { Reader } from "./reader.ts";
 import type { Writer } from "./writer.ts";
 
@@ -20,7 +20,7 @@ export async function commitPlainSums(
   const keys = [...new Set(commit.mutations.filter(isPlainSum).map(({ key }) => key))];
   while (true) {
     const entries = await Promise.all(
-      keys.map(async (key) => (await reader.read([rangeOfKey(key)]))[0].entries[0]),
+      keys.map(async (key) => (await reader.read([onlyKey(key)]))[0].entries[0]),
     );
     const checks = commit.checks.concat(
       keys.map((key, index) => ({ key, versionstamp: entries[index]?.versionstamp ?? null })),

@@ -1,13 +1,6 @@
 import type { RedisStore } from "../../../core/redis/store.ts";
-import type { ByteText, ReadRange, StoredEntry } from "../../codec/stored.ts";
-import {
-  type Backend,
-  type Commit,
-  type CommitOutcome,
-  type Page,
-  type QueueListener,
-  rangeOfKey,
-} from "../backend.ts";
+import { type ByteText, onlyKey, type ReadRange, type StoredEntry } from "../../codec/stored.ts";
+import type { Backend, Commit, CommitOutcome, Page, QueueListener } from "../backend.ts";
 import { Database } from "./database.ts";
 import { hashOf } from "./layout.ts";
 import { Listener } from "./listener.ts";
@@ -63,7 +56,7 @@ export class RedisBackend implements Backend {
     try {
       let lastStamps: string | undefined;
       while (!hasEnded()) {
-        const pages = await this.database.despiteOutage(this.read(keys.map(rangeOfKey)));
+        const pages = await this.database.despiteOutage(this.read(keys.map(onlyKey)));
         if (hasEnded()) return;
         const entries = pages?.map((page) => page.entries[0]);
         const stamps = entries?.map((entry) => entry?.versionstamp).join();
