@@ -73,14 +73,15 @@ export class PatchedCluster extends withCheckedCommands<ClusterInternals>(Cluste
     if (!hadNodes && status !== "wait" && status !== "end") this.handleCloseEvent();
   }
 
-  /** iovalkey would wait for blocked commands, and connect to idle nodes only to leave them. */
+  /** iovalkey would wait for blocked commands, and connect to unused nodes only to leave them. */
   quit(callback?: Callback<"OK">): Promise<"OK"> {
     const quitAll = async () => {
       await finishPending(this);
-      const connected = this.connectionPool.getNodes().filter(({ status }) => status === "ready");
-      const goodbyes = Promise.allSettled(connected.map((node) => node.quit()));
+      const idle = this.connectionPool.getNodes()
+        .filter((node) => node.status === "ready" && supervisorOf(node).activity === "idle");
+      const goodbyes = await Promise.allSettled(idle.map((node) => node.quit()));
       this.disconnect();
-      for (const goodbye of await goodbyes) {
+      for (const goodbye of goodbyes) {
         if (goodbye.status === "rejected" && goodbye.reason instanceof ReplyError) {
           throw goodbye.reason;
         }
