@@ -1,3 +1,8 @@
+import { ReplyError as IoReplyError } from "iovalkey";
+
+/** The server refused a command. The message is the server's own. */
+export const ReplyError: new (message: string) => Error = IoReplyError;
+
 /**
  * A command got no reply: the server cannot be reached, refused the connection, went silent, or
  * the client was closed. Unless `outcomeUnknown` is true, it changed nothing and is safe to retry.

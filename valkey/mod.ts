@@ -47,12 +47,15 @@ export {
   type ClusterOptions,
   Valkey,
   Valkey as default,
+  Valkey as Redis,
   type ValkeyClient,
   type ValkeyOptions,
+  type ValkeyOptions as RedisOptions,
 } from "./clients.ts";
 export {
   ConnectionError,
   OutcomeUnknownError,
+  ReplyError,
   SlowConsumerError,
   UnsafeIntegerError,
 } from "./errors.ts";
@@ -67,3 +70,4 @@ export type { Lifetime, SetOptions } from "../core/set_options.ts";
 export type { MessagesOptions, ValkeyMessage, ValkeySubscription } from "./iterators/messages.ts";
 export type { ReadStreamOptions, ValkeyStreamEntry } from "./iterators/read_stream.ts";
 export type { ScanKeysOptions } from "./iterators/scan_keys.ts";
+export { Command } from "iovalkey";

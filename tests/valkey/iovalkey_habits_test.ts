@@ -4,28 +4,34 @@ import { Buffer } from "node:buffer";
 import { startValkeyServer } from "../../fixtures/valkey/server.ts";
 import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
 import { startValkeyCluster } from "../../fixtures/valkey/start_valkey_cluster.ts";
-import { Valkey } from "../../valkey/mod.ts";
+import { Command, Redis, type RedisOptions, ReplyError, Valkey } from "../../valkey/mod.ts";
 import { pass, startFaultProxy, swallow } from "../support/fault_proxy.ts";
 import { failure, next, startProxied, until } from "../support/valkey.ts";
 
-Deno.test("maxRetriesPerRequest: null waits through timeouts while connecting", async () => {
-  await using setup = await startProxied();
-  const { proxy } = setup;
-  const patient = { maxRetriesPerRequest: null, retryStrategy: () => 1, lazyConnect: true };
-  // An unanswered TLS greeting runs into connectTimeout, and an unanswered INFO into socketTimeout.
-  for (const limit of [{ tls: {}, connectTimeout: 50 }, { socketTimeout: 50 }]) {
-    await using valkey = setup.valkey.duplicate({ ...patient, ...limit });
-    let timeouts = 0;
-    valkey.on("error", ({ code }: NodeJS.ErrnoException) => code === "ETIMEDOUT" && timeouts++);
-    proxy.requests = swallow;
-    const reply = valkey.ping();
-    await until(() => timeouts >= 2);
-    await next(valkey, "reconnecting");
-    Object.assign(valkey.options, { tls: undefined, connectTimeout: 0, socketTimeout: 0 });
-    proxy.requests = pass;
-    assert.equal(await reply, "PONG");
-  }
-});
+// On Deno 2.5, node:tls itself keeps the resource of a socket that is closed in mid-handshake.
+const sanitizeResources = !Deno.version.deno.startsWith("2.5.");
+Deno.test(
+  "maxRetriesPerRequest: null waits through connect timeouts",
+  { sanitizeResources },
+  async () => {
+    await using setup = await startProxied();
+    const { proxy } = setup;
+    const patient = { maxRetriesPerRequest: null, retryStrategy: () => 1, lazyConnect: true };
+    // An unanswered TLS greeting runs into connectTimeout, and an unanswered INFO into socketTimeout.
+    for (const limit of [{ tls: {}, connectTimeout: 50 }, { socketTimeout: 50 }]) {
+      await using valkey = setup.valkey.duplicate({ ...patient, ...limit });
+      let timeouts = 0;
+      valkey.on("error", ({ code }: NodeJS.ErrnoException) => code === "ETIMEDOUT" && timeouts++);
+      proxy.requests = swallow;
+      const reply = valkey.ping();
+      await until(() => timeouts >= 2);
+      await next(valkey, "reconnecting");
+      Object.assign(valkey.options, { tls: undefined, connectTimeout: 0, socketTimeout: 0 });
+      proxy.requests = pass;
+      assert.equal(await reply, "PONG");
+    }
+  },
+);
 
 Deno.test("with enableOfflineQueue: false, a connect handler may select", async () => {
   await using server = await startValkey();
@@ -39,6 +45,13 @@ Deno.test("with enableOfflineQueue: false, a connect handler may select", async 
     /^Stream isn't writeable and enableOfflineQueue options is false/,
   );
   assert.match(await valkey.client("INFO"), / db=2 /);
+});
+
+Deno.test("iovalkey's named exports work", async () => {
+  await using server = await startValkey();
+  const options: RedisOptions = { host: "127.0.0.1", port: server.port };
+  await using redis: Redis = new Redis(options);
+  await assert.rejects(redis.sendCommand(new Command("nosuch")) as Promise<unknown>, ReplyError);
 });
 
 Deno.test("quitBuffer gives a Buffer, connected or not", async () => {
