@@ -1,45 +1,65 @@
-import type { KeySelector } from "../core/redis/types.ts";
-import { readKey } from "../kv/backup/read_entry.ts";
-import { UsageError } from "./usage_error.ts";
+// The flags that several commands share.
+import { InvalidArgumentError, Option } from "commander";
 
-/** Every command's flags, as the parser gives them. */
-export interface Flags {
-  prefix?: string[];
-  prefixJson?: string;
-  match?: string;
-  output?: string;
-  overwrite?: boolean;
-  expireIn?: number;
-  allowEmpty?: boolean;
-  yes?: boolean;
-  dryRun?: boolean;
-  json?: boolean;
-  timeout?: number;
-  concurrency?: number;
+export function wholeNumber(text: string): number {
+  if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("It must be a whole number, 1 or more.");
 }
 
-export function kvSelector({ prefix = [], prefixJson, match }: Flags): Deno.KvListSelector {
-  if (match !== undefined) throw new UsageError("Deno KV has no globs: use --prefix, not --match");
-  if (prefixJson === undefined) return { prefix };
-  try {
-    return { prefix: JSON.parse(prefixJson).map(toKeyPart) };
-  } catch {
-    throw new UsageError(
-      `--prefix-json takes an array of key parts, such as '["user",7,{"type":"bigint","value":"9"}]'`,
-    );
-  }
+/** An empty argument is most often a shell variable that was never set. */
+export function notEmpty(text: string): string {
+  if (text !== "") return text;
+  throw new InvalidArgumentError("It is empty.");
 }
 
-function toKeyPart(json: unknown): Deno.KvKeyPart {
-  return typeof json === "object" ? readKey([json])[0] : json as Deno.KvKeyPart;
+function repeatable<Item>(parse: (text: string) => Item) {
+  return (text: string, earlier: Item[] = []) => [...earlier, parse(text)];
 }
 
-/** Nothing stands for every key. */
-export function redisSelector({ prefix, prefixJson, match }: Flags): KeySelector | undefined {
-  if (prefixJson !== undefined || (prefix && prefix.length > 1)) {
-    throw new UsageError("A Valkey or Upstash key has no parts: give one --prefix, or --match");
-  }
-  if (prefix?.[0] === "" || match === "") throw new UsageError("--prefix or --match is empty");
-  if (prefix) return { prefix: prefix[0] };
-  if (match !== undefined) return { match };
-}
+export const COMMON: Option[] = [
+  new Option("--json", "print the result as JSON on stdout"),
+  new Option("--timeout <seconds>", "give up on a silent store (default: 30)")
+    .argParser(wholeNumber),
+  new Option("--concurrency <batches>", "batches in flight at once (default: 16)")
+    .argParser(wholeNumber),
+];
+
+/** They give a `Selection`. */
+export const SELECTING: Option[] = [
+  new Option("--prefix <part>", "only keys under this; on Deno KV, repeat for each part")
+    .argParser(repeatable(String)),
+  new Option("--prefix-json <parts>", `a Deno KV prefix with typed parts: '["user",7]'`)
+    .conflicts("prefix"),
+  new Option("--match <glob>", "only Valkey or Upstash keys that match").conflicts("prefix"),
+  new Option("--only <prefix>", "only keys under this first part or JSON prefix; repeatable")
+    .argParser(repeatable(notEmpty)).conflicts(["prefix", "prefixJson", "match"]),
+  new Option("--exclude <prefix>", "leave out the keys under this; repeatable")
+    .argParser(repeatable(notEmpty)),
+];
+
+/** It gives a list of `ExpiryRule`. */
+export const EXPIRE_IN: Option = new Option(
+  "--expire-in <[prefix=]ms>",
+  "make the Deno KV entries expire, or those under a prefix; repeatable",
+).argParser(repeatable((text) => {
+  const sign = text.lastIndexOf("=");
+  const prefix = sign < 0 ? undefined : notEmpty(text.slice(0, sign));
+  return { prefix, ms: wholeNumber(text.slice(sign + 1)) };
+}));
+
+export const DRY_RUN: Option = new Option(
+  "--dry-run",
+  "show what would happen, and change nothing",
+);
+
+/** They give a `Consent`. */
+export const ASKING: Option[] = [new Option("-y, --yes", "do not ask"), DRY_RUN];
+
+/** They give `Restoring`, and `verify`. */
+export const RESTORING: Option[] = [
+  new Option("--overwrite", "replace keys that exist, instead of skipping them"),
+  EXPIRE_IN,
+  DRY_RUN,
+  new Option("--verify", "then compare, and fail if a key is missing or differs")
+    .conflicts("dryRun"),
+];

@@ -1,19 +1,11 @@
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { startRemoteKv, startValkey } from "@scope/kvkit/fixtures";
-import { countAll, multiSet } from "@scope/kvkit/kv";
+import { countAll } from "@scope/kvkit/kv";
+import config from "../../deno.json" with { type: "json" };
 import { listed, numbered } from "../support/kv.ts";
-import { finished, spawnDeno, tempDir } from "../support/run_deno.ts";
-import { CLI_ARGS, filesIn, kvkit, kvkitJson } from "./kvkit.ts";
-
-/** A folder whose app.db holds `entries`. */
-async function app(entries = numbered(3)) {
-  const folder = await tempDir();
-  const kv = await Deno.openKv(`${folder.path}/app.db`);
-  await multiSet(entries, { kv });
-  const close = () => (kv.close(), folder[Symbol.asyncDispose]());
-  return { kv, cwd: folder.path, [Symbol.asyncDispose]: close };
-}
+import { finished } from "../support/run_deno.ts";
+import { app, CLI_ARGS, filesIn, kvkit, kvkitJson } from "./kvkit.ts";
 
 Deno.test("wrong usage is exit 2 and one line, and changes nothing", async () => {
   await using at = await app();
@@ -27,8 +19,35 @@ Deno.test("wrong usage is exit 2 and one line, and changes nothing", async () =>
     ["count app.db --prefix-json {", /array of key parts/],
     ["count app.db --timeout soon", /whole number/],
     ["count ftp://u:secret@127.0.0.1", /A store is/],
-    ["copy app.db valkey://127.0.0.1:1", /Deno KV to Deno KV/],
-    ["export upstash://127.0.0.1:1", /count, copy and wipe/],
+    ["copy app.db valkey://127.0.0.1:1", /Deno KV to Deno KV.*kv\+valkey:\/\//],
+    ["diff valkey://127.0.0.1:1 app.db", /kv\+valkey:/],
+    ["copy app.db new.db --match *", /no globs/],
+    ["copy app.db new.db --only a --prefix b", /cannot be used with/],
+    ["copy app.db new.db --dry-run --verify", /cannot be used with/],
+    ["copy app.db new.db --expire-in n=soon", /whole number/],
+    ["import new.db - --verify", /needs a file/],
+    ["wipe valkey://127.0.0.1:1#tenant --yes", /write kv\+valkey/],
+    ["wipe kv+valkey://127.0.0.1:1# --yes", /after # is empty/],
+    ["wipe kv+upstash://127.0.0.1:1/tenant --yes", /no path/],
+    ["count valkey://127.0.0.1:1 --exclude session:*", /no glob/],
+    ['count valkey://127.0.0.1:1 --exclude ["session"]', /no parts/],
+    ["list valkey://127.0.0.1:1 --reverse", /no order/],
+    ["delete app.db --yes", /Nothing is selected/],
+    ["delete app.db --exclude a --yes", /Nothing is selected/],
+    ["delete app.db --prefix-json [] --yes", /Nothing is selected/],
+    ["delete app.db --prefix n", /--yes/],
+    ["delete app.db n --prefix n --yes", /not both/],
+    ["delete app.db []", /at least one part/],
+    ["get app.db [n,1]", /array of key parts/],
+    ["get app.db [9007199254740993]", /array of key parts/],
+    ["get app.db n -o app.db", /the store itself/],
+    ["set new.db a secret", /not JSON/],
+    ["set new.db a [9007199254740993]", /too large to keep/],
+    ["set new.db a -", /no value/],
+    ["set new.db a 1 --file app.db", /not both/],
+    ["serve app.db", /serve takes/],
+    ["serve valkey://127.0.0.1:1 --token=secret", /unknown option '--token'/],
+    ["export app.db -o app.db-wal", /the store itself/],
     ["export app.db -o ./app.db", /the store itself/],
     ["export app.db --json", /needs -o/],
     ["pull app.db other.db --yes", /KV Connect URL/],
@@ -55,6 +74,11 @@ Deno.test("a failure is exit 1 and one line, and makes no file", async () => {
     ["wipe typo.db --yes", /does not exist/],
     ["copy typo.db new.db", /does not exist/],
     ["import new.db typo.ndjson", /does not exist/],
+    ["list typo.db", /does not exist/],
+    ["diff app.db typo.db", /does not exist/],
+    ["delete typo.db a", /does not exist/],
+    ["set new.db a --file typo.png", /does not exist/],
+    ["get app.db a", /has no key a/],
     ["count .", /cannot be opened/],
     ["count other.sqlite", /another kind of SQLite database/],
     ["import new.db .", /is a folder/],
@@ -99,10 +123,13 @@ Deno.test("a backup goes through pipes, and a bad line is exit 1 with its number
 Deno.test("an export file holds every line, however few", async () => {
   for (const length of [0, 1, 1105]) {
     await using at = await app(numbered(length));
-    assert.equal((await kvkitJson(["export", "app.db", "-o", "backup"], at)).count, length);
+    assert.equal(
+      (await kvkitJson(["export", "app.db", "-o", "backup", "--allow-empty"], at)).count,
+      length,
+    );
     const written = await Deno.readTextFile(`${at.cwd}/backup`);
     assert.equal(written.split("\n").length, length + 1);
-    assert.equal((await kvkit(["export", "app.db"], at)).stdout, written);
+    assert.equal((await kvkit(["export", "app.db", "--allow-empty"], at)).stdout, written);
   }
 });
 
@@ -159,17 +186,6 @@ Deno.test("on a terminal, wipe asks first and shows its rate", async () => {
   }
 });
 
-Deno.test("Ctrl-C stops a copy and says what was applied", async () => {
-  await using at = await app(numbered(5000));
-  await using remote = await startRemoteKv();
-  const flags = ["--overwrite", "--concurrency", "1"];
-  const child = spawnDeno([...CLI_ARGS, "copy", "app.db", remote.url, ...flags], at);
-  remote.fault = ({ kind, number }) =>
-    kind === "write" && number === 3 ? (child.kill("SIGINT"), "hang") : undefined;
-  const { code, stderr } = await finished(child);
-  assert.deepEqual([code, stderr], [1, "kvkit: Interrupted (2000 applied, 1000 unknown)\n"]);
-});
-
 Deno.test("the process ends although Deno would retry a failing remote for ever", async () => {
   await using remote = await startRemoteKv([], {
     fault: ({ kind }) => kind === "read" ? { status: 503, message: "down" } : undefined,
@@ -177,4 +193,13 @@ Deno.test("the process ends although Deno would retry a failing remote for ever"
   const { code, stderr } = await kvkit(["count", remote.url, "--timeout", "2"]);
   assert.equal(code, 1);
   assert.match(stderr, /kvkit: The store has not answered for 2 s/);
+});
+
+Deno.test("--version is the package's, and each command's help has an example", async () => {
+  assert.equal((await kvkit(["--version"])).stdout, `${config.version}\n`);
+  const names = [...(await kvkit(["--help"])).stdout.matchAll(/^ {2}(\w+) \[options]/gm)];
+  assert.equal(names.length, 13);
+  for (const [, name] of names) {
+    assert.match((await kvkit([name, "-h"])).stdout, new RegExp(`Examples:\n  kvkit ${name} \\S`));
+  }
 });

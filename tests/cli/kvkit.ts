@@ -1,4 +1,8 @@
-import { finished, ROOT, type RunOptions, spawnDeno } from "../support/run_deno.ts";
+import assert from "node:assert/strict";
+import { startRemoteKv, startUpstash, startValkey } from "@scope/kvkit/fixtures";
+import { type EntryInput, multiSet, openKv } from "@scope/kvkit/kv";
+import { numbered } from "../support/kv.ts";
+import { finished, ROOT, type RunOptions, spawnDeno, tempDir } from "../support/run_deno.ts";
 
 export const CLI_ARGS = ["run", "-A", "--quiet", `--config=${ROOT}deno.json`, `${ROOT}cli/mod.ts`];
 
@@ -17,4 +21,54 @@ export async function kvkitJson(args: string[], options?: RunOptions) {
 export function filesIn(folder: string): string[] {
   return Array.from(Deno.readDirSync(folder), ({ name }) => name)
     .filter((name) => !/-(wal|shm)$/.test(name)).sort();
+}
+
+/** The lines on stdout of a command that must succeed. */
+export async function linesOf(args: string[], options?: RunOptions & { input?: string }) {
+  const { code, stdout, stderr } = await kvkit(args, options);
+  assert.equal(code, 0, stderr);
+  return stdout.split("\n").slice(0, -1);
+}
+
+export type Entries = EntryInput<Deno.KvKey, unknown>[];
+
+/** A folder whose app.db holds `entries`. */
+export async function app(entries: Entries = numbered(3)) {
+  const folder = await tempDir();
+  const kv = await openKv(`${folder.path}/app.db`);
+  assert((await multiSet(entries, { kv })).ok);
+  const close = () => (kv.close(), folder[Symbol.asyncDispose]());
+  return { kv, cwd: folder.path, [Symbol.asyncDispose]: close };
+}
+
+/** An empty store, with its operand and what a command needs to reach it. */
+export interface KvUnderTest extends Required<RunOptions> {
+  kv: Deno.Kv;
+  store: string;
+  kind: "file" | "remote" | "valkey" | "upstash";
+}
+
+/** Declares a test on each of these kinds of Deno KV. */
+export function testOnKv(
+  name: string,
+  kinds: KvUnderTest["kind"][],
+  body: (at: KvUnderTest) => Promise<void>,
+) {
+  for (const kind of kinds) {
+    Deno.test(`${kind}: ${name}`, async () => {
+      await using cleanUp = new AsyncDisposableStack();
+      const { kv, cwd } = cleanUp.use(await app([]));
+      const at: KvUnderTest = { kv, cwd, kind, store: "app.db", env: {} };
+      if (kind === "remote") {
+        const remote = cleanUp.use(await startRemoteKv());
+        [at.kv, at.store] = [remote.kv, remote.url];
+      } else if (kind !== "file") {
+        const server = cleanUp.use(await (kind === "valkey" ? startValkey() : startUpstash()));
+        at.kv = cleanUp.use(await openKv(server.client, { name: "my shop" }));
+        at.store = `kv+${server.url.replace("http", "upstash")}#my%20shop`;
+        if ("token" in server) at.env.UPSTASH_REDIS_REST_TOKEN = server.token;
+      }
+      await body(at);
+    });
+  }
 }

@@ -1,31 +1,71 @@
 import assert from "node:assert/strict";
+import { setTimeout as delay } from "node:timers/promises";
 import { startUpstash, startValkey, startValkeyCluster } from "@scope/kvkit/fixtures";
-import { multiSet } from "@scope/kvkit/kv";
+import { multiGet, multiSet, openKv } from "@scope/kvkit/kv";
 import { cities } from "../../examples/cities.ts";
-import { listed } from "../support/kv.ts";
+import { listed, numbered } from "../support/kv.ts";
 import { assertSameData, fillWithEveryType } from "../support/redis_data.ts";
 import { tempDir } from "../support/run_deno.ts";
-import { kvkit, kvkitJson } from "./kvkit.ts";
+import { app, kvkit, kvkitJson, linesOf } from "./kvkit.ts";
 
-Deno.test("the cities go KV → file → KV and compare equal", async () => {
+Deno.test("the cities go file → .gz → KV on Valkey → file beside a writing app", async () => {
+  const sessions = numbered(1500, "session");
+  await using at = await app(cities);
+  await using valkey = await startValkey();
+  await multiSet(sessions, { kv: at.kv, expireIn: 3_600_000 });
+  await multiSet(numbered(100, "stale"), { kv: at.kv, expireIn: 1 });
+
+  // The two keys lie at the ends of the store, so only a snapshot has them equal.
+  const ends = [["a"], ["z"]];
+  const write = (turn: number) => at.kv.atomic().set(ends[0], turn).set(ends[1], turn).commit();
+  let turns = 0;
+  await write(turns);
+  let isExporting = true;
+  const exporting = kvkitJson(["export", "app.db", "-o", "nightly.gz"], at)
+    .finally(() => isExporting = false);
+  while (isExporting) await Promise.all([write(++turns), delay(5)]);
+  await write(++turns);
+  const count = cities.length + sessions.length + ends.length;
+  assert.deepEqual(await exporting, { ok: true, count });
+
+  const moved = { ok: true, count, skipped: 0 };
+  assert.deepEqual(await kvkitJson(["import", `kv+${valkey.url}`, "nightly.gz"], at), moved);
+  assert.deepEqual(await kvkitJson(["copy", `kv+${valkey.url}`, "new.db"], at), moved);
+  assert.deepEqual(await linesOf(["diff", "nightly.gz", "new.db"], at), ["No differences."]);
+
+  using restored = await openKv(`${at.cwd}/new.db`);
+  const [first, last] = await restored.getMany<number[]>(ends);
+  assert(first.value === last.value && Number(first.value) < turns);
+  const inCities = { prefix: ["city"] };
+  assert(
+    JSON.stringify(await listed(restored, inCities)) ===
+      JSON.stringify(await listed(at.kv, inCities)),
+  );
+  const [before, after] = await Promise.all(
+    [at.kv, restored].map((kv) => multiGet(sessions.map(([key]) => key), { kv })),
+  );
+  // A store takes expiry as a time from now, which grows by the time that it takes to travel.
+  after.forEach(({ expiresAt }, i) => assert(Math.abs(expiresAt! - before[i].expiresAt!) < 10_000));
+});
+
+Deno.test("every Redis type goes cluster → file → Upstash and compares equal", async () => {
   await using folder = await tempDir();
-  const at = { cwd: folder.path };
-  using original = await Deno.openKv(`${folder.path}/app.db`);
-  const { count } = await multiSet(cities, { kv: original });
-  assert(count > 170_000);
-  assert.deepEqual(await kvkitJson(["export", "./app.db", "-o", "backup.ndjson"], at), {
-    ok: true,
-    count,
-  });
-  assert.deepEqual(await kvkitJson(["import", "new.db", "backup.ndjson"], at), {
-    ok: true,
-    count,
-    skipped: 0,
-  });
-  using restored = await Deno.openKv(`${folder.path}/new.db`);
-  assert(JSON.stringify(await listed(restored)) === JSON.stringify(await listed(original)));
-  const { stdout } = await kvkit(["count", "new.db", "--prefix", "city", "--prefix", "IS"], at);
-  assert.equal(stdout, `${cities.filter(([, city]) => city.country === "IS").length}\n`);
+  await using cluster = await startValkeyCluster();
+  await using upstash = await startUpstash();
+  await using valkey = await startValkey();
+  const count = await fillWithEveryType(cluster.client);
+  const [oneNode, rest] = [cluster.servers[0].url, upstash.url.replace("http", "upstash")];
+  const at = { cwd: folder.path, env: { UPSTASH_REDIS_REST_TOKEN: upstash.token } };
+  assert.deepEqual(await kvkitJson(["export", oneNode, "-o", "keys.gz"], at), { ok: true, count });
+  const verified = { ok: true, count, skipped: 0, verified: true };
+  assert.deepEqual(await kvkitJson(["import", rest, "keys.gz", "--verify"], at), verified);
+  assert.deepEqual(await linesOf(["diff", oneNode, rest], at), ["No differences."]);
+  assert.deepEqual(await kvkitJson(["copy", rest, valkey.url, "--verify"], at), verified);
+  await assertSameData(valkey.client, cluster.client);
+
+  await upstash.client.hset("hash", { more: "1" });
+  const { differences } = await kvkitJson(["diff", "keys.gz", rest], at);
+  assert.deepEqual(differences, [{ key: "hash", kind: "changed" }]);
 });
 
 Deno.test("every Redis type goes cluster → Upstash → Valkey and compares equal", async () => {

@@ -12,7 +12,7 @@ const ALLOWED: Record<string, string[]> = {
   "diff.ts": ["core", "kv"],
   "mod.ts": [...CLIENTS, "copy.ts", "diff.ts"],
   fixtures: [...CLIENTS, "core", "iovalkey"],
-  cli: [...CLIENTS, "core", "copy.ts", "diff.ts", "commander"],
+  cli: [...CLIENTS, "core", "copy.ts", "diff.ts", "deno.json", "commander"],
 };
 
 type Dependency = Record<"code" | "type", { specifier: string }>;

@@ -1,10 +1,10 @@
-import { createInterface } from "node:readline/promises";
-import process from "node:process";
-import type { Progress } from "../core/bulk/types.ts";
+import type { Progress } from "../../core/bulk/types.ts";
 
 const REDRAW_MS = 100;
 const CLEAR_LINE = "\r\x1b[K";
 const utf8 = new TextEncoder();
+
+let showsProgress = false;
 
 /** Escapes what could move the cursor or reorder text. The escapes are valid in JSON too. */
 export function printable(text: string): string {
@@ -21,14 +21,17 @@ export function withoutLogins(text: string): string {
 
 /** Prints one line on stderr, in the place of any progress line. */
 export function say(line: string): void {
-  console.error(
-    "%s",
-    (Deno.stderr.isTerminal() ? CLEAR_LINE : "") + printable(withoutLogins(line)),
-  );
+  clearProgress();
+  console.error("%s", printable(withoutLogins(line)));
 }
 
 export function formatCount(count: number): string {
   return count.toLocaleString("en");
+}
+
+/** As in "1 key" and "1,500 keys". */
+export function counted(count: number, noun = "key"): string {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** A listener that keeps one line of stderr up to date, if stderr is a terminal. */
@@ -39,6 +42,7 @@ export function progressLine(label: string): (progress: Progress & { read?: numb
     const now = performance.now();
     if (now - drawnAt < REDRAW_MS || !Deno.stderr.isTerminal()) return;
     drawnAt = now;
+    showsProgress = true;
     const rate = formatCount(Math.round((done || read) / (now - start) * 1000));
     const state = done === 0 && read > 0
       ? `${formatCount(read)} read`
@@ -49,14 +53,6 @@ export function progressLine(label: string): (progress: Progress & { read?: numb
 }
 
 export function clearProgress(): void {
-  if (Deno.stderr.isTerminal()) Deno.stderr.writeSync(utf8.encode(CLEAR_LINE));
-}
-
-/** Whether the user answers yes. The end of input is a no. */
-export async function agrees(signal: AbortSignal): Promise<boolean> {
-  const { stdin: input, stderr: output } = process;
-  const lines = createInterface({ input, output, terminal: false, signal });
-  output.write("Continue? [y/N] ");
-  for await (const answer of lines) return /^y(es)?$/i.test(answer.trim());
-  return false;
+  if (showsProgress) Deno.stderr.writeSync(utf8.encode(CLEAR_LINE));
+  showsProgress = false;
 }

@@ -1,0 +1,24 @@
+import type { Option } from "commander";
+import type { Limits } from "./stores/store.ts";
+
+/** What every command is run with. */
+export interface Session {
+  /** The result goes to stdout as JSON. */
+  json: boolean;
+  limits: Limits;
+}
+
+/** One command. `Flags` are what the parser makes of its `options`. */
+export interface CommandDefinition<Flags = unknown> {
+  usage: string;
+  about: string;
+  /** Arguments that follow the command's name. */
+  examples: string[];
+  options: Option[];
+  /** It changes no store, so a failure needs no tally of what was applied. */
+  onlyReads?: true;
+  /** Further members of the JSON that reports a failure. */
+  failureJson?: object;
+  /** Prints its result, and says whether that is a success. */
+  run(session: Session, flags: Flags, ...operands: (string | undefined)[]): Promise<boolean>;
+}

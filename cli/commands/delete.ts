@@ -1,0 +1,34 @@
+import type { CommandDefinition } from "../command.ts";
+import { type Consent, proceeds, requireWayToAsk } from "../consent.ts";
+import { ASKING, SELECTING } from "../flags.ts";
+import { reportResult } from "../output/report.ts";
+import { counted } from "../output/terminal.ts";
+import type { Selection } from "../stores/store.ts";
+import { storeAt } from "../stores/store_at.ts";
+import { UsageError } from "../usage_error.ts";
+
+export const deleteCommand: CommandDefinition<Selection & Consent> = {
+  usage: "delete <store> [key]",
+  about: "delete one key, or those under a prefix",
+  examples: [`./app.db '["users",42]'`, "./app.db --prefix tenants --prefix acme --dry-run"],
+  options: [...SELECTING, ...ASKING],
+  async run(session, { yes, dryRun, ...selection }, operand: string, key) {
+    const { json, limits } = session;
+    using store = storeAt(operand, { limits });
+    if (key !== undefined) {
+      if (Object.keys(selection).length > 0) {
+        throw new UsageError("Give one key, or flags that select keys, not both");
+      }
+      const count = Number(await store.delete(key, { dryRun }));
+      return await reportResult({ ok: true, count }, "deleted", { json, dryRun });
+    }
+    if (store.selectsAll(selection)) {
+      throw new UsageError("Nothing is selected: give a key or a prefix. wipe deletes every key");
+    }
+    requireWayToAsk({ yes, dryRun });
+    const count = await store.count(selection);
+    const plan = `${counted(count)} of ${store.name} will be deleted`;
+    if (!await proceeds(session, { yes, dryRun }, plan, count)) return true;
+    return await reportResult(await store.deleteAll(selection), "deleted", { json });
+  },
+};

@@ -1,0 +1,74 @@
+import { Option } from "commander";
+import { writeWholeFile } from "../../kv/backup/write_whole_file.ts";
+import type { CommandDefinition, Session } from "../command.ts";
+import { checkOutput } from "../files.ts";
+import { notEmpty } from "../flags.ts";
+import type { Printed } from "../json_input.ts";
+import { spellKey } from "../keys.ts";
+import { describeExpiry } from "../output/expiry.ts";
+import { print, printJson, writeOut } from "../output/stdout.ts";
+import { counted, say } from "../output/terminal.ts";
+import type { Bytes, Entry } from "../stores/store.ts";
+import { storeAt } from "../stores/store_at.ts";
+import { UsageError } from "../usage_error.ts";
+
+const LABEL_WIDTH = 9;
+
+export const getCommand: CommandDefinition<{ output?: string }> = {
+  usage: "get <store> <key>",
+  about: "show one key, with its type and expiry",
+  examples: [
+    `./app.db '["users",42]'`,
+    `./app.db '["avatars",42]' -o avatar.png`,
+    "valkey://localhost user:42 --json",
+  ],
+  options: [
+    new Option("-o, --output <file>", "write a blob, text or bytes to this file; - is stdout")
+      .argParser(notEmpty),
+  ],
+  onlyReads: true,
+  // Piped into `set`, the report of a failure must not pass for a value.
+  failureJson: { kvkit: "failure" satisfies Printed },
+  async run(session, { output }, operand: string, key: string) {
+    const { json, limits } = session;
+    using store = storeAt(operand, { limits });
+    const missing = new Error(`${store.name} has no key ${key}`);
+    if (output === undefined) {
+      const entries = await store.get(key);
+      if (entries.length === 0) throw missing;
+      const lines = json
+        ? [entries[0].json()]
+        : entries.flatMap((one) => ["", ...describe(one)]).slice(1);
+      await print(lines, limits.signal);
+      return true;
+    }
+    if (output !== "-") await checkOutput(output, operand);
+    else if (json || Deno.stdout.isTerminal()) {
+      throw new UsageError("-o - writes raw bytes: redirect them, and leave out --json");
+    }
+    const content = await store.getContent(key);
+    if (!content) throw missing;
+    if (output !== "-") await save(session, content, output);
+    else for await (const bytes of content) await writeOut(bytes, limits.signal);
+    return true;
+  },
+};
+
+function describe({ key, type, expiresAt, text }: Entry): string[] {
+  const expires = expiresAt === "unknown"
+    ? "unknown: a remote does not reveal it"
+    : expiresAt === undefined
+    ? "never"
+    : describeExpiry(expiresAt);
+  return Object.entries({ key: spellKey(key), type, expires, value: text() })
+    .flatMap(([label, value]) =>
+      value.split("\n").map((line, index) => (index > 0 ? "" : label).padEnd(LABEL_WIDTH) + line)
+    );
+}
+
+async function save({ json }: Session, content: Bytes, path: string): Promise<void> {
+  await writeWholeFile(path, content, { gzip: false });
+  const { size } = await Deno.stat(path);
+  if (json) await printJson({ ok: true, size });
+  else say(`${counted(size, "byte")} written to ${path}.`);
+}

@@ -1,0 +1,60 @@
+import { once } from "node:events";
+import { InvalidArgumentError, Option } from "commander";
+import { unlessAborted } from "../../core/unless_aborted.ts";
+import { openOnRedis } from "../../kv/engine/redis/open.ts";
+import { kvHandler } from "../../kv/kv_handler.ts";
+import type { CommandDefinition } from "../command.ts";
+import { notEmpty } from "../flags.ts";
+import { printJson } from "../output/stdout.ts";
+import { say } from "../output/terminal.ts";
+import { parseAddress } from "../stores/address.ts";
+import { openServer } from "../stores/open_server.ts";
+import { opening } from "../stores/opening.ts";
+import { UsageError } from "../usage_error.ts";
+
+/** How long requests in flight may take once the server has been told to stop. */
+const GRACE_MS = 5000;
+
+export const serveCommand: CommandDefinition<{ host: string; port: number }> = {
+  usage: "serve <server>",
+  about: "serve a Deno KV database on Valkey or Upstash to Deno.openKv(url), which must bring " +
+    "the token in DENO_KV_ACCESS_TOKEN",
+  examples: ["valkey://localhost", "'valkey://localhost#shop' --host 0.0.0.0 --port 8000"],
+  options: [
+    new Option("--host <address>", "listen here").argParser(notEmpty).default("127.0.0.1"),
+    new Option("--port <port>", "0 takes any free one").argParser(portNumber).default(4512),
+  ],
+  async run({ json, limits }, { host, port }, operand: string) {
+    if (!/^(kv\+)?(valkey|redis|upstash)s?:\/\//i.test(operand)) {
+      throw new UsageError("serve takes a valkey(s)://, redis(s):// or upstash:// URL");
+    }
+    const address = parseAddress(operand.replace(/^(kv\+)?/i, "kv+"));
+    const token = Deno.env.get("DENO_KV_ACCESS_TOKEN")?.trim();
+    if (!token) throw new Error("Set DENO_KV_ACCESS_TOKEN to the token that clients must bring");
+
+    const name = address.database;
+    using backing = await openServer(address, { limits });
+    const handler = kvHandler(backing.client, { token, name });
+    // The handler would find a server that cannot hold the database only at its first request.
+    await opening(address, { limits }, async (operation) => {
+      (await operation.request(() => openOnRedis(backing.store, { name }))).close();
+    });
+
+    const server = Deno.serve({ hostname: host, port, onListen() {} }, handler);
+    const url = `http://${host.includes(":") ? `[${host}]` : host}:${server.addr.port}`;
+    if (json) await printJson({ ok: true, url });
+    else say(`Serving ${address.name} at ${url}`);
+
+    if (!limits.signal.aborted) await once(limits.signal, "abort");
+    // A watch never ends by itself, so the handler must close before the server can.
+    const stopped = Promise.all([server.shutdown(), handler[Symbol.asyncDispose]()]);
+    await unlessAborted(stopped, AbortSignal.timeout(GRACE_MS))
+      .then(() => say("Stopped."), () => say("Stopped, with requests unanswered."));
+    return true;
+  },
+};
+
+function portNumber(text: string): number {
+  if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("It must be a number from 0 to 65535.");
+}

@@ -1,0 +1,62 @@
+import { Option } from "commander";
+import { unlessAborted } from "../../core/unless_aborted.ts";
+import type { CommandDefinition } from "../command.ts";
+import { openInput } from "../files.ts";
+import { notEmpty, wholeNumber } from "../flags.ts";
+import { spellKey } from "../keys.ts";
+import { describeExpiry } from "../output/expiry.ts";
+import { printJson } from "../output/stdout.ts";
+import { say } from "../output/terminal.ts";
+import type { Setting } from "../stores/store.ts";
+import { storeAt } from "../stores/store_at.ts";
+import { UsageError } from "../usage_error.ts";
+
+export const setCommand: CommandDefinition<Setting & { file?: string; type?: string }> = {
+  usage: "set <store> <key> [value]",
+  about: "set one key to JSON, or to what get --json printed; - is stdin",
+  examples: [
+    `./app.db '["users",42]' '{"name":"Ada"}'`,
+    `./app.db '["users",42]' - < edited.json`,
+    `./app.db '["avatars",42]' --file avatar.png --type image/png`,
+  ],
+  options: [
+    new Option("--file <file>", "store this file's bytes, on Deno KV as a blob; - is stdin")
+      .argParser(notEmpty),
+    new Option("--type <media-type>", "the blob's type, such as image/png"),
+    new Option("--expire-in <ms>", `a new expiry, or "never" (default: the key keeps its own)`)
+      .argParser((text) => text === "never" ? text : wholeNumber(text)),
+  ],
+  async run({ json, limits }, { file, type, expireIn }, operand: string, key: string, value) {
+    if (file !== undefined && value !== undefined) {
+      throw new UsageError("Give a value or --file, not both");
+    }
+    if (file === undefined && type !== undefined) throw new UsageError("--type goes with --file");
+    using store = storeAt(operand, { limits, ifMissing: "create" });
+    const { replaced, expiresAt, ...written } = file === undefined
+      ? await store.set(key, await valueText(value, limits.signal), { expireIn })
+      : await store.setContent(key, await openInput(file), { expireIn, type });
+    if (json) await printJson({ ok: true, count: 1, replaced, expiresAt });
+    else {
+      const expiry = expiresAt === undefined ? "" : ` It expires ${describeExpiry(expiresAt)}.`;
+      say(`${replaced ? "Replaced" : "Added"} ${spellKey(written.key)}.${expiry}`);
+    }
+    return true;
+  },
+};
+
+async function valueText(value: string | undefined, signal: AbortSignal): Promise<string> {
+  const isPiped = value === "-" || (value === undefined && !Deno.stdin.isTerminal());
+  const text = isPiped ? await readStdin(signal) : value;
+  // An unset variable, or a command before the pipe that failed.
+  if (!text) throw new UsageError(`There is no value: give JSON, or --file. Empty text is '""'`);
+  return text;
+}
+
+async function readStdin(signal: AbortSignal): Promise<string> {
+  const bytes = await unlessAborted(new Response(Deno.stdin.readable).bytes(), signal);
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes).trim();
+  } catch {
+    throw new UsageError("The value is not UTF-8; --file - stores bytes");
+  }
+}

@@ -1,0 +1,65 @@
+// Keys as the command line prints and reads them. Each spelling reads back as the same key.
+import { toBase64 } from "../core/base64.ts";
+import { readItem } from "../core/redis/backup/read_line.ts";
+import type { RawArgument } from "../core/redis/store.ts";
+import { readKey } from "../kv/backup/read_entry.ts";
+import { writeKeyPart } from "../kv/backup/write_entry.ts";
+import { parseJson } from "./json_input.ts";
+import { printable } from "./output/terminal.ts";
+import { UsageError } from "./usage_error.ts";
+
+/** A key of Deno KV, or of Redis as text or bytes. */
+export type Key = Deno.KvKey | RawArgument;
+
+/** A Redis key that a shell and the parser of flags leave alone. */
+const BARE_NAME = /^[\p{L}\p{N}_:./@][\p{L}\p{N}_:./@%+,=-]*$/u;
+
+export function keyJson(key: Key): string {
+  if (typeof key === "string") return JSON.stringify(key);
+  if (key instanceof Uint8Array) return JSON.stringify({ base64: toBase64(key) });
+  return `[${key.map((_, index) => partJson(key, index))}]`;
+}
+
+function partJson(key: Deno.KvKey, index: number): string {
+  const part = key[index];
+  if (Object.is(part, -0)) return "-0";
+  const isPlain = typeof part === "string" || typeof part === "boolean" || Number.isFinite(part);
+  return isPlain ? JSON.stringify(part) : writeKeyPart(key, index);
+}
+
+/** It can be pasted between single quotes, since it holds none. */
+export function spellKey(key: Key): string {
+  if (typeof key === "string" && BARE_NAME.test(key)) return key;
+  return printable(keyJson(key)).replaceAll("'", "\\u0027");
+}
+
+/** A JSON array of parts. Any other text is one part. */
+export function parseKvKey(text: string): Deno.KvKey {
+  return text.trimStart().startsWith("[") ? parseKvParts(text) : [text];
+}
+
+export function parseKvParts(text: string): Deno.KvKey {
+  try {
+    const parts = parseJson(text) as unknown[];
+    return readKey(parts.map((value) => typeof value === "object" ? value : typed(value)));
+  } catch {
+    throw new UsageError(
+      "A key or prefix in JSON is an array of key parts, such as " +
+        `'["user",7,{"type":"bigint","value":"9"}]'`,
+    );
+  }
+}
+
+function typed(value: unknown): object {
+  return { type: typeof value, value };
+}
+
+/** The key itself, unless it is a JSON string or `{"base64":…}`. */
+export function parseRedisKey(text: string): RawArgument {
+  if (!/^("|\{"base64":)/.test(text)) return text;
+  try {
+    return readItem(JSON.parse(text));
+  } catch {
+    throw new UsageError(`A key that begins with " is a JSON string, and bytes are {"base64":"…"}`);
+  }
+}

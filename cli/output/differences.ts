@@ -1,0 +1,74 @@
+// What `diff` and --verify say of the keys that differ.
+import type { Difference, MultiResult } from "../../core/bulk/types.ts";
+import type { Session } from "../command.ts";
+import { type Key, keyJson, spellKey } from "../keys.ts";
+import { messageOf, reportResult, withoutTally } from "./report.ts";
+import { printJson } from "./stdout.ts";
+import { counted, formatCount, say } from "./terminal.ts";
+
+export const DIFFERENCES_SHOWN = 20;
+
+type Found = AsyncIterable<Difference<Key>>;
+
+/** Counts differences by their kind, and keeps the first of them. */
+export class Differences {
+  total = 0;
+  readonly #counts = { missing: 0, extra: 0, changed: 0 };
+  readonly #first: Difference<Key>[] = [];
+  readonly #limit: number;
+
+  constructor(limit: number = DIFFERENCES_SHOWN) {
+    this.#limit = limit;
+  }
+
+  add(difference: Difference<Key>): void {
+    this.#counts[difference.kind]++;
+    if (++this.total <= this.#limit) this.#first.push(difference);
+  }
+
+  lines(): string[] {
+    const lines = this.#first.map(({ key, kind }) => `${kind.padEnd(7)}  ${spellKey(key)}`);
+    const more = this.total - lines.length;
+    return more > 0 ? [...lines, `…and ${formatCount(more)} more`] : lines;
+  }
+
+  /** As in "3 differences: 2 missing, 1 changed". */
+  summary(): string {
+    const kinds = Object.entries(this.#counts)
+      .flatMap(([kind, count]) => count > 0 ? `${formatCount(count)} ${kind}` : []);
+    return `${counted(this.total, "difference")}: ${kinds.join(", ")}`;
+  }
+
+  toJSON(): object {
+    const first = this.#first.map(({ key, kind }) => ({ key: JSON.parse(keyJson(key)), kind }));
+    return { ...this.#counts, differences: first };
+  }
+}
+
+/** Reports a copy or an import, and then whether its source is found in its destination. */
+export async function reportVerified(
+  { json }: Session,
+  result: MultiResult<Key>,
+  verb: string,
+  compare: () => Promise<Found> | Found,
+): Promise<boolean> {
+  if (!result.ok) return await reportResult(result, verb, { json });
+  if (!json) await reportResult(result, verb, { json });
+  const found = new Differences();
+  try {
+    // The destination may well hold more than it was given.
+    for await (const one of await compare()) if (one.kind !== "extra") found.add(one);
+  } catch (cause) {
+    const reason = messageOf(withoutTally(cause));
+    throw new Error(`${counted(result.count)} ${verb}, but not verified: ${reason}`, { cause });
+  }
+  const ok = found.total === 0;
+  if (json) await printJson({ ...result, ok, verified: ok, ...ok ? {} : found.toJSON() });
+  else if (ok) say("Verified: no key is missing or differs.");
+  else {
+    found.lines().forEach(say);
+    say(`Not verified. ${found.summary()}.`);
+    if (result.skipped) say("Keys that existed were skipped; --overwrite replaces them.");
+  }
+  return ok;
+}

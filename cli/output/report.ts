@@ -1,0 +1,74 @@
+import { BulkError } from "../../core/bulk/bulk_error.ts";
+import type { MultiResult } from "../../core/bulk/types.ts";
+import type { CommandDefinition } from "../command.ts";
+import { type Key, keyJson } from "../keys.ts";
+import { printJson } from "./stdout.ts";
+import { formatCount, say, withoutLogins } from "./terminal.ts";
+
+const FAILURES_SHOWN = 20;
+
+type Failures = Pick<MultiResult<Key>, "failedKeys" | "errors">;
+
+/** Prints what a command did, and says whether all went well. `verb` tells of the keys counted. */
+export async function reportResult(
+  result: MultiResult<Key> & { deleted?: number },
+  verb: string,
+  { json, dryRun }: { json: boolean; dryRun?: boolean },
+): Promise<boolean> {
+  if (json) await printJson({ ...result, ...failuresAsJson(result), dryRun });
+  else {
+    listFailures(result);
+    const { count, skipped, expired, deleted, failedKeys } = result;
+    const others = Object.entries({ skipped, expired, deleted, failed: failedKeys?.length })
+      .flatMap(([name, number]) => number ? `, ${formatCount(number)} ${name}` : []);
+    say(`${formatCount(count)} ${dryRun ? "would be " : ""}${verb}${others.join("")}.`);
+    if (dryRun) say("Dry run: nothing was changed.");
+  }
+  return result.ok;
+}
+
+export async function reportError(
+  error: unknown,
+  json: boolean,
+  { onlyReads, failureJson }: CommandDefinition,
+): Promise<void> {
+  const message = messageOf(onlyReads ? withoutTally(error) : error);
+  say(`kvkit: ${message.replace(/\s*\n\s*/g, " ")}`);
+  if (!json) return;
+  const tally = error instanceof BulkError &&
+    { applied: error.applied, unknown: error.unknown, ...failuresAsJson(error) };
+  // The failure may be that of stdout itself.
+  await printJson({ ok: false, error: withoutLogins(message), ...tally, ...failureJson })
+    .catch(() => {});
+}
+
+export function withoutTally(error: unknown): unknown {
+  return error instanceof BulkError ? withoutTally(error.cause) : error;
+}
+
+/** The library's advice names its option, where the user has a flag. */
+export function messageOf(error: unknown): string {
+  const message = error instanceof Error ? error.message : String(error);
+  return message.replace("set allowEmpty", "add --allow-empty");
+}
+
+function listFailures({ failedKeys = [], errors = [] }: Failures): void {
+  for (const [index, key] of failedKeys.slice(0, FAILURES_SHOWN).entries()) {
+    // An empty key stands for a line that names none, and for lines that are missing.
+    say((key.length > 0 ? `${printKey(key)}: ` : "") + errors[index].message);
+  }
+  const more = failedKeys.length - FAILURES_SHOWN;
+  if (more > 0) say(`…and ${formatCount(more)} more; --json lists all.`);
+}
+
+function printKey(key: Key): string {
+  if (!Array.isArray(key)) return keyJson(key);
+  return Deno.inspect(key, { breakLength: Infinity, compact: true });
+}
+
+function failuresAsJson({ failedKeys, errors }: Failures): object {
+  return {
+    failedKeys: failedKeys?.map((key) => JSON.parse(keyJson(key))),
+    errors: errors?.map(({ message }) => message),
+  };
+}

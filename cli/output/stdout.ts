@@ -1,0 +1,27 @@
+import { unlessAborted } from "../../core/unless_aborted.ts";
+import { clearProgress, printable } from "./terminal.ts";
+
+const utf8 = new TextEncoder();
+
+/** A reader that has stopped reading holds this up, until `signal` aborts. */
+export async function writeOut(bytes: Uint8Array, signal?: AbortSignal): Promise<void> {
+  clearProgress();
+  for (let written = 0; written < bytes.length;) {
+    written += await unlessAborted(Deno.stdout.write(bytes.subarray(written)), signal);
+  }
+}
+
+/** Prints lines with their control characters escaped. False if the reader has left, as `head` does. */
+export async function print(lines: string[], signal?: AbortSignal): Promise<boolean> {
+  try {
+    await writeOut(utf8.encode(lines.map((line) => `${printable(line)}\n`).join("")), signal);
+    return true;
+  } catch (error) {
+    if (error instanceof Deno.errors.BrokenPipe) return false;
+    throw error;
+  }
+}
+
+export async function printJson(value: object): Promise<void> {
+  await print([JSON.stringify(value)]);
+}

@@ -1,0 +1,161 @@
+import type { Difference, MultiResult } from "../../../core/bulk/types.ts";
+import * as bulk from "../../../kv/mod.ts";
+import { say } from "../../output/terminal.ts";
+import { UsageError } from "../../usage_error.ts";
+import type { Address } from "../address.ts";
+import { mixedKinds } from "../mixed_kinds.ts";
+import type {
+  Access,
+  Bytes,
+  Emptiness,
+  Entry,
+  ExpiryRule,
+  Exporting,
+  Limits,
+  Listing,
+  Order,
+  Outline,
+  Pull,
+  Pulling,
+  Restoring,
+  Selection,
+  Setting,
+  Store,
+  Written,
+} from "../store.ts";
+import { listing } from "./listing.ts";
+import { deleteKey, getContent, getEntries, type Open, setContent, setValue } from "./one_key.ts";
+import { openKv } from "./open_kv.ts";
+import { outline } from "./outline.ts";
+import { kvExpiry, kvSelectors } from "./selection.ts";
+
+/** Deno KV: a file, a remote, or a database on a server. */
+export class KvStore implements Store {
+  readonly name: string;
+  readonly #kind: Address["kind"];
+  readonly #limits: Limits;
+  readonly #cleanUp = new DisposableStack();
+  readonly #open: Open;
+
+  constructor(address: Address, access: Access) {
+    this.name = address.name;
+    this.#kind = address.kind;
+    this.#limits = access.limits;
+    let opened: Promise<Deno.Kv> | undefined;
+    this.#open = async () => ({
+      ...access.limits,
+      kv: await (opened ??= openKv(address, access, this.#cleanUp)),
+    });
+  }
+
+  async count(selection: Selection): Promise<number> {
+    const { selector, exclude } = kvSelectors(selection);
+    return await bulk.count(selector, { ...await this.#open(), exclude });
+  }
+
+  outline(selection: Selection): Outline {
+    return outline(this.#open, selection);
+  }
+
+  list(selection: Selection, order: Order): Listing {
+    return listing(this.#open, selection, order);
+  }
+
+  get(key: string): Promise<Entry[]> {
+    return getEntries(this.#open, key);
+  }
+
+  getContent(key: string): Promise<Bytes | undefined> {
+    return getContent(this.#open, key);
+  }
+
+  set(key: string, json: string, setting: Setting): Promise<Written> {
+    return setValue(this.#open, key, json, setting);
+  }
+
+  setContent(key: string, content: Bytes, setting: Setting & { type?: string }): Promise<Written> {
+    return setContent(this.#open, key, content, setting);
+  }
+
+  delete(key: string, options: { dryRun?: boolean }): Promise<boolean> {
+    return deleteKey(this.#open, key, options);
+  }
+
+  selectsAll(selection: Selection): boolean {
+    return kvSelectors(selection).selector.some(({ prefix }) => prefix.length === 0);
+  }
+
+  async deleteAll(selection: Selection): Promise<MultiResult> {
+    const { selector, exclude } = kvSelectors(selection);
+    return await bulk.multiDelete(selector, { ...await this.#open(), exclude });
+  }
+
+  async export(selection: Selection, { allowEmpty = false, onResult }: Exporting): Promise<Bytes> {
+    const { selector, exclude } = kvSelectors(selection);
+    const options = { ...await this.#open(), exclude, allowEmpty, onResult };
+    this.#noteHiddenExpiry("import --expire-in");
+    return bulk.exportEntries(selector, options);
+  }
+
+  async import(
+    backup: Bytes,
+    selection: Selection,
+    { overwrite, dryRun, expireIn, allowEmpty = false }: Restoring & Emptiness,
+  ): Promise<MultiResult> {
+    const { selector: selectors, exclude } = kvSelectors(selection);
+    const options = { selectors, exclude, overwrite, dryRun, expireIn: kvExpiry(expireIn) };
+    return await bulk.importEntries(backup, { ...await this.#open(), ...options, allowEmpty });
+  }
+
+  async copyTo(
+    destination: Store,
+    selection: Selection,
+    { overwrite, dryRun, expireIn }: Restoring,
+  ): Promise<MultiResult> {
+    if (!(destination instanceof KvStore)) throw mixedKinds();
+    const options = { ...kvSelectors(selection), overwrite, dryRun, expireIn: kvExpiry(expireIn) };
+    const [from, to] = [await this.#open(), await destination.#open()];
+    this.#noteHiddenExpiry("--expire-in", expireIn);
+    return await bulk.copy(from.kv, to.kv, { ...this.#limits, ...options });
+  }
+
+  async pullTo(
+    destination: Store,
+    selection: Selection,
+    { allowEmpty, expireIn }: Pulling,
+  ): Promise<Pull> {
+    // With its operands swapped, a pull would replace production.
+    if (
+      this.#kind === "file" || !(destination instanceof KvStore) || destination.#kind === "remote"
+    ) {
+      throw new UsageError(
+        "pull goes from an http(s) KV Connect URL or kv+valkey://… to a file or kv+valkey://…; " +
+          "copy does the rest",
+      );
+    }
+    const { selector, exclude } = kvSelectors(selection);
+    const options = { exclude, allowEmpty, expireIn: kvExpiry(expireIn) };
+    const from = await this.#open();
+    return async () => {
+      const to = await destination.#open();
+      this.#noteHiddenExpiry("--expire-in", expireIn);
+      return await bulk.replaceLocalDataWithRemote(from.kv, selector, { ...to, ...options });
+    };
+  }
+
+  async *diff(other: Store | Bytes, selection: Selection): AsyncGenerator<Difference> {
+    if (!(other instanceof KvStore || other instanceof ReadableStream)) throw mixedKinds();
+    const options = { ...this.#limits, ...kvSelectors(selection) };
+    const { kv } = await this.#open();
+    yield* bulk.diff(kv, other instanceof KvStore ? (await other.#open()).kv : other, options);
+  }
+
+  [Symbol.dispose](): void {
+    this.#cleanUp.dispose();
+  }
+
+  #noteHiddenExpiry(flag: string, rules: ExpiryRule[] = []): void {
+    if (this.#kind !== "remote" || rules.some(({ prefix }) => prefix === undefined)) return;
+    say(`A remote does not reveal expiry, so entries lose theirs; ${flag} PREFIX=MS sets one.`);
+  }
+}

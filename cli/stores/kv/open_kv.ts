@@ -1,0 +1,106 @@
+import { existsSync } from "node:fs";
+import { DatabaseSync } from "node:sqlite";
+import { openOnRedis } from "../../../kv/engine/redis/open.ts";
+import { openFile } from "../../../kv/file/open_file.ts";
+import { connect } from "../../../kv/store/connect.ts";
+import { isLocked } from "../../../kv/store/errors.ts";
+import { insightOf } from "../../../kv/store/insight.ts";
+import { requireKv } from "../../../kv/store/options.ts";
+import { whenUnlocked } from "../../../kv/store/when_unlocked.ts";
+import type { Address } from "../address.ts";
+import { openServer } from "../open_server.ts";
+import { opening, requiredToken } from "../opening.ts";
+import type { Access } from "../store.ts";
+
+/** Opens a Deno KV store of any kind. `cleanUp` is given all that must be closed. */
+export async function openKv(
+  address: Address,
+  access: Access,
+  cleanUp: DisposableStack,
+): Promise<Deno.Kv> {
+  requireKv();
+  const found = address.kind === "file"
+    ? await openLocal(address, access)
+    : address.kind === "remote"
+    ? await openRemote(address, access)
+    : await openOnServer(address, access, cleanUp);
+  const kv = found ?? await Deno.openKv(":memory:");
+  const file = insightOf(kv)?.file;
+  // Closing would block this thread until the lock is free, and the process is about to end.
+  return cleanUp.adopt(kv, () => {
+    if (!file || !isLockedByOther(file.path)) kv.close();
+  });
+}
+
+async function openRemote(address: Address, access: Access): Promise<Deno.Kv> {
+  // Deno takes the token from this variable alone, as the store is opened.
+  const usual = Deno.env.get("DENO_KV_ACCESS_TOKEN");
+  Deno.env.set("DENO_KV_ACCESS_TOKEN", requiredToken("DENO_KV_ACCESS_TOKEN", access));
+  try {
+    return await opening(address, access, (operation) => connect(address.location, operation));
+  } finally {
+    if (usual) Deno.env.set("DENO_KV_ACCESS_TOKEN", usual);
+    else Deno.env.delete("DENO_KV_ACCESS_TOKEN");
+  }
+}
+
+/** Nothing for a database that is missing and taken as empty. */
+async function openOnServer(
+  address: Address,
+  access: Access,
+  cleanUp: DisposableStack,
+): Promise<Deno.Kv | undefined> {
+  const { store } = cleanUp.use(await openServer(address, access));
+  const options = { name: address.database, mustExist: access.ifMissing !== "create" };
+  const unlessMissing = (error: unknown) => {
+    if (access.ifMissing === "empty" && error instanceof Deno.errors.NotFound) return undefined;
+    throw error;
+  };
+  return await opening(
+    address,
+    access,
+    (operation) => operation.request(() => openOnRedis(store, options)).catch(unlessMissing),
+  );
+}
+
+/** Nothing for a file that is missing and taken as empty. */
+async function openLocal(address: Address, access: Access): Promise<Deno.Kv | undefined> {
+  const { location, name } = address;
+  const exists = existsSync(location);
+  if (!exists && !access.ifMissing) throw new Error(`${name} does not exist`);
+  return await opening(address, access, (operation) =>
+    whenUnlocked(operation, async () => {
+      try {
+        // `Deno.openKv` would add its tables to an empty file, or to another program's database.
+        const tables = exists ? tablesOf(location) : [];
+        if (tables.includes("queue_running")) return await openFile(location);
+        if (tables.length > 0) throw new Error("it is another kind of SQLite database");
+        if (!access.ifMissing) throw new Error("it is empty");
+        return access.ifMissing === "create" ? await openFile(location) : undefined;
+      } catch (cause) {
+        if (isLocked(cause)) throw cause;
+        throw new Error(`cannot be opened as a Deno KV file: ${(cause as Error).message}`);
+      }
+    }));
+}
+
+function tablesOf(path: string): unknown[] {
+  const sqlite = new DatabaseSync(path, { readOnly: true });
+  try {
+    return sqlite.prepare("SELECT name FROM sqlite_master").all().map(({ name }) => name);
+  } finally {
+    sqlite.close();
+  }
+}
+
+function isLockedByOther(path: string): boolean {
+  // Opening a file that has been removed would make it anew.
+  if (!existsSync(path)) return false;
+  try {
+    using cleanUp = new DisposableStack();
+    cleanUp.adopt(new DatabaseSync(path), (sqlite) => sqlite.close()).exec("BEGIN IMMEDIATE; END");
+    return false;
+  } catch (error) {
+    return isLocked(error);
+  }
+}
