@@ -35,6 +35,14 @@ Deno.test("each entry point needs exactly the permissions that the docs list", a
       await kit.multiSet([[["a"], [shared, shared]]], { kv });
       await kit.importEntries(kit.exportEntries({ prefix: [] }, { kv }), { kv });
       await kit.wipe({ kv });`,
+    "/kv: openKv(path), and exportToFile": `import * as kit from "@scope/kvkit/kv";
+      const kv = await kit.openKv("${folder.path}/own.db");
+      await kit.setBlob(["a"], new Uint8Array(100_000), { kv });
+      await kit.exportToFile("${folder.path}/own.gz", undefined, { kv });`,
+    "/kv: openKv(client), on Upstash": `import { openKv } from "@scope/kvkit/kv"; ${onUpstash}
+      const auth = { type: "BEARER", token: "${upstash.token}" };
+      using kv = await openKv(new UpstashRedis({ baseURL: "${upstash.url}", auth }));
+      await kv.set(["a"], new Map());`,
     "/kv: A pull from a URL": `${onKv}
       await kit.replaceLocalDataWithRemote("${remote.url}", undefined, { kv });`,
     "/kv: A pull of over 16 MB, for its temporary file": `${onKv}
