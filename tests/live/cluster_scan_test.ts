@@ -167,6 +167,49 @@ Deno.test("a scan of a cluster whose slots move", async ({ step }) => {
     }
   });
 
+  const configure = (...words: string[]) =>
+    Promise.all(resharder.masters.map(({ admin }) => admin.call("config", "set", ...words)));
+
+  await step("reaches the target of a move by name, where the cluster goes by names", async () => {
+    await configure(
+      "cluster-announce-hostname",
+      "node.test",
+      "cluster-preferred-endpoint-type",
+      "hostname",
+    );
+    for (const { admin } of resharder.masters) {
+      await until(async () => String(await admin.cluster("NODES")).split("node.test").length === 4);
+    }
+    const move = await resharder.halfMove(SLOT);
+    const asked = new Set<string>();
+    const natMap = (address: string) => {
+      asked.add(address.split(":")[0]);
+      return { host: "127.0.0.1", port: Number(address.split(":")[1]) };
+    };
+    await using named = new Valkey.Cluster(cluster.nodes, { natMap });
+    await named.ping();
+    asked.clear();
+    assertSame(await scanWhile(named, {}), ALL);
+    assert.deepEqual([...asked], ["node.test"]);
+    await move.finish();
+    await configure("cluster-preferred-endpoint-type", "ip");
+  });
+
+  await step("does not wait for a slot that the cluster has given to no one", async () => {
+    const spare = resharder.slotsOf(first).find((slot) =>
+      !ALL.some((key) => slotOf(key) === slot)
+    )!;
+    await configure("cluster-require-full-coverage", "no");
+    await first.admin.cluster("DELSLOTS", spare);
+    // Late gossip can give the slot back to its owner in the eyes of the others.
+    await until(async () => {
+      const others = [second, third].map(({ admin }) => admin.cluster("DELSLOTS", spare));
+      return (await Promise.allSettled(others)).every(({ status }) => status === "rejected");
+    });
+    assertSame(await scanWhile(client, {}), ALL);
+    assert.equal(await client.countAll(), ALL.length);
+  });
+
   await step("rejects, and says so, while a master stays down", async () => {
     await second.server.stop();
     const options = { timeout: 1 };

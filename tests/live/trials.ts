@@ -118,6 +118,28 @@ export const SIDE_BY_SIDE: Record<string, Arrange> = {
 
   "multiDelete by prefix": (stage) => deletion(stage, ["matched"], stage.store.under(["matched"])),
 
+  async updateEach({ store }) {
+    if (store.kind !== "kv") return;
+    const prefix = ["updated"];
+    await fill(store, prefix);
+    const changedOnce = async () =>
+      (await store.multiGet(pathsUnder(prefix))).filter((value, at) => {
+        assert.match(String(value), new RegExp(`^value ${at}!?$`));
+        return String(value).endsWith("!");
+      }).length;
+    return trial({
+      writes: true,
+      call: () =>
+        kit.updateEach({ prefix }, ({ value }) => ({ value: `${value}!` }), { kv: store.handle }),
+      right: async ({ count }) => assert.deepEqual([count, await changedOnce()], [SIZE, SIZE]),
+      async harmless(report) {
+        assertTally(report, await changedOnce());
+        // Calling again is not meant to be harmless here.
+        await fill(store, prefix);
+      },
+    });
+  },
+
   count: ({ store }) =>
     trial({
       repeatable: true,
