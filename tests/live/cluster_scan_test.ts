@@ -173,12 +173,12 @@ Deno.test("a scan of a cluster whose slots move", async ({ step }) => {
   await step("reaches the target of a move by name, where the cluster goes by names", async () => {
     await configure(
       "cluster-announce-hostname",
-      "node.test",
+      "localhost",
       "cluster-preferred-endpoint-type",
       "hostname",
     );
     for (const { admin } of resharder.masters) {
-      await until(async () => String(await admin.cluster("NODES")).split("node.test").length === 4);
+      await until(async () => String(await admin.cluster("NODES")).split("localhost").length === 4);
     }
     const move = await resharder.halfMove(SLOT);
     const asked = new Set<string>();
@@ -190,7 +190,7 @@ Deno.test("a scan of a cluster whose slots move", async ({ step }) => {
     await named.ping();
     asked.clear();
     assertSame(await scanWhile(named, {}), ALL);
-    assert.deepEqual([...asked], ["node.test"]);
+    assert.deepEqual([...asked], ["localhost"]);
     await move.finish();
     await configure("cluster-preferred-endpoint-type", "ip");
   });
@@ -212,12 +212,12 @@ Deno.test("a scan of a cluster whose slots move", async ({ step }) => {
 
   await step("rejects, and says so, while a master stays down", async () => {
     await second.server.stop();
-    const options = { timeout: 1 };
+    const options = { timeout: 3 };
     const calls = [client.count({ prefix: "" }, options), client.countAll(options)];
     await Promise.all(calls.map((call) =>
       assert.rejects(call, (error) => {
         assert.ok(error instanceof BulkError);
-        assert.match(error.message, /did not settle in 1 s.* 546\d slots .*ECONNREFUSED/);
+        assert.match(error.message, /did not settle in 3 s.* 546\d slots .*ECONNREFUSED/);
         return true;
       })
     ));

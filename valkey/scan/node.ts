@@ -20,6 +20,8 @@ export interface Endpoint {
   hostname?: string;
 }
 
+type SlotRange = [first: number, last: number, master: [host: Uint8Array | null]];
+
 /** One server, as a scan talks to it. */
 export class Node {
   readonly #client: AnyClient;
@@ -73,10 +75,11 @@ export class ClusterNodes {
     return cluster.nodes("master").map((client) => this.#nodeOf(client));
   }
 
-  /** A master that may have no slot yet, by the kind of name that the cluster gives the others. */
-  at({ ip, port, hostname }: Endpoint): Node {
-    const [known] = this.#cluster.slots.find(Boolean) ?? [""];
-    const host = hostname && !isIP(known.slice(0, known.lastIndexOf(":"))) ? hostname : ip;
+  /** A master that may have no slot yet, by the kind of name that `peer` gives to clients. */
+  async at({ ip, port, hostname }: Endpoint, peer: Node): Promise<Node> {
+    const [range] = hostname ? await peer.ask<SlotRange[]>("cluster", "slots") : [];
+    const sample = String(range?.[2][0] ?? "");
+    const host = sample === "" || isIP(sample) ? ip : hostname;
     return this.#nodeOf(supervisorOf<ClusterSupervisor>(this.#cluster).masterAt(`${host}:${port}`));
   }
 

@@ -58,7 +58,7 @@ export class SlotReader {
     const before = await viewOf(owner);
     const endpoint = before?.leaving.get(slot);
     if (!endpoint) return;
-    const target = this.#survey.nodes.at(endpoint);
+    const target = await this.#survey.nodes.at(endpoint, owner);
     if (!await viewOf(target)) return;
     const lists: Buffer[][] = [];
     for (const holder of [owner, target]) {
