@@ -1,5 +1,5 @@
-import { setTimeout as delay } from "node:timers/promises";
 import { backoff } from "../../core/backoff.ts";
+import { pause } from "../../core/pause.ts";
 
 const NEEDS_NO_PASSWORD = /no password is set|without any password configured/;
 const INFO_UNAVAILABLE = /^NOPERM|unknown command/;
@@ -36,7 +36,8 @@ export async function handshake(
   }
   let info: Record<string, string> = await steps[2];
   for (let attempt = 1; info.loading === "1"; attempt++) {
-    await delay(Math.min(backoff(attempt), maxLoadingRetryTime || Infinity), null, { signal });
+    await pause(Math.min(backoff(attempt), maxLoadingRetryTime || Infinity), signal);
+    signal.throwIfAborted();
     info = await askInfo();
   }
   return info;

@@ -1,8 +1,8 @@
 import type { Buffer } from "node:buffer";
-import { setTimeout as delay } from "node:timers/promises";
 import calculateSlot from "cluster-key-slot";
 import { Command, type Redis, ReplyError } from "iovalkey";
 import { backoff } from "../../../core/backoff.ts";
+import { pause } from "../../../core/pause.ts";
 import type { Sendable } from "../../commands/sendable.ts";
 import { type Supervisor, supervisorOf } from "../../connection/supervisor.ts";
 import { ConnectionError, NodeLostError } from "../../errors.ts";
@@ -112,7 +112,7 @@ export class ShardSubscriptions {
         if (!passes || (purpose === "call" && attempt > this.#owner.maxRetries + 1)) throw error;
         movedTo = /^MOVED \d+ (\S+)/.exec(message)?.[1];
         if (!movedTo || attempt > 1) {
-          await delay(backoff(attempt), null, { signal }).catch(() => {});
+          await pause(backoff(attempt), signal);
         }
         if (cluster.status !== "ready") continue;
         if (movedTo) cluster.refreshSlotsCache();
