@@ -19,7 +19,7 @@ export const deleteCommand: CommandDefinition<Selection & Consent> = {
       if (Object.keys(selection).length > 0) {
         throw new UsageError("Give one key, or flags that select keys, not both");
       }
-      const count = Number(await store.delete(key, { dryRun }));
+      const count = Number(await store.at(key).delete({ dryRun }));
       return await reportResult({ ok: true, count }, "deleted", { json, dryRun });
     }
     if (store.selectsAll(selection)) {

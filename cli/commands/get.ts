@@ -4,7 +4,7 @@ import type { CommandDefinition, Session } from "../command.ts";
 import { checkOutput } from "../files.ts";
 import { notEmpty } from "../flags.ts";
 import type { Printed } from "../json_input.ts";
-import { spellKey } from "../keys.ts";
+import { type Key, spellKey } from "../keys.ts";
 import { describeExpiry } from "../output/expiry.ts";
 import { print, printJson, writeOut } from "../output/stdout.ts";
 import { counted, say } from "../output/terminal.ts";
@@ -31,14 +31,16 @@ export const getCommand: CommandDefinition<{ output?: string }> = {
   failureJson: { kvkit: "failure" satisfies Printed },
   async run(session, { output }, operand: string, key: string) {
     const { json, limits } = session;
-    using store = storeAt(operand, { limits });
-    const missing = new Error(`${store.name} has no key ${key}`);
+    const onProgress = output === "-" ? undefined : limits.onProgress;
+    using store = storeAt(operand, { limits: { ...limits, onProgress } });
+    const at = store.at(key);
+    const missing = new Error(`${store.name} has no key ${spellKey(at.key)}`);
     if (output === undefined) {
-      const entries = await store.get(key);
+      const entries = await at.get();
       if (entries.length === 0) throw missing;
       const lines = json
         ? [entries[0].json()]
-        : entries.flatMap((one) => ["", ...describe(one)]).slice(1);
+        : entries.flatMap((one) => ["", ...describe(at.key, one)]).slice(1);
       await print(lines, limits.signal);
       return true;
     }
@@ -46,7 +48,7 @@ export const getCommand: CommandDefinition<{ output?: string }> = {
     else if (json || Deno.stdout.isTerminal()) {
       throw new UsageError("-o - writes raw bytes: redirect them, and leave out --json");
     }
-    const content = await store.getContent(key);
+    const content = await at.getContent();
     if (!content) throw missing;
     if (output !== "-") await save(session, content, output);
     else for await (const bytes of content) await writeOut(bytes, limits.signal);
@@ -54,7 +56,7 @@ export const getCommand: CommandDefinition<{ output?: string }> = {
   },
 };
 
-function describe({ key, type, expiresAt, text }: Entry): string[] {
+function describe(key: Key, { type, expiresAt, text }: Entry): string[] {
   const expires = expiresAt === "unknown"
     ? "unknown: a remote does not reveal it"
     : expiresAt === undefined

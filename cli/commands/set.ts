@@ -32,13 +32,14 @@ export const setCommand: CommandDefinition<Setting & { file?: string; type?: str
     }
     if (file === undefined && type !== undefined) throw new UsageError("--type goes with --file");
     using store = storeAt(operand, { limits, ifMissing: "create" });
-    const { replaced, expiresAt, ...written } = file === undefined
-      ? await store.set(key, await valueText(value, limits.signal), { expireIn })
-      : await store.setContent(key, await openInput(file), { expireIn, type });
+    const at = store.at(key);
+    const { replaced, expiresAt } = file === undefined
+      ? await at.set(await valueText(value, limits.signal), { expireIn })
+      : await at.setContent(await openInput(file), { expireIn, type });
     if (json) await printJson({ ok: true, count: 1, replaced, expiresAt });
     else {
       const expiry = expiresAt === undefined ? "" : ` It expires ${describeExpiry(expiresAt)}.`;
-      say(`${replaced ? "Replaced" : "Added"} ${spellKey(written.key)}.${expiry}`);
+      say(`${replaced ? "Replaced" : "Added"} ${spellKey(at.key)}.${expiry}`);
     }
     return true;
   },

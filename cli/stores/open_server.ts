@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import { kindOfErrorReply } from "../../core/redis/error_reply.ts";
-import { REDIS_STORE, type RedisStore } from "../../core/redis/store.ts";
+import { type RedisStore, redisStoreOf } from "../../core/redis/store.ts";
 import type { RedisBulk } from "../../core/redis/types.ts";
 import type { Valkey, ValkeyOptions } from "../../valkey/mod.ts";
 import type { Address } from "./address.ts";
@@ -23,7 +23,8 @@ export function openServer(address: Address, access: Access): Promise<Server> {
 }
 
 function toServer(client: RedisBulk, { limits }: Access, close = () => {}): Server {
-  const store = Reflect.get(client, REDIS_STORE).call(client, { timeout: limits.timeout });
+  const store = redisStoreOf(client, { timeout: limits.timeout });
+  if (!store) throw new TypeError("Expected a client of Valkey or Upstash");
   return { client, store, [Symbol.dispose]: close };
 }
 

@@ -81,7 +81,6 @@ export interface Outline {
 
 /** All that `get` shows of one key. */
 export interface Entry {
-  key: Key;
   type: string;
   expiresAt?: number | "unknown";
   /** For people, on any number of lines. */
@@ -96,12 +95,24 @@ export interface Setting {
 }
 
 export interface Written {
-  key: Key;
   replaced: boolean;
   expiresAt?: number;
 }
 
 export type Bytes = ReadableStream<Uint8Array>;
+
+/** One key of a store, which need not exist. */
+export interface OneKey {
+  readonly key: Key;
+  /** On Deno KV, a key can hold a value and a blob at once. */
+  get(): Promise<Entry[]>;
+  /** The bytes of a blob, or of a value that is text or bytes. */
+  getContent(): Promise<Bytes | undefined>;
+  set(json: string, setting: Setting): Promise<Written>;
+  setContent(content: Bytes, setting: Setting & { type?: string }): Promise<Written>;
+  /** Whether there was something to delete. */
+  delete(options: { dryRun?: boolean }): Promise<boolean>;
+}
 
 /**
  * A store of any kind. It connects when first needed, which is after a method has checked what the
@@ -115,15 +126,7 @@ export interface Store extends Disposable {
   count(selection: Selection): Promise<number>;
   outline(selection: Selection): Outline;
   list(selection: Selection, order: Order): Listing;
-
-  /** On Deno KV, a key can hold a value and a blob at once. */
-  get(key: string): Promise<Entry[]>;
-  /** The bytes of a blob, or of a value that is text or bytes. */
-  getContent(key: string): Promise<Bytes | undefined>;
-  set(key: string, json: string, setting: Setting): Promise<Written>;
-  setContent(key: string, content: Bytes, setting: Setting & { type?: string }): Promise<Written>;
-  /** Whether there was something to delete. */
-  delete(key: string, options: { dryRun?: boolean }): Promise<boolean>;
+  at(key: string): OneKey;
 
   /** Whether the selection has no bound but what it excludes. */
   selectsAll(selection: Selection): boolean;

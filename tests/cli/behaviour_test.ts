@@ -78,7 +78,7 @@ Deno.test("a failure is exit 1 and one line, and makes no file", async () => {
     ["diff app.db typo.db", /does not exist/],
     ["delete typo.db a", /does not exist/],
     ["set new.db a --file typo.png", /does not exist/],
-    ["get app.db a", /has no key a/],
+    ["get app.db a", /has no key \["a"]/],
     ["count .", /cannot be opened/],
     ["count other.sqlite", /another kind of SQLite database/],
     ["import new.db .", /is a folder/],

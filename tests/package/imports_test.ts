@@ -5,6 +5,7 @@ const CLIENTS = ["kv", "upstash", "valkey"];
 /** The folders and packages that each part of the library may import. */
 const ALLOWED: Record<string, string[]> = {
   core: [],
+  "deno.json": [],
   kv: ["core"],
   upstash: ["core"],
   valkey: ["core", "iovalkey", "@iovalkey/commands", "cluster-key-slot"],

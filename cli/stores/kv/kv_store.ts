@@ -8,23 +8,21 @@ import type {
   Access,
   Bytes,
   Emptiness,
-  Entry,
   ExpiryRule,
   Exporting,
   Limits,
   Listing,
+  OneKey,
   Order,
   Outline,
   Pull,
   Pulling,
   Restoring,
   Selection,
-  Setting,
   Store,
-  Written,
 } from "../store.ts";
 import { listing } from "./listing.ts";
-import { deleteKey, getContent, getEntries, type Open, setContent, setValue } from "./one_key.ts";
+import { OneKvKey, type Open } from "./one_key.ts";
 import { openKv } from "./open_kv.ts";
 import { outline } from "./outline.ts";
 import { kvExpiry, kvSelectors } from "./selection.ts";
@@ -61,24 +59,8 @@ export class KvStore implements Store {
     return listing(this.#open, selection, order);
   }
 
-  get(key: string): Promise<Entry[]> {
-    return getEntries(this.#open, key);
-  }
-
-  getContent(key: string): Promise<Bytes | undefined> {
-    return getContent(this.#open, key);
-  }
-
-  set(key: string, json: string, setting: Setting): Promise<Written> {
-    return setValue(this.#open, key, json, setting);
-  }
-
-  setContent(key: string, content: Bytes, setting: Setting & { type?: string }): Promise<Written> {
-    return setContent(this.#open, key, content, setting);
-  }
-
-  delete(key: string, options: { dryRun?: boolean }): Promise<boolean> {
-    return deleteKey(this.#open, key, options);
+  at(key: string): OneKey {
+    return new OneKvKey(this.#open, key);
   }
 
   selectsAll(selection: Selection): boolean {

@@ -12,7 +12,7 @@ import { parseKvKey, spellKey } from "../../keys.ts";
 import { say } from "../../output/terminal.ts";
 import { UsageError } from "../../usage_error.ts";
 import { expiryOfSet } from "../expiry_of_set.ts";
-import type { Bytes, Entry, Limits, Setting, Written } from "../store.ts";
+import type { Bytes, Entry, Limits, OneKey, Setting, Written } from "../store.ts";
 import { blobItem, type Item, valueItem } from "./items.ts";
 
 type Opened = Limits & { kv: Deno.Kv };
@@ -26,78 +26,71 @@ interface Held {
   blob?: Item;
 }
 
-export async function getEntries(open: Open, text: string): Promise<Entry[]> {
-  const key = toKey(text);
-  const options = await open();
-  const { entry, blob } = await lookUp(options, key);
-  const entries: Entry[] = entry ? [valueItem(entry)] : [];
-  if (entry && !insightOf(options.kv)) entries[0].expiresAt = "unknown";
-  return blob ? [...entries, blob] : entries;
-}
+export class OneKvKey implements OneKey {
+  readonly key: Deno.KvKey;
+  readonly #open: Open;
 
-export async function getContent(open: Open, text: string): Promise<Bytes | undefined> {
-  const key = toKey(text);
-  const options = await open();
-  const { entry, blob } = await lookUp(options, key);
-  const content = blob && await getBlob(key, options);
-  if (content || !entry) return content?.stream();
-  const { value } = entry;
-  if (typeof value === "string" || value instanceof Uint8Array) {
-    return new Blob([value as BlobPart]).stream();
+  constructor(open: Open, spelt: string) {
+    this.#open = open;
+    this.key = parseKvKey(spelt);
+    if (this.key.length === 0) throw new UsageError("A key has at least one part");
   }
-  throw new Error(`${spellKey(key)} holds neither a blob, text nor bytes; --json prints it`);
-}
 
-export async function setValue(
-  open: Open,
-  text: string,
-  json: string,
-  setting: Setting,
-): Promise<Written> {
-  const key = toKey(text);
-  const given = readInput(json);
-  const options = await open();
-  const { entry } = await lookUp(options, key);
-  const expiresAt = expiryOfSet(setting, given.expiresAt ?? entry?.expiresAt);
-  throwIfFailed(await multiSet([{ key, value: given.value, expiresAt }], options));
-  if (entry && !insightOf(options.kv) && !expiresAt && !setting.expireIn) {
-    say("A remote does not reveal expiry, so any that the key had is gone; --expire-in sets one.");
+  async get(): Promise<Entry[]> {
+    const { key } = this;
+    const options = await this.#open();
+    const { entry, blob } = await lookUp(options, key);
+    const entries: Entry[] = entry ? [valueItem(entry)] : [];
+    if (entry && !insightOf(options.kv)) entries[0].expiresAt = "unknown";
+    return blob ? [...entries, blob] : entries;
   }
-  return { key, replaced: entry !== undefined, expiresAt };
-}
 
-export async function setContent(
-  open: Open,
-  text: string,
-  content: Bytes,
-  setting: Setting & { type?: string },
-): Promise<Written> {
-  const key = toKey(text);
-  const options = await open();
-  const { blob } = await lookUp(options, key);
-  const expiresAt = expiryOfSet(setting, blob?.expiresAt);
-  const expireIn = expiresAt && Math.max(1, expiresAt - Date.now());
-  await setBlob(key, content, { ...options, type: setting.type, expireIn });
-  return { key, replaced: blob !== undefined, expiresAt };
-}
+  async getContent(): Promise<Bytes | undefined> {
+    const { key } = this;
+    const options = await this.#open();
+    const { entry, blob } = await lookUp(options, key);
+    const content = blob && await getBlob(key, options);
+    if (content || !entry) return content?.stream();
+    const { value } = entry;
+    if (typeof value === "string" || value instanceof Uint8Array) {
+      return new Blob([value as BlobPart]).stream();
+    }
+    throw new Error(`${spellKey(key)} holds neither a blob, text nor bytes; --json prints it`);
+  }
 
-export async function deleteKey(
-  open: Open,
-  text: string,
-  { dryRun }: { dryRun?: boolean },
-): Promise<boolean> {
-  const key = toKey(text);
-  const options = await open();
-  const { entry, blob } = await lookUp(options, key);
-  if (blob && !dryRun) await deleteBlob(key, options);
-  if (entry && !dryRun) throwIfFailed(await multiDelete([key], options));
-  return entry !== undefined || blob !== undefined;
-}
+  async set(json: string, setting: Setting): Promise<Written> {
+    const { key } = this;
+    const given = readInput(json);
+    const options = await this.#open();
+    const { entry } = await lookUp(options, key);
+    const expiresAt = expiryOfSet(setting, given.expiresAt ?? entry?.expiresAt);
+    throwIfFailed(await multiSet([{ key, value: given.value, expiresAt }], options));
+    if (entry && !insightOf(options.kv) && !expiresAt && !setting.expireIn) {
+      say(
+        "A remote does not reveal expiry, so any that the key had is gone; --expire-in sets one.",
+      );
+    }
+    return { replaced: entry !== undefined, expiresAt };
+  }
 
-function toKey(text: string): Deno.KvKey {
-  const key = parseKvKey(text);
-  if (key.length === 0) throw new UsageError("A key has at least one part");
-  return key;
+  async setContent(content: Bytes, setting: Setting & { type?: string }): Promise<Written> {
+    const { key } = this;
+    const options = await this.#open();
+    const { blob } = await lookUp(options, key);
+    const expiresAt = expiryOfSet(setting, blob?.expiresAt);
+    const expireIn = expiresAt && Math.max(1, expiresAt - Date.now());
+    await setBlob(key, content, { ...options, type: setting.type, expireIn });
+    return { replaced: blob !== undefined, expiresAt };
+  }
+
+  async delete({ dryRun }: { dryRun?: boolean }): Promise<boolean> {
+    const { key } = this;
+    const options = await this.#open();
+    const { entry, blob } = await lookUp(options, key);
+    if (blob && !dryRun) await deleteBlob(key, options);
+    if (entry && !dryRun) throwIfFailed(await multiDelete([key], options));
+    return entry !== undefined || blob !== undefined;
+  }
 }
 
 function readInput(text: string): { value: unknown; expiresAt?: unknown } {

@@ -85,22 +85,35 @@ async function openLocal(address: Address, access: Access): Promise<Deno.Kv | un
 }
 
 function tablesOf(path: string): unknown[] {
-  const sqlite = new DatabaseSync(path, { readOnly: true });
-  try {
+  return withSqlite(path, { readOnly: true }, (sqlite) => {
+    // On Deno 2.5, only `exec` says that a lock is why it failed.
+    sqlite.exec("BEGIN; SELECT 1 FROM sqlite_master");
     return sqlite.prepare("SELECT name FROM sqlite_master").all().map(({ name }) => name);
-  } finally {
-    sqlite.close();
-  }
+  });
 }
 
 function isLockedByOther(path: string): boolean {
   // Opening a file that has been removed would make it anew.
   if (!existsSync(path)) return false;
   try {
-    using cleanUp = new DisposableStack();
-    cleanUp.adopt(new DatabaseSync(path), (sqlite) => sqlite.close()).exec("BEGIN IMMEDIATE; END");
+    withSqlite(path, { readOnly: false }, (sqlite) => sqlite.exec("BEGIN IMMEDIATE; ROLLBACK"));
     return false;
   } catch (error) {
     return isLocked(error);
+  }
+}
+
+function withSqlite<Result>(
+  path: string,
+  options: { readOnly: boolean },
+  work: (sqlite: DatabaseSync) => Result,
+): Result {
+  const sqlite = new DatabaseSync(path, options);
+  try {
+    // SQLite would wait for a lock on this thread, where no timeout or signal can end it.
+    sqlite.exec("PRAGMA busy_timeout = 0");
+    return work(sqlite);
+  } finally {
+    sqlite.close();
   }
 }

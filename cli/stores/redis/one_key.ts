@@ -12,7 +12,7 @@ import { notJson, type Printed, wasPrinted } from "../../json_input.ts";
 import { keyJson, parseRedisKey, spellKey } from "../../keys.ts";
 import { UsageError } from "../../usage_error.ts";
 import { expiryOfSet } from "../expiry_of_set.ts";
-import type { Bytes, Entry, Setting, Written } from "../store.ts";
+import type { Bytes, Entry, OneKey, Setting, Written } from "../store.ts";
 import type { Open } from "./names.ts";
 import { spellRow } from "./spell_rows.ts";
 
@@ -29,57 +29,56 @@ export function keyAsJson(key: RedisKey): string {
   return JSON.stringify({ ...toJson(key), kvkit: PRINTED });
 }
 
-export async function getEntries(open: Open, spelt: string): Promise<Entry[]> {
-  const key = await read(open, parseRedisKey(spelt));
-  if (!key) return [];
-  const { name, type, rows, expiresAt } = key;
-  const text = () => rows.map((row) => spellRow(type, row)).join("\n");
-  return [{ key: name, type, expiresAt, text, json: () => keyAsJson(key) }];
-}
+export class OneRedisKey implements OneKey {
+  readonly key: RawArgument;
+  readonly #open: Open;
 
-export async function getContent(open: Open, spelt: string): Promise<Bytes | undefined> {
-  const key = await read(open, parseRedisKey(spelt));
-  if (!key) return undefined;
-  if (key.type === "string") return ReadableStream.from([toBytes(key.rows[0][0])]);
-  throw new Error(`${spellKey(key.name)} is a ${key.type}, and not a string; --json prints it`);
-}
+  constructor(open: Open, spelt: string) {
+    this.#open = open;
+    this.key = parseRedisKey(spelt);
+  }
 
-export async function setValue(
-  open: Open,
-  spelt: string,
-  input: string,
-  setting: Setting,
-): Promise<Written> {
-  const name = parseRedisKey(spelt);
-  const json = jsonIn(input);
-  if (wasPrinted(json, PRINTED)) return await restore(open, name, json, setting);
-  // Other JSON is stored as it was written, so that no number is rounded.
-  return await setString(open, name, typeof json === "string" ? json : input, setting);
-}
+  async get(): Promise<Entry[]> {
+    const key = await read(this.#open, this.key);
+    if (!key) return [];
+    const { type, rows, expiresAt } = key;
+    const text = () => rows.map((row) => spellRow(type, row)).join("\n");
+    return [{ type, expiresAt, text, json: () => keyAsJson(key) }];
+  }
 
-export async function setContent(
-  open: Open,
-  spelt: string,
-  content: Bytes,
-  setting: Setting & { type?: string },
-): Promise<Written> {
-  const name = parseRedisKey(spelt);
-  if (setting.type !== undefined) throw new UsageError("--type is for a blob on Deno KV");
-  const bytes = await unlessAborted(new Response(content).bytes(), (await open()).limits.signal);
-  return await setString(open, name, textIfExact(bytes), setting);
-}
+  async getContent(): Promise<Bytes | undefined> {
+    const key = await read(this.#open, this.key);
+    if (!key) return undefined;
+    if (key.type === "string") return ReadableStream.from([toBytes(key.rows[0][0])]);
+    throw new Error(`${spellKey(key.name)} is a ${key.type}, and not a string; --json prints it`);
+  }
 
-export async function deleteKey(
-  open: Open,
-  spelt: string,
-  { dryRun }: { dryRun?: boolean },
-): Promise<boolean> {
-  const name = parseRedisKey(spelt);
-  const reply = await ask(
-    open,
-    (end) => dryRun ? end.ask("EXISTS", name) : end.publish("UNLINK", name),
-  );
-  return text(reply) === "1";
+  async set(input: string, setting: Setting): Promise<Written> {
+    const name = this.key;
+    const json = jsonIn(input);
+    if (wasPrinted(json, PRINTED)) return await restore(this.#open, name, json, setting);
+    // Other JSON is stored as it was written, so that no number is rounded.
+    return await setString(this.#open, name, typeof json === "string" ? json : input, setting);
+  }
+
+  async setContent(content: Bytes, setting: Setting & { type?: string }): Promise<Written> {
+    const name = this.key;
+    if (setting.type !== undefined) throw new UsageError("--type is for a blob on Deno KV");
+    const bytes = await unlessAborted(
+      new Response(content).bytes(),
+      (await this.#open()).limits.signal,
+    );
+    return await setString(this.#open, name, textIfExact(bytes), setting);
+  }
+
+  async delete({ dryRun }: { dryRun?: boolean }): Promise<boolean> {
+    const name = this.key;
+    const reply = await ask(
+      this.#open,
+      (end) => dryRun ? end.ask("EXISTS", name) : end.publish("UNLINK", name),
+    );
+    return text(reply) === "1";
+  }
 }
 
 /** Text that does not look like JSON stands for itself. */
@@ -114,7 +113,7 @@ function setString(
     if (expiresAt) {
       await end.publish("PSETEX", name, `${Math.max(1, expiresAt - Date.now())}`, value);
     } else await end.publish("SET", name, value);
-    return { key: name, replaced: old !== undefined, expiresAt };
+    return { replaced: old !== undefined, expiresAt };
   });
 }
 
@@ -132,7 +131,7 @@ async function restore(
   const result = await client.importEntries(line, { ...limits, overwrite: true });
   if (!result.ok) throw result.errors[0];
   if (result.count === 0) throw new Error("The key expired before it could be written");
-  return { key: name, replaced: old !== undefined, expiresAt };
+  return { replaced: old !== undefined, expiresAt };
 }
 
 function read(open: Open, name: RawArgument): Promise<RedisKey | undefined> {

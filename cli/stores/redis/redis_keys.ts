@@ -13,21 +13,19 @@ import type {
   Access,
   Bytes,
   Emptiness,
-  Entry,
   Exporting,
   Limits,
   Listing,
+  OneKey,
   Order,
   Outline,
   Restoring,
   Selection,
-  Setting,
   Store,
-  Written,
 } from "../store.ts";
 import { listing } from "./listing.ts";
 import { countNames, deleteNames, type Open, outline } from "./names.ts";
-import { deleteKey, getContent, getEntries, setContent, setValue } from "./one_key.ts";
+import { OneRedisKey } from "./one_key.ts";
 import { redisSelectors } from "./selection.ts";
 
 /** The keys of Valkey, a cluster or Upstash. */
@@ -59,24 +57,8 @@ export class RedisKeys implements Store {
     return listing(this.#open, redisSelectors(selection), order);
   }
 
-  get(key: string): Promise<Entry[]> {
-    return getEntries(this.#open, key);
-  }
-
-  getContent(key: string): Promise<Bytes | undefined> {
-    return getContent(this.#open, key);
-  }
-
-  set(key: string, json: string, setting: Setting): Promise<Written> {
-    return setValue(this.#open, key, json, setting);
-  }
-
-  setContent(key: string, content: Bytes, setting: Setting & { type?: string }): Promise<Written> {
-    return setContent(this.#open, key, content, setting);
-  }
-
-  delete(key: string, options: { dryRun?: boolean }): Promise<boolean> {
-    return deleteKey(this.#open, key, options);
+  at(key: string): OneKey {
+    return new OneRedisKey(this.#open, key);
   }
 
   selectsAll(selection: Selection): boolean {
