@@ -9,7 +9,7 @@ import {
   replaceLocalDataWithRemote,
   wipe,
 } from "@scope/kvkit/kv";
-import { clearProgress, formatCount, progressLine } from "../cli/terminal.ts";
+import { clearProgress, formatCount, progressLine } from "../cli/output/terminal.ts";
 import { ensureValkey } from "../scripts/ensure_valkey.ts";
 import { cities } from "./cities.ts";
 

@@ -1,5 +1,8 @@
 import type { RawArgument, RawReply } from "./store.ts";
 
+/** Up to this length V8 joins strings by copying. */
+const SHORT_TEXT = 12;
+
 const encoder = new TextEncoder();
 const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
 const strictUtf8 = new TextDecoder("utf-8", { ignoreBOM: true, fatal: true });
@@ -10,11 +13,23 @@ export function text(reply: RawReply): string {
 
 /** Bytes that are valid UTF-8 as the same text, which every client sends faster, and JSON can carry. */
 export function textIfExact(argument: RawArgument): RawArgument {
+  if (typeof argument === "string") return argument;
   try {
-    return typeof argument === "string" ? argument : strictUtf8.decode(argument);
+    return shortAscii(argument) ?? strictUtf8.decode(argument);
   } catch {
     return argument;
   }
+}
+
+/** A call of the decoder costs more than all else that an export does with a short field. */
+function shortAscii(bytes: Uint8Array): string | undefined {
+  if (bytes.length > SHORT_TEXT) return undefined;
+  let ascii = "";
+  for (let index = 0; index < bytes.length; index++) {
+    if (bytes[index] > 127) return undefined;
+    ascii += String.fromCharCode(bytes[index]);
+  }
+  return ascii;
 }
 
 export function sameBytes(a: Uint8Array, b: Uint8Array | undefined): boolean {

@@ -7,7 +7,10 @@ export function toByteText({ buffer, byteOffset, byteLength }: Uint8Array): Byte
 
 /** The result may be a view of a shared pool: copy it before it reaches a user. */
 export function fromByteText(text: ByteText): Uint8Array {
-  return Buffer.from(text, "latin1");
+  // `Buffer.from` is this loop too, but takes no memory from the pool, which costs seven times more.
+  const bytes = Buffer.allocUnsafe(text.length);
+  for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
+  return bytes;
 }
 
 /** A whole number as V8 and protobuf both spell it: seven bits a byte, the lowest first. */

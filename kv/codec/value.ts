@@ -1,3 +1,4 @@
+import { Buffer } from "node:buffer";
 import { KvU64 } from "./kv_u64.ts";
 import { readV8, UNCOMMON } from "./read_v8.ts";
 import { Encoding, type StoredValue } from "./stored.ts";
@@ -55,7 +56,10 @@ export function deserialize(data: Uint8Array): unknown {
 
 /** V8's bytes, marked so that every supported Deno reads them. */
 export function inCommonFormat(data: Uint8Array): Uint8Array {
-  return data[1] === NEWEST_KNOWN_FORMAT ? new Uint8Array(data).with(1, V8_FORMAT) : data;
+  if (data[1] !== NEWEST_KNOWN_FORMAT) return data;
+  const copy = Buffer.from(data);
+  copy[1] = V8_FORMAT;
+  return copy;
 }
 
 /** Throws for a member that V8 would silently turn into `{}`, or a plain Error. */
