@@ -8,7 +8,5 @@
 export * from "./kv/mod.ts";
 export * from "./upstash/mod.ts";
 export * from "./valkey/mod.ts";
-// Both clients have this name. iovalkey's class is `Valkey.Command` here.
-export type { Command } from "./upstash/mod.ts";
 export { copy } from "./copy.ts";
 export { diff } from "./diff.ts";

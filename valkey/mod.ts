@@ -70,4 +70,3 @@ export type { Lifetime, SetOptions } from "../core/set_options.ts";
 export type { MessagesOptions, ValkeyMessage, ValkeySubscription } from "./iterators/messages.ts";
 export type { ReadStreamOptions, ValkeyStreamEntry } from "./iterators/read_stream.ts";
 export type { ScanKeysOptions } from "./iterators/scan_keys.ts";
-export { Command } from "./commands/command.ts";

@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import { startValkeyServer } from "../../fixtures/valkey/server.ts";
 import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
 import { startValkeyCluster } from "../../fixtures/valkey/start_valkey_cluster.ts";
-import { Command, Redis, type RedisOptions, ReplyError, Valkey } from "../../valkey/mod.ts";
+import { Redis, type RedisOptions, ReplyError, Valkey } from "../../valkey/mod.ts";
 import { pass, startFaultProxy, swallow } from "../support/fault_proxy.ts";
 import { failure, next, startProxied, until } from "../support/valkey.ts";
 
@@ -51,7 +51,10 @@ Deno.test("iovalkey's named exports work", async () => {
   await using server = await startValkey();
   const options: RedisOptions = { host: "127.0.0.1", port: server.port };
   await using redis: Redis = new Redis(options);
-  await assert.rejects(redis.sendCommand(new Command("nosuch")) as Promise<unknown>, ReplyError);
+  await assert.rejects(
+    redis.sendCommand(new Valkey.Command("nosuch")) as Promise<unknown>,
+    ReplyError,
+  );
 });
 
 Deno.test("quitBuffer gives a Buffer, connected or not", async () => {
