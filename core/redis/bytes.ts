@@ -32,10 +32,6 @@ function shortAscii(bytes: Uint8Array): string | undefined {
   return ascii;
 }
 
-export function sameBytes(a: Uint8Array, b: Uint8Array | undefined): boolean {
-  return a.length === b?.length && a.every((byte, index) => byte === b[index]);
-}
-
 export function toBytes(argument: RawArgument): Uint8Array {
   return typeof argument === "string" ? encoder.encode(argument) : argument;
 }

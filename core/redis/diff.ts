@@ -14,7 +14,7 @@ import { KeyReader } from "./read/key_reader.ts";
 import { Selection } from "./select/selection.ts";
 import type { RawArgument, RedisStore } from "./store.ts";
 import type { RedisDiffOptions } from "./types.ts";
-import { NameSet } from "./verbs/name_set.ts";
+import { NameSet } from "../name_set.ts";
 
 /** One side of a diff. */
 export type Side = { store: RedisStore } | { backup: Backup };

@@ -1,7 +1,7 @@
 import type { Backup } from "../../core/backup/backup_bytes.ts";
 import { readBackup } from "../../core/backup/read_backup.ts";
 import type { Difference } from "../../core/bulk/types.ts";
-import { NameSet } from "../../core/redis/verbs/name_set.ts";
+import { NameSet } from "../../core/name_set.ts";
 import { entryLines } from "../backup/entry_lines.ts";
 import { fromByteText } from "../codec/byte_text.ts";
 import { encodeKey } from "../codec/encode_key.ts";

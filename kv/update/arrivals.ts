@@ -1,4 +1,4 @@
-import { NameSet } from "../../core/redis/verbs/name_set.ts";
+import { NameSet } from "../../core/name_set.ts";
 import { fromByteText } from "../codec/byte_text.ts";
 import { encodeKey } from "../codec/encode_key.ts";
 import type { Selection } from "../read/selection.ts";

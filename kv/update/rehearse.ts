@@ -1,4 +1,4 @@
-import { NameSet } from "../../core/redis/verbs/name_set.ts";
+import { NameSet } from "../../core/name_set.ts";
 import { fromByteText } from "../codec/byte_text.ts";
 import type { Entry } from "../read/decode_entries.ts";
 import { stampsOf } from "../read/get_many.ts";

@@ -1,5 +1,5 @@
 import type { Target } from "../../core/bulk/scheduler.ts";
-import { NameSet } from "../../core/redis/verbs/name_set.ts";
+import { NameSet } from "../../core/name_set.ts";
 import { fromByteText } from "../codec/byte_text.ts";
 import { encodeValue } from "../codec/value.ts";
 import { MAX_CHECKS, MAX_COMMIT_BYTES, MAX_KEY_BYTES, MAX_VALUE_BYTES } from "../limits.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { NameSet } from "../../core/redis/verbs/name_set.ts";
+import { NameSet } from "../../core/name_set.ts";
 
 Deno.test("a NameSet agrees with a Set, as it grows and across its chunks", async () => {
   const short = await fc.sample(fc.uint8Array({ maxLength: 4, max: 12 }), {

@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import { NameSet } from "../../core/redis/verbs/name_set.ts";
+import { NameSet } from "../../core/name_set.ts";
 import type { ClusterNodes, Node } from "./node.ts";
 import { heldThroughout, SLOTS, viewOf } from "./node_view.ts";
 import { askOfSlots, countKeys, SlotReader, SLOTS_AT_ONCE } from "./slot_reader.ts";

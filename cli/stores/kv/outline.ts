@@ -1,5 +1,5 @@
 import { Operation } from "../../../core/bulk/operation.ts";
-import { NameSet } from "../../../core/redis/verbs/name_set.ts";
+import { NameSet } from "../../../core/name_set.ts";
 import { blobKeyOf } from "../../../kv/blob/layout.ts";
 import { fromByteText } from "../../../kv/codec/byte_text.ts";
 import { encodeKey } from "../../../kv/codec/encode_key.ts";

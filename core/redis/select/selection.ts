@@ -3,7 +3,7 @@ import { textIfExact, toBytes } from "../bytes.ts";
 import type { Endpoint } from "../endpoint.ts";
 import type { RawArgument } from "../store.ts";
 import type { KeySelectors } from "../types.ts";
-import { NameSet } from "../verbs/name_set.ts";
+import { NameSet } from "../../name_set.ts";
 import { scanPages, toGlob } from "../verbs/scan_pages.ts";
 import { globMatcher } from "./glob.ts";
 

@@ -1,5 +1,5 @@
 import { checkFields, isPlainObject } from "../../arguments.ts";
-import { NameSet } from "./name_set.ts";
+import { NameSet } from "../../name_set.ts";
 import type { RedisOperation } from "../outcome.ts";
 import type { RedisStore } from "../store.ts";
 import type { KeySelector } from "../types.ts";

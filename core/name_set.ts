@@ -1,5 +1,3 @@
-import { sameBytes } from "../bytes.ts";
-
 const CHUNK_BYTES = 1 << 20;
 const LENGTH_BYTES = 4;
 
@@ -71,4 +69,8 @@ export class NameSet {
       if (entry !== 0) this.#slots[this.#slotOf(this.#nameAt(entry - 1))] = entry;
     }
   }
+}
+
+function sameBytes(a: Uint8Array, b: Uint8Array): boolean {
+  return a.length === b.length && a.every((byte, index) => byte === b[index]);
 }
