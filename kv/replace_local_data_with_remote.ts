@@ -3,6 +3,7 @@ import { schedule } from "../core/bulk/scheduler.ts";
 import type { MultiResult, Progress } from "../core/bulk/types.ts";
 import { encodeKey } from "./codec/encode_key.ts";
 import { outerKey } from "./read/read_page.ts";
+import { keysOlderThan, scanKeys } from "./read/scan_keys.ts";
 import { scanPages } from "./read/scan_pages.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "./read/selection.ts";
 import type { KvSelector } from "./read/selector.ts";
@@ -130,22 +131,16 @@ export async function replaceLocalDataWithRemote(
 function deleteStale(
   local: Deno.Kv,
   operation: KvOperation,
-  { pieces }: Selection,
+  selection: Selection,
   firstVersionstamp: string | undefined,
 ): Promise<void> {
   const failed = new Set(operation.failedKeys.map(encodeKey));
   const remove = (key: Deno.KvKey) =>
     failed.has(encodeKey(key)) ? undefined : toDelete(operation, key);
   return schedule(operation, new Committer(local, operation, "delete"), async (add) => {
-    // What this Deno cannot read, it has not written.
-    const unreadable: Deno.KvKey[] = [];
-    const onUnreadable = (key: Deno.KvKey) => unreadable.push(key);
-    for await (const page of scanPages(local, operation, pieces, { onUnreadable })) {
-      await add(page, ({ key, versionstamp }) => {
-        const pulled = firstVersionstamp !== undefined && versionstamp >= firstVersionstamp;
-        return pulled ? undefined : remove(key);
-      });
-    }
-    await add(unreadable, remove);
+    const stale = firstVersionstamp === undefined
+      ? scanKeys(local, operation, selection)
+      : keysOlderThan(local, operation, selection, firstVersionstamp);
+    for await (const keys of stale) await add(keys, remove);
   });
 }

@@ -85,6 +85,17 @@ export class Connection {
     return splitKeys(this.#all(query, range, now)[0]);
   }
 
+  stamps(range: ReadRange, now: number): Pick<StoredEntry, "key" | "versionstamp">[] {
+    const query = `SELECT ${JOINED_KEYS}, json_group_array(version) AS versions
+      FROM (${rows("k, version", range.reverse)})`;
+    const [page] = this.#all(query, range, now);
+    const versions: number[] = JSON.parse(page.versions as string);
+    return splitKeys(page).map((key, index) => ({
+      key,
+      versionstamp: toVersionstamp(versions[index]),
+    }));
+  }
+
   count(range: KeyRange, now: number): number {
     return this.#prepared(COUNT).get(...bounds(range), ...bounds(range), now)!.n as number;
   }

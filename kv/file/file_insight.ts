@@ -34,6 +34,7 @@ export function fileInsight(path: string): Insight & Disposable {
       read: (ranges) => ask((connection) => connection.read(ranges, now())),
       unswept: (ranges) => ask((connection) => connection.read(ranges, now(), true)),
       keys: (range) => ask((connection) => connection.keys(range, now())),
+      stamps: (range) => ask((connection) => connection.stamps(range, now())),
       count: (range) => ask((connection) => connection.count(range, now())),
     };
   }

@@ -1,5 +1,5 @@
 import { decodeKey } from "../codec/decode_key.ts";
-import type { ByteText, KeyRange } from "../codec/stored.ts";
+import type { ByteText, KeyRange, ReadRange } from "../codec/stored.ts";
 import { MAX_READ_ENTRIES } from "../limits.ts";
 import { insightOf, type Readable } from "../store/insight.ts";
 import type { KvOperation } from "../store/options.ts";
@@ -18,11 +18,34 @@ export async function* scanKeys(
     for await (const page of scanPages(kv, operation, pieces)) yield page.map(({ key }) => key);
     return;
   }
-  yield* walk(
-    ranges,
-    MAX_READ_ENTRIES,
-    (range) => whenUnlocked(operation, () => insight.keys(range)),
-  );
+  const read = async (range: ReadRange) =>
+    (await whenUnlocked(operation, () => insight.keys(range))).map((key) => ({ key }));
+  for await (const page of walk(ranges, MAX_READ_ENTRIES, read)) yield keysOf(page);
+}
+
+/** The selected keys that were last written before `versionstamp`. A file reads no value for them. */
+export async function* keysOlderThan(
+  kv: Readable,
+  operation: KvOperation,
+  { pieces, ranges }: Selection,
+  versionstamp: string,
+): AsyncGenerator<Deno.KvKey[], void> {
+  const isOlder = (entry: { versionstamp: string }) => entry.versionstamp < versionstamp;
+  const insight = insightOf(kv);
+  if (insight?.stamps) {
+    const read = (range: ReadRange) => whenUnlocked(operation, () => insight.stamps!(range));
+    for await (const page of walk(ranges, MAX_READ_ENTRIES, read)) {
+      yield keysOf(page.filter(isOlder));
+    }
+    return;
+  }
+  // What this Deno cannot read, it has not written.
+  const unreadable: Deno.KvKey[] = [];
+  const onUnreadable = (key: Deno.KvKey) => unreadable.push(key);
+  for await (const page of scanPages(kv, operation, pieces, { onUnreadable })) {
+    yield page.filter(isOlder).map(({ key }) => key);
+  }
+  yield unreadable;
 }
 
 /** The selected keys that have expired, and that `kv.get` would still find. */
@@ -33,24 +56,27 @@ export async function* unsweptKeys(
 ): AsyncGenerator<Deno.KvKey[], void> {
   const insight = insightOf(kv);
   if (!insight?.unswept) return;
+  const read = async (range: ReadRange) =>
+    (await whenUnlocked(operation, () => insight.unswept!([range])))[0];
   // These come with their values, which may be large.
-  yield* walk(ranges, MAX_READ_ENTRIES / 4, async (range) => {
-    const [entries] = await whenUnlocked(operation, () => insight.unswept!([range]));
-    return entries.map(({ key }) => key);
-  });
+  for await (const page of walk(ranges, MAX_READ_ENTRIES / 4, read)) yield keysOf(page);
 }
 
-async function* walk(
+async function* walk<Item extends { key: ByteText }>(
   ranges: KeyRange[],
   limit: number,
-  read: (range: KeyRange & { limit: number; reverse: false }) => Promise<ByteText[]>,
-): AsyncGenerator<Deno.KvKey[], void> {
+  read: (range: ReadRange) => Promise<Item[]>,
+): AsyncGenerator<Item[], void> {
   for (let { start, end } of ranges) {
     while (true) {
-      const keys = await read({ start, end, limit, reverse: false });
-      if (keys.length > 0) yield keys.map(decodeKey);
-      if (keys.length < limit) break;
-      start = `${keys.at(-1)}\0`;
+      const page = await read({ start, end, limit, reverse: false });
+      if (page.length > 0) yield page;
+      if (page.length < limit) break;
+      start = `${page.at(-1)!.key}\0`;
     }
   }
+}
+
+function keysOf(page: { key: ByteText }[]): Deno.KvKey[] {
+  return page.map(({ key }) => decodeKey(key));
 }

@@ -18,6 +18,8 @@ export interface Insight {
   count(range: KeyRange): Promise<number>;
   /** Like `read`, for the entries that have expired and that the store's own checks still see. */
   unswept?(ranges: ReadRange[]): Promise<StoredEntry[][]>;
+  /** Like `keys`, with the versionstamp of each. */
+  stamps?(range: ReadRange): Promise<Pick<StoredEntry, "key" | "versionstamp">[]>;
   /** The store as it is now, for as long as the result is not disposed of. */
   snapshot?(): Insight & Disposable;
   /** Set on a file. Two handles on one file have the same `id`, where the system gives one. */

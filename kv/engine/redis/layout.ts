@@ -1,5 +1,5 @@
 // How a database lies on the server: format 1. docs/kv-on-redis.md describes it, and lua/ follows it.
-import { fromByteText, toByteText } from "../../codec/byte_text.ts";
+import { toByteText } from "../../codec/byte_text.ts";
 import { type ByteText, Encoding, type StoredEntry, type StoredValue } from "../../codec/stored.ts";
 
 export const FORMAT = 1;
@@ -11,6 +11,7 @@ export const HASH_MODULUS = 1_048_573;
 export const STAMP_LENGTH = 20;
 
 const LONGEST_NAME = 200;
+const [DIGIT_ZERO, COLON] = [48, 58];
 
 /** The names of one database's keys. The hash tag keeps them in one slot of a cluster. */
 export class Layout {
@@ -89,18 +90,36 @@ export function toBody({ encoding, data }: StoredValue): string {
   return encoding + value.toString(16).padStart(16, "0");
 }
 
+/**
+ * The items of a reply that a script joined by MARK, as the bytes that they stand for. It works in
+ * place, since a page can be 64 MB and as a string would take twice that.
+ */
+export function splitReply({ buffer, byteOffset, length }: Uint8Array): Uint8Array[] {
+  const bytes = new Uint8Array(buffer, byteOffset, length);
+  const items: Uint8Array[] = [];
+  let [start, end] = [0, 0];
+  for (let at = 0; at < length; at++) {
+    const code = bytes[at] < 0x80 ? bytes[at] : (bytes[at] & 0x1f) << 6 | bytes[++at] & 0x3f;
+    if (code < 0x100) bytes[end++] = code;
+    else items.push(bytes.subarray(start, start = end));
+  }
+  items.push(bytes.subarray(start, end));
+  return items;
+}
+
 /** A record is the versionstamp, the time of expiry if there is one, a colon, and the body. */
-export function fromRecord(key: ByteText, record: string): StoredEntry {
-  const colon = record.indexOf(":", STAMP_LENGTH);
-  const encoding = Number(record[colon + 1]);
-  const text = record.slice(colon + 2);
+export function fromRecord(key: ByteText, record: Uint8Array): StoredEntry {
+  const colon = record.indexOf(COLON, STAMP_LENGTH);
+  const head = toByteText(record.subarray(0, colon));
+  const encoding = record[colon + 1] - DIGIT_ZERO;
+  const data = record.subarray(colon + 2);
   return {
     key,
-    versionstamp: record.slice(0, STAMP_LENGTH),
-    expiresAt: colon === STAMP_LENGTH ? undefined : Number(record.slice(STAMP_LENGTH, colon)),
+    versionstamp: head.slice(0, STAMP_LENGTH),
+    expiresAt: colon === STAMP_LENGTH ? undefined : Number(head.slice(STAMP_LENGTH)),
     encoding,
     data: encoding === Encoding.u64
-      ? new Uint8Array(BigUint64Array.of(BigInt(`0x${text}`)).buffer)
-      : fromByteText(text),
+      ? new Uint8Array(BigUint64Array.of(BigInt(`0x${toByteText(data)}`)).buffer)
+      : data,
   };
 }

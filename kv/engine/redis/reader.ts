@@ -1,10 +1,9 @@
-import { text } from "../../../core/redis/bytes.ts";
-import type { RawReply } from "../../../core/redis/store.ts";
+import { toByteText } from "../../codec/byte_text.ts";
 import type { ReadRange, StoredEntry } from "../../codec/stored.ts";
 import { MAX_READ_ENTRIES } from "../../limits.ts";
 import { isOneKey, type Page } from "../backend.ts";
 import type { Database } from "./database.ts";
-import { DeclaredKeys, fromRecord, hashOf, MARK } from "./layout.ts";
+import { DeclaredKeys, fromRecord, hashOf, splitReply } from "./layout.ts";
 import { GET, LIST } from "./lua/read.ts";
 import { cutByWeight, TickBatch, type Waiting } from "./tick_batch.ts";
 
@@ -55,8 +54,9 @@ export class Reader {
     for (const { request } of reads) {
       for (const { start } of request) words.push(declared.placeOf(hashOf(start)), start);
     }
-    const records = text(await this.#database.run(() => GET.run(store, declared.keys, words)))
-      .split(MARK);
+    const records = splitReply(
+      await this.#database.run(() => GET.run(store, declared.keys, words)) as Uint8Array,
+    );
     let next = 0;
     for (const read of reads) {
       // The keys of one read are one snapshot, so half an answer is none.
@@ -67,7 +67,7 @@ export class Reader {
       }
       read.resolve(read.request.map(({ start }) => {
         const record = records[next++];
-        return { entries: record ? [fromRecord(start, record)] : [] };
+        return { entries: record.length > 0 ? [fromRecord(start, record)] : [] };
       }));
     }
     const fitting = next === Infinity ? records.length : this.#keysAtOnce;
@@ -78,13 +78,13 @@ export class Reader {
     const { store, layout } = this.#database;
     const words = [room, ...ranges.flatMap(rangeWords)];
     const pages = await this.#database.run(() => LIST.run(store, layout.allKeys, words));
-    return (pages as RawReply[]).map((page) => {
-      const items = text(page).split(MARK);
+    return (pages as Uint8Array[]).map((page) => {
+      const items = splitReply(page);
       const entries: StoredEntry[] = [];
       for (let at = 1; at < items.length; at += 2) {
-        entries.push(fromRecord(items[at], items[at + 1]));
+        entries.push(fromRecord(toByteText(items[at]), items[at + 1]));
       }
-      return { entries, stoppedAt: items[0] || undefined };
+      return { entries, stoppedAt: toByteText(items[0]) || undefined };
     });
   }
 }
