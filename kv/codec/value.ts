@@ -1,4 +1,6 @@
 import { Buffer } from "node:buffer";
+import { MAX_VALUE_BYTES } from "../limits.ts";
+import { compact } from "./compact.ts";
 import { KvU64 } from "./kv_u64.ts";
 import { readV8, UNCOMMON } from "./read_v8.ts";
 import { Encoding, type StoredValue } from "./stored.ts";
@@ -35,6 +37,11 @@ export function serialize(value: unknown): Uint8Array {
   const plain = writeV8(value);
   if (plain) return plain;
   if (typeof value === "object" && value !== null) checkMembers(value);
+  const data = serializeByV8(value);
+  return data.length > MAX_VALUE_BYTES ? serializeByV8(compact(value)) : data;
+}
+
+function serializeByV8(value: unknown): Uint8Array {
   try {
     // `v8.serialize` would spell views as only Node reads them.
     const serializer = new (loadV8().Serializer)();

@@ -1,5 +1,6 @@
 import { LONGEST_EXPIRY_MS } from "../../core/arguments.ts";
 import type { Refusal, Target } from "../../core/bulk/scheduler.ts";
+import { compact } from "../codec/compact.ts";
 import { MAX_CHECKS, MAX_MUTATIONS } from "../limits.ts";
 import { stampsOf } from "../read/get_many.ts";
 import { commit } from "./commit.ts";
@@ -46,6 +47,7 @@ export class Committer implements Target<Mutation> {
           if (!wasTurnedAway(reason)) operation.unknown += jobs.length;
           throw reason;
         }
+        if (broken.measure === "entry" && batch.length === 1 && makeCompact(batch[0])) continue;
         this.limits.refused(broken, jobs);
         return { jobs: batch, reason };
       }
@@ -103,4 +105,12 @@ export class Committer implements Target<Mutation> {
     this.#operation.skipped += jobs.length - absent.length;
     return absent;
   }
+}
+
+/** Whether the job's value may now take fewer bytes than it did. */
+function makeCompact(job: Mutation): boolean {
+  if (job.isCompact) return false;
+  const before = job.value;
+  [job.value, job.isCompact] = [compact(before), true];
+  return !Object.is(job.value, before);
 }

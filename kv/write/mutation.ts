@@ -9,6 +9,8 @@ import type { KvOperation } from "../store/options.ts";
 export interface Mutation extends Job<Deno.KvKey> {
   id: string;
   value?: unknown;
+  /** Set once the store has found the value too large as it came. */
+  isCompact?: boolean;
   expireIn?: number;
   /** Stands in for `expireIn`, which is worked out as the commit leaves. */
   expiresAt?: number;
