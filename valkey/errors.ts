@@ -68,8 +68,8 @@ export class UnsafeIntegerError extends RangeError {
 }
 
 /**
- * The loop over `messages` fell more than `maxBuffered` behind. It has had every message up to
- * that point, and the subscription has ended.
+ * The loop over `messages` fell more than `maxBuffered` behind, or so far that the server dropped
+ * it. It has had every message up to that point, and the subscription has ended.
  */
 export class SlowConsumerError extends Error {
   /** The name of the class. */

@@ -2,7 +2,8 @@
 import assert from "node:assert/strict";
 import type { EventEmitter } from "node:events";
 import { startValkeyCluster } from "../../fixtures/valkey/start_valkey_cluster.ts";
-import { ConnectionError, OutcomeUnknownError } from "../../valkey/mod.ts";
+import { ConnectionError, OutcomeUnknownError, Valkey } from "../../valkey/mod.ts";
+import { swallow } from "../support/fault_proxy.ts";
 import { runProgram } from "../support/run_deno.ts";
 import {
   blockedClients,
@@ -50,6 +51,30 @@ Deno.test("commands that find no server go to the error listener too", async () 
     assert.ok(await failure(client.ping()) instanceof ConnectionError);
   }
   assert.ok(errors.every(({ length }) => length > 0));
+});
+
+Deno.test("so do commands that time out on a connection gone silent, each time", async () => {
+  await using setup = await startProxied({ commandTimeout: 500, socketTimeout: 600_000 });
+  const errors = errorsOf(setup.valkey);
+  setup.proxy.replies = swallow;
+  await until(() => {
+    setup.valkey.publish("news", "a");
+    return errors.length > 1;
+  });
+  await failure(setup.valkey.ping());
+  setup.valkey.disconnect();
+  for (const { message } of errors) assert.match(message, /Command timed out/);
+});
+
+Deno.test("so does the pipeline of a cluster that never answers", async () => {
+  await using setup = await startProxied();
+  await setup.goOffline();
+  await using cluster = new Valkey.Cluster([{ host: "127.0.0.1", port: setup.proxy.port }], {
+    redisOptions: { maxRetriesPerRequest: 1 },
+  });
+  errorsOf(cluster);
+  cluster.pipeline().publish("news", "a").exec();
+  assert.ok(await failure(cluster.pipeline().ping().exec()) instanceof ConnectionError);
 });
 
 Deno.test("a cluster reports a reply that a node lost", async () => {

@@ -10,7 +10,7 @@ type Commands = RedisCommander;
 type Chainable = ChainableCommander;
 
 /** @ignore */
-type Argument = string | number | bigint | Bytes;
+type Word = string | number | bigint | Bytes;
 
 /** @ignore */
 type WithBytes<Args extends unknown[]> = [Extract<Flat<Args[number]>, Bytes>] extends [never]
@@ -35,7 +35,7 @@ type Replies<Method> = Method extends {
   : never;
 
 /** @ignore */
-type Args<Reply> = (Argument | Argument[] | ((error?: Error | null, reply?: Reply) => void))[];
+type Args<Result> = (Word | Word[] | ((error?: Error | null, reply?: Result) => void))[];
 
 /**
  * One more overload for each command, since iovalkey's types know no bytes but Buffer. It applies

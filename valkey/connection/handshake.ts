@@ -50,7 +50,7 @@ function tolerate(harmless: RegExp): (error: Error) => string {
   };
 }
 
-function parseInfo(text: string): Record<string, string> {
+export function parseInfo(text: string): Record<string, string> {
   return Object.fromEntries(
     Array.from(String(text).matchAll(/^(\w+):(.*)/gm), ([, name, value]) => [name, value]),
   );

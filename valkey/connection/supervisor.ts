@@ -32,6 +32,8 @@ export interface Supervisor {
   readonly activity: Activity;
   readonly losses: LossReporter;
   readonly dependents: Dependents;
+  /** Runs when the server refuses a SUBSCRIBE, or drops the subscriber for falling behind. */
+  onMessagesLost?: (error: Error) => void;
 }
 
 interface Supervised extends EventEmitter {

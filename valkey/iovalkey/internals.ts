@@ -121,6 +121,7 @@ export interface PipelineInternals {
   redis: { sendCommand(command: Sendable): unknown };
   isCluster: boolean;
   length: number;
+  promise: Promise<unknown>;
   reject(error: Error): void;
   sendCommand(command: Sendable): unknown;
   addBatch(commands: unknown[][]): this;

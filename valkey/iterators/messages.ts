@@ -58,17 +58,21 @@ export function messages(
     start(controller) {
       const endWith = (error?: Error) => {
         events.off("message", enqueue).off("end", onEnd);
+        supervisor.onMessagesLost = undefined;
         failure ??= error;
         controller.close();
       };
       const onEnd = () => endWith(supervisor.closed ? undefined : supervisor.failure);
+      const giveUp = supervisor.onMessagesLost = (error) => {
+        subscriber.unsubscribe().catch(() => {});
+        endWith(error);
+      };
       const enqueue = (channel: string, message: string) => {
         if (controller.desiredSize! > 0) return controller.enqueue({ channel, message });
         // To stop reading instead would make the server drop the connection, and messages, unseen.
-        subscriber.unsubscribe().catch(() => {});
         const text = `messages: the loop fell more than ${maxBuffered} bytes behind, so later ` +
           "messages were not received. Take them faster, raise maxBuffered, or use a stream.";
-        endWith(new SlowConsumerError(text));
+        giveUp(new SlowConsumerError(text));
       };
       events.on("message", enqueue).once("end", onEnd);
     },

@@ -86,11 +86,7 @@ export class ClusterSupervisor implements Supervisor {
   reportLossOf(command: Sendable): void {
     if (command.routed) return;
     command.routed = true;
-    const { reject } = command;
-    command.reject = (error) => {
-      this.losses.report(command.promise, error);
-      reject.call(command, error);
-    };
+    this.losses.watch(command);
   }
 
   /** The client of the master at `address`, which is "host:port" as in the cluster's `slots`. */

@@ -1,6 +1,9 @@
 import type { Redis } from "iovalkey";
+import { bufferOverflow } from "../../connection/buffer_overflow.ts";
+import { parseInfo } from "../../connection/handshake.ts";
 import { supervisorOf } from "../../connection/supervisor.ts";
 import type { ClusterInternals } from "../internals.ts";
+import type { ServerSupervisor } from "../server/server_supervisor.ts";
 
 /** Watches the client on which a cluster subscribes, which iovalkey replaces whenever it ends. */
 export function patchSubscriber(cluster: ClusterInternals, adopt: (client: Redis) => void): void {
@@ -14,10 +17,17 @@ export function patchSubscriber(cluster: ClusterInternals, adopt: (client: Redis
         if (!client) return;
         client.options.socketTimeout = cluster.options.redisOptions?.socketTimeout;
         adopt(client);
+        const supervisor = supervisorOf<ServerSupervisor>(client);
+        const owner = supervisorOf(cluster);
+        supervisor.onMessagesLost = (error) => owner.onMessagesLost?.(error);
         // iovalkey tries another node at once. Unless dead ones leave the pool, it would spin.
         client.once("end", () => {
-          const { address, closed } = supervisorOf(client);
-          if (!closed) cluster.connectionPool.getInstanceByKey(address)?.ping().catch(() => {});
+          const { address, closed, info } = supervisor;
+          if (closed) return;
+          cluster.connectionPool.getInstanceByKey(address)?.info().then((text) => {
+            const overflow = bufferOverflow(info, parseInfo(text));
+            if (overflow) owner.onMessagesLost?.(overflow);
+          }, () => {});
         });
       },
     },

@@ -19,7 +19,10 @@ interface Commander {
 export function withCheckedCommands<Internals>(Base: unknown): Constructor<Internals> {
   class Checked extends (Base as Constructor<Commander>) {
     pipeline(commands?: unknown[][]): object {
-      return new CheckedPipeline(this).addBatch(commands ?? []);
+      const pipeline = new CheckedPipeline(this);
+      // It rejects as a whole if a cluster's slots never come.
+      if (pipeline.isCluster) supervisorOf(this).losses.watch(pipeline);
+      return pipeline.addBatch(commands ?? []);
     }
 
     override multi(first?: unknown, second?: unknown): object {

@@ -19,8 +19,8 @@ export function withdrawAfter(ms: number, command: Sendable, owner: Owner): void
     command.withdrawn = command.written && !isRead(command)
       ? new OutcomeUnknownError(`${message} The ${command.name} command was sent and may run.`)
       : new ConnectionError(message, { cause: outage });
-    if (outage) losses.reject(command, command.withdrawn);
-    else command.reject(command.withdrawn);
+    // A host that dies closes no socket, so this may be the first sign of a lost connection.
+    losses.reject(command, command.withdrawn);
   }, ms);
   if (command.fromStore) command.promise.catch(() => {}).then(() => clearTimeout(timer));
 }

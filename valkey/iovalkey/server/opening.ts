@@ -1,5 +1,6 @@
 import type { Buffer } from "node:buffer";
-import { type Callback, Command, Redis } from "iovalkey";
+import { type Callback, Command, Redis, ReplyError } from "iovalkey";
+import type { Sendable } from "../../commands/sendable.ts";
 import { ExactIntegers } from "../../connection/exact_integers.ts";
 import { handshake } from "../../connection/handshake.ts";
 import type { Outbox } from "../../connection/outbox.ts";
@@ -53,9 +54,10 @@ export class Opening {
       if (signal.aborted || !stream.writable) return;
       // `done` issues the connection's own set-up, such as READONLY and the old subscriptions.
       const waiting = outbox.takeAll();
+      const subscriptions = this.#client.prevCondition;
       done(null, info);
       const setUp = outbox.takeAll();
-      for (const { promise } of setUp) promise.catch(() => {});
+      for (const command of setUp) this.#watchSetUp(command, subscriptions, fail);
       outbox.putFirst(setUp.concat(waiting));
     } catch (error) {
       if (!signal.aborted) fail(error as Error);
@@ -64,6 +66,21 @@ export class Opening {
 
   abort(): void {
     this.#abort.abort();
+  }
+
+  /** iovalkey forgets the old subscriptions as it asks for them, so a failure would leave it deaf. */
+  #watchSetUp(
+    { name, promise }: Sendable,
+    subscriptions: RedisInternals["prevCondition"],
+    fail: (error: Error) => void,
+  ): void {
+    const client = this.#client;
+    promise.catch((error) => {
+      if (!name.endsWith("subscribe")) return;
+      if (error instanceof ReplyError) return void client.silentEmit("error", error);
+      client.prevCondition = subscriptions;
+      if (client.status === "ready") fail(error);
+    });
   }
 
   #ask(name: string, args: (string | number)[]): Promise<string> {

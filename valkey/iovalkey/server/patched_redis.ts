@@ -119,7 +119,9 @@ export class PatchedRedis extends withCheckedCommands<RedisInternals>(Redis) {
   override handleReconnection(error: Error, { command }: { command: Sendable }): void {
     hideSecrets(error);
     if (this.status === "connect") return command.reject(error);
-    if (this[SUPERVISOR].outbox.refused(command, error)) this.disconnect(true);
+    const supervisor = this[SUPERVISOR];
+    if (supervisor.outbox.refused(command, error)) this.disconnect(true);
+    else if (command.name === "subscribe") supervisor.onMessagesLost?.(error);
   }
 
   /** The supervisor serves `socketTimeout`; iovalkey's timer would cut blocking commands short. */

@@ -3,6 +3,7 @@ import { exists, hasFlag } from "@iovalkey/commands";
 import type { Callback } from "iovalkey";
 import { blockingMs } from "../../commands/command_traits.ts";
 import type { Sendable } from "../../commands/sendable.ts";
+import { bufferOverflow } from "../../connection/buffer_overflow.ts";
 import { LossReporter } from "../../connection/loss_reporter.ts";
 import { Outbox } from "../../connection/outbox.ts";
 import { SilenceTimer } from "../../connection/silence_timer.ts";
@@ -29,6 +30,9 @@ export class ServerSupervisor implements Supervisor {
   onClose?: () => void;
   /** Runs as the client ends, a tick before the `end` event. */
   onEnd?: () => void;
+  onMessagesLost?: (error: Error) => void;
+  /** The server's INFO as of the latest handshake. */
+  info: Record<string, string> = {};
   readonly #client: RedisInternals;
   readonly #silence: SilenceTimer;
   #opening?: Opening;
@@ -147,7 +151,12 @@ export class ServerSupervisor implements Supervisor {
 
   /** Takes over the new socket, and calls `done` when commands may follow. */
   open(done: Callback<Record<string, string>>): void {
-    this.#opening!.run(done, (error) => this.cut(error));
+    this.#opening!.run((_, info = {}) => {
+      const overflow = bufferOverflow(this.info, info);
+      this.info = info;
+      done(null, info);
+      if (overflow) this.onMessagesLost?.(overflow);
+    }, (error) => this.cut(error));
   }
 
   #onClose(): void {
