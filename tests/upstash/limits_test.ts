@@ -45,6 +45,16 @@ Deno.test("a reply over the cap", async (t) => {
     }
   });
 
+  await t.step("a later write that only stores a key's name does not stop its read", async () => {
+    const [a, b] = await Promise.all([
+      length(client.get("a")),
+      length(client.get("b")),
+      failure(client.sadd("seen", "a", "b"), "COMMAND_FAILED", UNKNOWN),
+      failure(client.publish("read", "a"), "COMMAND_FAILED", UNKNOWN),
+    ]);
+    assert.deepEqual([a, b], [6_000_000, 6_000_000]);
+  });
+
   await t.step("a command whose own reply is too large fails alone", async () => {
     const script = "redis.call('INCR', KEYS[1]) return redis.call('MGET', 'a', 'b')";
     await failure(client.mget("a", "b"), "COMMAND_FAILED", REPLY);

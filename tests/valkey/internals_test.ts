@@ -64,7 +64,7 @@ Deno.test("iovalkey's cluster, pipeline and sentinel connector keep their state 
     delayQueue.timeouts delayQueue.push delayQueue.execute`,
   );
   assert.match(String(Reflect.get(cluster, "subscriber").selectSubscriber), /lastActiveSubscriber/);
-  assertHas(new Pipeline(cluster), "redis isCluster reject addBatch length");
+  assertHas(new Pipeline(cluster), "redis isCluster promise reject addBatch length");
   const sentinels = [{ port: 1 }];
   assertHas(new Redis({ name: "a", sentinels, lazyConnect: true }), "connector.connectToSentinel");
 });

@@ -14,7 +14,7 @@ export interface ScanTerms {
 }
 
 /** Where a node is, as CLUSTER NODES says. */
-export interface Endpoint {
+export interface NodeAddress {
   ip: string;
   port: number;
   hostname?: string;
@@ -76,7 +76,7 @@ export class ClusterNodes {
   }
 
   /** A master that may have no slot yet, by the kind of name that `peer` gives to clients. */
-  async at({ ip, port, hostname }: Endpoint, peer: Node): Promise<Node> {
+  async at({ ip, port, hostname }: NodeAddress, peer: Node): Promise<Node> {
     const [range] = hostname ? await peer.ask<SlotRange[]>("cluster", "slots") : [];
     const sample = String(range?.[2][0] ?? "");
     const host = sample === "" || isIP(sample) ? ip : hostname;

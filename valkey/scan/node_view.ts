@@ -1,5 +1,5 @@
 import { ReplyError } from "iovalkey";
-import type { Endpoint, Node } from "./node.ts";
+import type { Node, NodeAddress } from "./node.ts";
 
 export const SLOTS = 16384;
 
@@ -8,7 +8,7 @@ export interface NodeView {
   /** 1 for each slot of which it holds every key. */
   whole: Uint8Array;
   /** Its slots that are on their way out, and to whom. */
-  leaving: Map<number, Endpoint>;
+  leaving: Map<number, NodeAddress>;
   isImporting: boolean;
   /** The ranges of slots that have an owner, whoever it is. */
   assigned: [first: number, last: number][];
@@ -35,7 +35,7 @@ export async function viewOf(node: Node): Promise<NodeView | undefined> {
 
   const whole = new Uint8Array(SLOTS);
   for (const [first, last] of myself.ranges) whole.fill(1, first, last + 1);
-  const leaving = new Map<number, Endpoint>();
+  const leaving = new Map<number, NodeAddress>();
   for (const [, slot, id] of myself.line.matchAll(/\[(\d+)->-(\w+)\]/g)) {
     const target = members.find((member) => member.id === id);
     if (target && whole[Number(slot)]) leaving.set(Number(slot), target.endpoint);
