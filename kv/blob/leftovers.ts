@@ -32,13 +32,15 @@ export async function discard(access: BlobAccess, ids: string[]): Promise<string
   await Promise.all(
     ids.map((id) => commit(kv, operation, () => kv.atomic().delete(keys.draft(id)))),
   );
+  // Parts are numbered, so the last one names them all, and no other has to be read. It is looked
+  // for before the head is read, since a late commit without a draft can bring both at any moment.
+  const lasts = await Promise.all(
+    ids.map((id) => outerKey(kv, operation, { prefix: keys.draft(id) }, true)),
+  );
   const kept = await currentId(access);
   await schedule(operation, new Committer(kv, operation, "delete"), async (add) => {
-    for (const id of ids) {
-      // Parts are numbered, so the last one names them all, and no other has to be read.
-      const last = id === kept
-        ? undefined
-        : await outerKey(kv, operation, { prefix: keys.draft(id) }, true);
+    for (const [place, id] of ids.entries()) {
+      const last = id === kept ? undefined : lasts[place];
       const length = Number.isInteger(last?.at(-1)) ? Number(last!.at(-1)) + 1 : 0;
       await add(Array(length).keys(), (index) => toDelete(operation, keys.part(id, index)));
     }

@@ -70,7 +70,8 @@ export class AtomicOperation implements Deno.AtomicOperation {
   }
 
   enqueue(value: unknown, options?: EnqueueOptions): this {
-    const { delay = 0, keysIfUndelivered = [], backoffSchedule } = options ?? {};
+    const [delay, keysIfUndelivered] = [options?.delay ?? 0, options?.keysIfUndelivered ?? []];
+    const backoffSchedule = options?.backoffSchedule;
     checkDelay(delay);
     if (backoffSchedule !== undefined) checkBackoffSchedule(backoffSchedule);
     this.#messages.push({ payload: serialize(value), delay, keysIfUndelivered, backoffSchedule });

@@ -6,6 +6,7 @@ import { checkRead, checkWatch } from "./check_limits.ts";
 import { ListIterator } from "./list_iterator.ts";
 import { listenQueue } from "./listen_queue.ts";
 import { toEntryMaybe } from "./to_entry.ts";
+import { withGrace } from "./with_grace.ts";
 
 type Entries<Values extends readonly unknown[]> = {
   [Index in keyof Values]: Deno.KvEntryMaybe<Values[Index]>;
@@ -84,7 +85,8 @@ export class EngineKv implements Deno.Kv {
     if (this.#closed) throw new Error("Queue already closed");
     // Anything else would fail every message until its backoff schedule ran out.
     if (typeof handler !== "function") throw new TypeError("The handler must be a function");
-    await listenQueue(this.#backend.listen(), handler, this.#closing.signal);
+    const closed = this.#closing.signal;
+    await withGrace(listenQueue(this.#backend.listen(), handler, closed), closed);
   }
 
   watch<Values extends readonly unknown[]>(
@@ -96,11 +98,11 @@ export class EngineKv implements Deno.Kv {
     const watched = keys.map((key) => key.slice());
     const cancelled = new AbortController();
     const states = this.#open().watch(encoded, cancelled.signal);
+    const closed = this.#closing.signal;
     let lastStamps: string | undefined;
     return new ReadableStream({
       async pull(controller) {
-        for (let state; !(state = await states.next()).done;) {
-          const { value: entries } = state;
+        for (let entries; (entries = (await withGrace(states.next(), closed))?.value);) {
           const stamps = entries.map((entry) => entry?.versionstamp).join();
           if (stamps === lastStamps && !options?.raw) continue;
           lastStamps = stamps;
@@ -111,7 +113,7 @@ export class EngineKv implements Deno.Kv {
       },
       async cancel() {
         cancelled.abort();
-        await states.return();
+        await withGrace(states.return(), cancelled.signal);
       },
     });
   }

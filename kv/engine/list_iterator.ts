@@ -18,6 +18,10 @@ interface Selector {
 
 /** What `kv.list` gives. Its cursors are Deno's own, so one works on either store. */
 export class ListIterator<Value> implements Deno.KvListIterator<Value> {
+  static {
+    if (Deno.Kv) Object.setPrototypeOf(this.prototype, Deno.KvListIterator.prototype);
+  }
+
   readonly #backend: () => Backend;
   readonly #selector: Selector;
   readonly #firstCursor?: string;
@@ -35,7 +39,8 @@ export class ListIterator<Value> implements Deno.KvListIterator<Value> {
   #exhausted = false;
 
   constructor(backend: () => Backend, selector: Selector, options: Deno.KvListOptions) {
-    const { limit, batchSize = Math.min(limit ?? USUAL_PAGE, LARGEST_IMPLIED_PAGE) } = options;
+    const { limit } = options;
+    const batchSize = options.batchSize ?? Math.min(limit ?? USUAL_PAGE, LARGEST_IMPLIED_PAGE);
     if (limit !== undefined) checkPositive("Limit", limit);
     checkPositive("batchSize", batchSize);
     const [prefix, start, end] = [selector.prefix, selector.start, selector.end]

@@ -18,14 +18,14 @@ export class Arrivals {
     this.#selection = selection;
   }
 
-  /** Notes the moves among `changes` if `commit` applies them. */
-  watch(changes: Change[], commit: Promise<boolean>): Promise<boolean> {
+  /** Notes the moves among `changes` if `commit` gives true. It rejects only to end the call. */
+  watch<Outcome>(changes: Change[], commit: Promise<Outcome>): Promise<Outcome> {
     const moves = changes.filter(({ target, write }) => target && this.#selection.has(write!.key));
     if (moves.length === 0) return commit;
     const arrived = this.#arrived ??= new NameSet();
-    const noted = commit.then((applied) => {
-      if (applied) { for (const { write } of moves) arrived.add(fromByteText(write!.id)); }
-      return applied;
+    const noted = commit.then((outcome) => {
+      if (outcome === true) moves.forEach(({ write }) => arrived.add(fromByteText(write!.id)));
+      return outcome;
     }).finally(() => this.#underWay.delete(noted));
     this.#underWay.add(noted);
     return noted;

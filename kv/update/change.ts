@@ -1,5 +1,6 @@
 import { checkFields, isPlainObject, LONGEST_EXPIRY_MS } from "../../core/arguments.ts";
 import type { Job } from "../../core/bulk/batch.ts";
+import { unlessAborted } from "../../core/unless_aborted.ts";
 import { encodeKey } from "../codec/encode_key.ts";
 import type { Expiring } from "../read/decode_entries.ts";
 import type { KvOperation } from "../store/options.ts";
@@ -43,7 +44,10 @@ export async function decide(
   const { id, bytes: checkBytes } = toDelete(operation, key)!;
   const change: Change = { key, versionstamp, conflicts, bytes: 2 * checkBytes, keyBytes: 0 };
   try {
-    const answer = await update(entry);
+    const given = update(entry);
+    // A function that is stuck must not keep a stopped call waiting.
+    const answer =
+      await (given instanceof Promise ? unlessAborted(given, operation.stopped) : given);
     if (answer === undefined) return void operation.skipped++;
     if (answer === null) return change;
     const { key: newKey = key, value, expireIn } = checkReplacement(answer);
@@ -63,6 +67,7 @@ export async function decide(
     if (moves) change.target = { versionstamp: null };
     return change;
   } catch (reason) {
+    operation.stopped.throwIfAborted();
     operation.fail(key, reason);
   }
 }

@@ -62,16 +62,13 @@ export class Updater implements AsyncDisposable {
       await this.#apply(changes.slice(0, most));
       return await this.#apply(changes.slice(most));
     }
-    let applied: boolean;
-    try {
-      applied = await this.#arrivals.watch(changes, this.#commit(changes));
-    } catch (reason) {
-      if (!(reason instanceof Refused)) throw reason;
-      if (changes.length === 1) return this.#operation.fail(changes[0].key, reason.cause);
+    const outcome = await this.#arrivals.watch(changes, this.#commit(changes));
+    if (outcome instanceof Refused) {
+      if (changes.length === 1) return this.#operation.fail(changes[0].key, outcome.cause);
       const fitting = this.#fitting(changes);
       return await this.#apply(changes, fitting < most ? fitting : most >> 1);
     }
-    if (applied) this.#operation.applied += changes.length;
+    if (outcome) this.#operation.applied += changes.length;
     else await this.#review(changes);
   }
 
@@ -87,7 +84,7 @@ export class Updater implements AsyncDisposable {
     return end < 0 ? run.length : Math.max(1, end);
   }
 
-  async #commit(changes: Change[]): Promise<boolean> {
+  async #commit(changes: Change[]): Promise<boolean | Refused> {
     const operation = this.#operation;
     using receipt = this.#receipts?.issue();
     let wasSent = false;
@@ -106,13 +103,14 @@ export class Updater implements AsyncDisposable {
       if (ok) this.#limits.accepted();
       return ok || (await receipt?.wasWritten().catch(throwInDoubt) ?? false);
     } catch (cause) {
+      if (cause instanceof Refused) return cause;
       const broken = brokenLimit(cause);
       if (!broken) {
         if (wasSent && !wasTurnedAway(cause)) operation.unknown += changes.length;
         throw cause;
       }
       this.#limits.refused(broken, changes, changes.length + changes.filter(isMove).length);
-      throw new Refused("", { cause });
+      return new Refused("", { cause });
     }
   }
 

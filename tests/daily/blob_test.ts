@@ -138,6 +138,8 @@ onEveryStore(
     for (const rival of ["own", "other"]) {
       const source = stalling(bytes);
       const writing = setBlob(KEY, source.stream, { kv });
+      // It may find out before the rival's process has ended.
+      writing.catch(() => {});
       await source.stalled;
       if (rival === "own") await setBlob(KEY, "quick", { kv });
       else {await finished(
@@ -278,4 +280,20 @@ Deno.test("a small blob costs a request or two, and lower limits and lost replie
   remote.limits = { bytes: 200_000 };
   await setBlob(KEY, content(600_000, 5), { kv });
   assert.equal(await read(kv), digest(content(600_000, 5)));
+});
+
+Deno.test("a commit that lands while its write is being tidied away leaves a whole blob", async () => {
+  await using remote = await startRemoteKv();
+  const { kv, requests } = remote;
+  await setBlob(KEY, "old", { kv });
+  const [lateWrite, secondRead] = [requests.write + 1, requests.read + 2];
+  const [stop, released] = [new AbortController(), Promise.withResolvers<void>()];
+  remote.fault = async ({ kind, number }) => {
+    if (kind === "write" && number === lateWrite) await (stop.abort(), released.promise);
+    if (kind !== "read" || number !== secondRead) return;
+    released.resolve();
+    await until(async () => await countAll({ kv }) > 1);
+  };
+  await setBlob(KEY, content(300_000), { kv, signal: stop.signal });
+  assert.equal(await read(kv), digest(content(300_000)));
 });

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 import { startRemoteKv, tempKv } from "@scope/kvkit/fixtures";
 import { multiGet, multiSet, updateEach } from "@scope/kvkit/kv";
 import { bulkError } from "../support/bulk_error.ts";
@@ -223,4 +224,27 @@ Deno.test("a value that cannot be stored fails alone; an abort and a silent stor
   remote.fault = ({ kind }) => kind === "write" ? "lose-reply" : undefined;
   assert.equal((await bulkError(updateEach(N, plusOne, { kv: remote.kv, timeout: 1 }))).unknown, 3);
   await assert.rejects(updateEach(N, { kv } as never, { kv }), TypeError);
+});
+
+Deno.test("moves that pass a store's lower limits do not fail the batches beside them", async () => {
+  await using remote = await startRemoteKv(numbered(300), { limits: { checks: 10 } });
+  // The first batch ends, and the third begins, while the second is being refused.
+  const sent = Promise.withResolvers<void>();
+  remote.fault = async ({ kind, number }) => {
+    if (kind === "write" && number === 1) await (sent.resolve(), sleep(50));
+  };
+  const result = await updateEach<number>(N, ({ value }) => {
+    return value < 100 ? sent.promise : { key: ["n", `${value}`], value };
+  }, { kv: remote.kv, concurrency: 2 });
+  assert.deepEqual(result, { ok: true, count: 200, skipped: 100 });
+});
+
+Deno.test("an abort ends a call whose function is stuck, and fails no key", async () => {
+  await using kv = await tempKv(numbered(3));
+  const stop = new AbortController();
+  const stuck = () => new Promise<void>(() => stop.abort());
+  await assert.rejects(updateEach(N, stuck, { kv, signal: stop.signal }), {
+    applied: 0,
+    failedKeys: [],
+  });
 });

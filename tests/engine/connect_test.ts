@@ -78,6 +78,17 @@ onEveryClient({
     for await (const [{ value }] of kv.watch([["a"]])) if (value === "job") break;
     assert.deepEqual(tries, ["job", "job", "job"]);
   },
+
+  async "a message without a backoff schedule gets the usual one"({ client, open }) {
+    await using handler = kvHandler(client, { token, name: "usual" });
+    await using kv = await open("usual");
+    const message = bytesField(3, bytesField(1, '\xff\x0f"\x03job') + bytesField(3, KEY));
+    await handler(post("atomic_write", fromByteText(message)));
+    let tries = 0;
+    kv.listenQueue(async () => void await (++tries < 2 ? Promise.reject() : kv.set(["a"], "done")));
+    for await (const [{ value }] of kv.watch([["a"]])) if (value) break;
+    assert.equal(tries, 2);
+  },
 });
 
 Deno.test("it needs a token, and refuses a bad request without touching the store", async () => {

@@ -5,7 +5,7 @@ import { connect } from "node:net";
 import { once } from "node:events";
 import { Valkey } from "@scope/kvkit";
 import { startUpstash, startValkey, startValkeyCluster } from "@scope/kvkit/fixtures";
-import { countAll, multiSet, wipe } from "@scope/kvkit/kv";
+import { copy, countAll, multiSet, updateEach, wipe } from "@scope/kvkit/kv";
 import { drop, onlyOnce, pass, startFaultProxy } from "../support/fault_proxy.ts";
 import { listed, numbered } from "../support/kv.ts";
 import { until } from "../support/valkey.ts";
@@ -89,6 +89,39 @@ Deno.test("a server that is full refuses a commit whole, and still reads, drains
   kv.listenQueue((job) => void jobs.push(job));
   await until(async () => await server.client.zcard("kvkit:{default}:queue") === 1);
   assert.deepEqual([jobs, await wipe({ kv })], [["job"], { ok: true, count: 3 }]);
+});
+
+Deno.test("a server that is full gets back the space of entries that expire", async () => {
+  await using server = await startValkey();
+  await using kv = await open(server.client);
+  {
+    await using other = await open(server.client);
+    await other.set(["a"], 1, { expireIn: 500 });
+  }
+  await server.client.config("SET", "maxmemory", "1");
+  await assert.rejects(increment(kv), /OOM/);
+  await until(async () => await server.client.zcard("kvkit:{default}:index") === 1);
+});
+
+Deno.test("expiry is kept by a process whose clock is hours off the server's", async () => {
+  await using server = await startValkey();
+  const { now } = Date;
+  for (const offset of [7_200_000, -7_200_000]) {
+    await using kv = await open(server.client, `${offset}`);
+    await using target = await open(server.client, `copy${offset}`);
+    await kv.set(["a"], 1, { expireIn: 600_000 });
+    try {
+      Date.now = () => now() + offset;
+      await updateEach({ prefix: [] }, () => ({ value: 2 }), { kv });
+      await copy(kv, target);
+    } finally {
+      Date.now = now;
+    }
+    assert.deepEqual(await listed(target), [[["a"], 2]]);
+    const [, expiresAt] = await server.client
+      .zrange(`kvkit:{copy${offset}}:expiry`, 0, 0, "WITHSCORES");
+    assert(Math.abs(Number(expiresAt) - now() - 600_000) < 300_000);
+  }
 });
 
 Deno.test("a commit that is refused halfway is taken back", async () => {

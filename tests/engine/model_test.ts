@@ -139,7 +139,8 @@ function outcome(result: Promise<unknown>) {
     message:
       /key part must|serde_v8|invalid type|expected|Invalid V8|unsupported value/i.test(message)
         ? ""
-        : message,
+        // Deno 2.5 says "positive" of a limit or batchSize, and no more.
+        : message.replace("a positive integer", "positive"),
   }));
 }
 

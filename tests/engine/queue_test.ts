@@ -111,6 +111,23 @@ Deno.test("a watch and a listener outlast an outage, and end with the client", a
   await Promise.all([listening, next()].map((ended) => assert.rejects(ended, /is closed/)));
 });
 
+Deno.test("a watch and a listener end with the store, though the server is gone", async () => {
+  await using server = await startValkey();
+  await using client = new Valkey(server.port, { maxRetriesPerRequest: null });
+  const kv = await open(client);
+  const [ended, cancelled] = [watcher(kv, [["a"]]), watcher(kv, [["a"]])];
+  const listening = kv.listenQueue(() => {});
+  await Promise.all([ended.next(), cancelled.next()]);
+  await server.stop();
+  // Each now waits for a poll that is never answered.
+  await sleep(1200);
+  await cancelled.reader.cancel();
+  kv.close();
+  assert.deepEqual(await Promise.all([listening, ended.next()]), [undefined, undefined]);
+  client.disconnect();
+  await kv[Symbol.asyncDispose]();
+});
+
 Deno.test("a claim whose reply is lost gets the same messages, and not others as well", async () => {
   await using stores = await behindProxy("Valkey");
   const { kv, direct, proxy } = stores;

@@ -186,6 +186,14 @@ onEveryClient({
     }
   },
 
+  async "takes null for an option where Deno does"({ open }) {
+    await using kv = await open();
+    assert((await kv.enqueue(1, { delay: null, keysIfUndelivered: null } as never)).ok);
+    const list = kv.list({ prefix: [] }, { batchSize: null } as never);
+    assert(list instanceof Deno.KvListIterator);
+    assert.deepEqual(await Array.fromAsync(list), []);
+  },
+
   async "closes as Deno's store does, and leaves the client open"({ open, call }) {
     await using kv = await open();
     assert(kv instanceof Deno.Kv);

@@ -86,7 +86,8 @@ function toEnqueue(enqueue: Fields): Enqueue {
     payload: toValue(Encoding.v8, enqueue.bytes(1)).data,
     delay,
     keysIfUndelivered: enqueue.repeatedBytes(3).map(toByteText),
-    backoffSchedule,
+    // The protocol cannot tell an empty schedule from none.
+    backoffSchedule: backoffSchedule.length > 0 ? backoffSchedule : undefined,
   };
 }
 

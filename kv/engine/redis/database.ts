@@ -27,7 +27,7 @@ export class Database {
   readonly #closing = new AbortController();
   #reopening?: Promise<unknown>;
   #running = 0;
-  #onIdle?: () => void;
+  #idle?: PromiseWithResolvers<void>;
 
   constructor(store: RedisStore, name: string) {
     this.store = store;
@@ -57,7 +57,7 @@ export class Database {
       return await this.#repeat(attempt, isCommit) ??
         Promise.reject(this.#damaged("its index names data that is gone"));
     } finally {
-      if (--this.#running === 0) this.#onIdle?.();
+      if (--this.#running === 0) this.#idle?.resolve();
     }
   }
 
@@ -81,7 +81,7 @@ export class Database {
     this.#closing.abort();
     // The calls of this tick are yet to be sent.
     await Promise.resolve();
-    if (this.#running > 0) await new Promise<void>((resolve) => this.#onIdle = resolve);
+    if (this.#running > 0) await (this.#idle ??= Promise.withResolvers()).promise;
   }
 
   noteNextExpiry(reply: string): void {
@@ -90,6 +90,8 @@ export class Database {
 
   async #repeat(attempt: Attempt, isCommit = false): Promise<RawReply> {
     const startedAt = Date.now();
+    // Only a commit is worth waiting for once the store has closed.
+    const stop = isCommit ? NEVER_ABORTS : this.closed;
     let mayHaveRun = false;
     for (let tries = 1;; tries++) {
       try {
@@ -97,10 +99,11 @@ export class Database {
       } catch (cause) {
         const kind = kindOf(cause);
         mayHaveRun ||= kind === "outcome-unknown";
-        const isPassing = kind === "outcome-unknown" || kind === "moving";
-        if (isPassing && tries > 1 && tries < MOST_TRIES) await pause(backoff(tries), NEVER_ABORTS);
+        const goesOn = (kind === "outcome-unknown" || kind === "moving") &&
+          tries < (stop.aborted ? 2 : MOST_TRIES);
+        if (goesOn && tries > 1) await pause(backoff(tries), stop);
         // The clock is read after the pause, since a process that slept may have outlived its receipt.
-        if (isPassing && tries < MOST_TRIES && Date.now() - startedAt < LONGEST_TRYING_MS) continue;
+        if (goesOn && Date.now() - startedAt < LONGEST_TRYING_MS) continue;
         if (!mayHaveRun) throw cause;
         const { message } = cause as Error;
         if (!isCommit) throw new Error(`The server did not answer: ${message}`, { cause });

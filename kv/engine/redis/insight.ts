@@ -4,13 +4,16 @@ import { MAX_READ_ENTRIES } from "../../limits.ts";
 import type { Insight } from "../../store/insight.ts";
 import { rangeAfter, readInFull } from "../backend.ts";
 import { MARK } from "./layout.ts";
-import { COUNT, LIST_KEYS } from "./lua/read.ts";
+import { CLOCK, COUNT, LIST_KEYS } from "./lua/read.ts";
 import { rangeWords } from "./reader.ts";
 import type { RedisBackend } from "./redis_backend.ts";
+
+const COMPARE_CLOCKS_MS = 60_000;
 
 /** What kvkit's own functions learn from a database on Redis. */
 export class RedisInsight implements Insight {
   readonly #backend: RedisBackend;
+  #clock?: { ahead: Promise<number>; staleAt: number };
 
   constructor(backend: RedisBackend) {
     this.#backend = backend;
@@ -20,6 +23,13 @@ export class RedisInsight implements Insight {
     this.#checkOpen();
     // Apart, since one snapshot of them all could pass the size of a reply.
     const pages = await Promise.all(ranges.map((range) => readInFull(this.#backend, [range])));
+    // Callers reckon the time that is left by this process's clock.
+    let ahead: number | undefined;
+    for (const [entries] of pages) {
+      for (const entry of entries) {
+        if (entry.expiresAt !== undefined) entry.expiresAt -= ahead ??= await this.#clockAhead();
+      }
+    }
     return pages.map(([entries]) => entries);
   }
 
@@ -49,6 +59,18 @@ export class RedisInsight implements Insight {
       if (!last) return count;
       rest = rangeAfter(rest, last);
     }
+  }
+
+  /** The milliseconds by which the server's clock is ahead for certain; negative if behind. */
+  #clockAhead(): Promise<number> {
+    if (this.#clock && performance.now() < this.#clock.staleAt) return this.#clock.ahead;
+    const askedAt = Date.now();
+    const ahead = this.#ask(CLOCK, []).then(([time]) =>
+      Math.max(Number(time) - Date.now(), Math.min(0, Number(time) - askedAt))
+    );
+    ahead.catch(() => this.#clock = undefined);
+    this.#clock = { ahead, staleAt: performance.now() + COMPARE_CLOCKS_MS };
+    return ahead;
   }
 
   async #ask(script: typeof COUNT, words: string[]): Promise<string[]> {

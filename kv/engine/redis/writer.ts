@@ -92,6 +92,10 @@ export class Writer {
       );
       if (sweeping) await sweeping;
       this.#settle(writes, text(reply));
+    } catch (error) {
+      // A server that is full of expired entries takes no commit until they are swept.
+      this.#database.onNextExpiry(0);
+      throw error;
     } finally {
       this.#freeLanes.push(lane);
     }

@@ -124,3 +124,6 @@ return table.concat(reply, MARK)
 `,
   ["primary-only"],
 );
+
+/** KEYS: the fixed ones. Replies with the time on the node that holds them. */
+export const CLOCK: Script = new Script(`${BASICS}${FIXED_KEYS}return digits(now())`);

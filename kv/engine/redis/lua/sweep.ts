@@ -26,4 +26,5 @@ end
 call("HSET", META, "nextExpiry", digits(tonumber(first[2])))
 return digits(first[2] - now())
 `,
+  ["primary-only"],
 );
