@@ -109,20 +109,21 @@ Deno.test("a glob matches what the server's does", async () => {
     ...new Set(
       await fc.sample(
         fc.oneof(
-          word(1),
+          word(0),
           word(1).map((w) => w.slice(0, 2)),
         ),
         { seed, numRuns: 400 },
       ),
     ),
   ];
+  assert(names.includes(""));
   await valkey.client.multiSet(names.map((name) => [name, 1]));
   await fc.assert(
     fc.asyncProperty(word(0), async (glob) => {
       const ours = names.filter((name) => globMatcher(glob)(Buffer.from(name)));
       assert.deepEqual(ours.sort(), (await valkey.client.keys(glob)).sort());
     }),
-    { seed, numRuns: 1000 },
+    { seed, numRuns: 1000, examples: [["*"], ["**"]] },
   );
 });
 

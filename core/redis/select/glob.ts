@@ -9,6 +9,8 @@ type Token = ((byte: number) => boolean) | undefined;
 export function globMatcher(glob: string): (name: Uint8Array) => boolean {
   const tokens = tokenize(toBytes(glob));
   return (name) => {
+    // The server gives up on an empty name at once, and takes a lone star for no glob at all.
+    if (name.length === 0) return glob === "*" || glob === "";
     let [next, afterStar, resumeAt] = [0, -1, 0];
     for (let at = 0; at < name.length;) {
       if (next < tokens.length && !tokens[next]) {
