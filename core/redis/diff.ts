@@ -64,7 +64,7 @@ async function compareStores(
   report: Report,
 ): Promise<void> {
   const ends = await Promise.all(stores.map((store) => Endpoint.open(store, operation)));
-  const readers = ends.map((end) => new KeyReader(end));
+  const readers = ends.map((end) => new KeyReader(end, { readers: ends.length }));
   const seen = new NameSet();
   for (const end of ends) {
     await selection.forEachPage(end, async (names) => {

@@ -44,10 +44,12 @@ export interface Dumping {
 export class KeyReader {
   readonly pages: PageReader;
   readonly #from: Endpoint;
-  readonly #budget = new MemoryBudget(BYTES_AT_ONCE);
+  readonly #budget: MemoryBudget;
 
-  constructor(from: Endpoint) {
+  /** The `readers` of one call divide its memory among them. */
+  constructor(from: Endpoint, { readers = 1 } = {}) {
     this.#from = from;
+    this.#budget = new MemoryBudget(BYTES_AT_ONCE / readers);
     this.pages = new PageReader(from, this.#budget);
   }
 
