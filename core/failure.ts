@@ -14,6 +14,8 @@ export type FailureKind =
   | "moving"
   /** A primary takes no writes for now: its disk has failed, or it lacks replicas. Nothing ran. */
   | "writes-stopped"
+  /** The server has no memory for this write. Nothing ran. */
+  | "full"
   /** The command names keys of several slots, which a sharded proxy refuses. Nothing ran. */
   | "cross-slot"
   /** The key that the command would make exists. Nothing ran. */

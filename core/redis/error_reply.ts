@@ -5,6 +5,7 @@ const KINDS: [FailureKind, RegExp][] = [
   ["unsupported", /^ERR unknown (sub)?command/i],
   ["script-missing", /^NOSCRIPT/],
   ["writes-stopped", /^(MISCONF|NOREPLICAS)/],
+  ["full", /^OOM/],
   ["moving", /^TRYAGAIN|^Too many Cluster redirections.*\b(TRYAGAIN|ASK|MOVED)\b/],
   ["cross-slot", /^(ERR )?CROSSSLOT/],
   ["exists", /^BUSYKEY/],

@@ -1,5 +1,6 @@
 // A copy while its keys are written, evicted or moved.
 import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
 import { copy, type Valkey } from "@scope/kvkit";
 import { startUpstash, startValkey, startValkeyCluster } from "@scope/kvkit/fixtures";
 import { bulkError } from "../support/bulk_error.ts";
@@ -27,20 +28,24 @@ const fillHash = (client: Valkey, key: string, fields: number, value: string) =>
     value,
   );
 
-Deno.test("a key that is evicted while it is built fails, and leaves no part", async () => {
+Deno.test("a key that is evicted or finds no room fails alone, and leaves no part", async () => {
   await using from = await startValkey();
-  await using to = await startLimited("-restore", [
-    "maxmemory 4mb",
-    "maxmemory-policy volatile-lru",
-  ]);
-  const values = items(50, 100_000);
+  const values = Array.from({ length: 50 }, () => randomBytes(50_000).toString("hex"));
   await from.client.rpush("list", ...values);
   await from.client.hset("hash", ...values.flatMap((value, i) => [i, value]));
   await Promise.all(values.map((value) => from.client.xadd("stream", "*", "f", value)));
-  for (const match of ["list", "hash", "stream"]) {
-    const outcome = await copy(from.client, to.client, { selector: { match } }).catch((e) => e);
-    assert.match(outcome.errors[0]?.message ?? outcome.message, /as eviction does|OOM/);
-    assert.equal(await to.admin.dbsize(), 0);
+  for (const limits of ["4mb volatile-lru", "5mb volatile-lru", "4mb noeviction"]) {
+    const [memory, policy] = limits.split(" ");
+    await using to = await startLimited("", [`maxmemory ${memory}`, `maxmemory-policy ${policy}`]);
+    for (const match of ["list", "hash", "stream"]) {
+      const copied = await copy(from.client, to.client, { selector: { match } });
+      const imported = await to.client.importEntries(from.client.exportEntries({ match }));
+      for (const { failedKeys, errors } of [copied, imported]) {
+        assert.deepEqual(failedKeys, [match]);
+        assert.match(errors![0].message, /as eviction does|no room/);
+      }
+      assert.equal(await to.admin.dbsize(), 0);
+    }
   }
 });
 

@@ -1,4 +1,4 @@
-import { kindOf } from "../../failure.ts";
+import { isAboutKeys, kindOf } from "../../failure.ts";
 import type { Endpoint } from "../endpoint.ts";
 import { type DumpedKey, isKeyType } from "../key/key.ts";
 import { KeyReader } from "../read/key_reader.ts";
@@ -68,7 +68,8 @@ export class PageCopier {
     } catch (error) {
       const kind = kindOf(error);
       if (kind === "unsupported") this.#prefersPayloads = false;
-      else if (kind !== "refused" && kind !== "too-large") throw error;
+      // A server holds a payload beside the key that it makes of it, so parts may still fit.
+      else if (kind !== "full" && !isAboutKeys(error)) throw error;
       return false;
     }
   }

@@ -1,5 +1,5 @@
 import { allOnceSettled } from "../../all_once_settled.ts";
-import { kindOf } from "../../failure.ts";
+import { kindOf, refusal } from "../../failure.ts";
 import { text } from "../bytes.ts";
 import type { Endpoint } from "../endpoint.ts";
 import { errorInScript } from "../error_reply.ts";
@@ -77,7 +77,11 @@ export class KeyWriter {
       }
     }
     if (await this.keeps(key.name)) return this.#count(false);
-    await this.#viaDraft(key, (draft) => build(draft, key));
+    await this.#viaDraft(key, (draft) => build(draft, key)).catch((cause) => {
+      // A store that has no room even for a small key is full, which stops the call.
+      if (kindOf(cause) !== "full" || isOnePart(key)) throw cause;
+      throw refusal("The destination has no room for this key", { cause });
+    });
   }
 
   /** Restores a payload, or throws. The error is "unsupported" if the server does not take it. */
