@@ -1,27 +1,11 @@
-import { type Backup, checkBackup } from "../core/backup/backup_bytes.ts";
-import { readBackup } from "../core/backup/read_backup.ts";
-import { schedule } from "../core/bulk/scheduler.ts";
+import type { Backup } from "../core/backup/backup_bytes.ts";
 import type { MultiResult } from "../core/bulk/types.ts";
-import { entryLines } from "./backup/entry_lines.ts";
-import { EVERYTHING, type ExcludeOptions, Selection } from "./read/selection.ts";
-import type { KvSelectors } from "./read/selector.ts";
+import { type BackupOptions, restorer } from "./backup/restorer.ts";
 import { checkKvOptions, type KvOptions, withStore } from "./store/options.ts";
-import { expiryFunction, toCopy } from "./write/expiry.ts";
-import { RESTORE_OPTIONS, type RestoreOptions, targetFor } from "./write/restore.ts";
+import { RESTORE_OPTIONS } from "./write/restore.ts";
 
 /** Options of {@linkcode importEntries}. */
-export interface ImportOptions extends KvOptions, ExcludeOptions, RestoreOptions {
-  /**
-   * The entries to restore.
-   * @default {{ prefix: [] }}
-   */
-  selectors?: KvSelectors;
-  /**
-   * Accept a backup that is empty, or of which nothing is selected. With false, that rejects.
-   * @default {true}
-   */
-  allowEmpty?: boolean;
-}
+export interface ImportOptions extends KvOptions, BackupOptions {}
 
 /**
  * Restores a backup made by `exportEntries` or by `@deno/kv-utils`. A bad line is a failed key
@@ -47,20 +31,6 @@ export async function importEntries(
   options: ImportOptions = {},
 ): Promise<MultiResult> {
   checkKvOptions(options, ["selectors", "exclude", "allowEmpty", ...RESTORE_OPTIONS]);
-  checkBackup(backup);
-  const { selectors = EVERYTHING, exclude, allowEmpty = true } = options;
-  const format = entryLines(new Selection(selectors, exclude));
-  const expiryOf = expiryFunction(options.expireIn);
-  return await withStore(options, async (kv, operation) => {
-    await schedule(operation, targetFor(kv, operation, options), async (add) => {
-      for await (const entries of readBackup(backup, operation, format, allowEmpty)) {
-        await add(entries, (entry) => toCopy(operation, entry, expiryOf));
-      }
-    });
-    const { applied, skipped, expired, errors } = operation;
-    if (!allowEmpty && applied + skipped + expired + errors.length === 0) {
-      throw new Error("Nothing in the backup is selected; set allowEmpty if that is intended");
-    }
-    return { ...operation.result(), skipped };
-  });
+  const restore = restorer(backup, options);
+  return await withStore(options, (kv, operation) => restore(operation, () => Promise.resolve(kv)));
 }

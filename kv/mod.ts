@@ -30,6 +30,7 @@ export type {
 } from "../core/bulk/types.ts";
 export type { RedisBulk } from "../core/redis/types.ts";
 export type { BlobData } from "./blob/pieces.ts";
+export type { BackupOptions } from "./backup/restorer.ts";
 export { copy, type KvCopyOptions } from "./copy.ts";
 export { count, countAll } from "./count.ts";
 export { deleteBlob } from "./delete_blob.ts";

@@ -28,13 +28,8 @@ export const importCommand: CommandDefinition<Flags> = {
     const { json, limits } = session;
     using store = storeAt(operand, { limits, ifMissing: dryRun ? "empty" : "create" });
     const backup = await openInput(path);
-    const file = path === "-" ? undefined : await Deno.stat(path);
-    if (verify && !file?.isFile) {
+    if (verify && (path === "-" || !(await Deno.stat(path)).isFile)) {
       throw new UsageError("--verify reads the backup twice, so it needs a file and not a pipe");
-    }
-    // The store would find this too, but only once it has been created.
-    if (file?.isFile && file.size === 0 && !allowEmpty) {
-      throw new Error(`${path} is empty; add --allow-empty if that is intended`);
     }
     const result = await store.import(backup, selection, {
       overwrite,

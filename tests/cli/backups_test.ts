@@ -29,6 +29,23 @@ Deno.test("an export of nothing keeps the old backup, and an import of nothing f
   await linesOf(["import", "app.db", "empty", "--allow-empty"], at);
 });
 
+Deno.test("an import that fails before its first entry creates no store", async () => {
+  await using at = await app();
+  await using valkey = await startValkey();
+  const ofKv = (await linesOf(["export", "app.db"], at)).join("\n");
+  await valkey.client.set("a", "1");
+  const ofRedis = (await linesOf(["export", valkey.url])).join("\n");
+  for (const store of ["new.db", `kv+${valkey.url}`]) {
+    for (const input of ["", "not JSON", ofRedis, ofKv]) {
+      const { code } = await kvkit(["import", store, "-", "--only", "typo"], { ...at, input });
+      assert.equal(code, 1);
+    }
+  }
+  assert.deepEqual([filesIn(at.cwd), await valkey.client.keys("*")], [["app.db"], ["a"]]);
+  await linesOf(["import", "new.db", "-", "--allow-empty"], at);
+  assert.deepEqual(await linesOf(["count", "new.db"], at), ["0"]);
+});
+
 Deno.test("--only and --exclude choose keys, and a prefix includes its own key", async () => {
   const tenant: [Deno.KvKey, unknown][] = [[["t", 1], "own"], [["t", 1, "user"], 0]];
   await using at = await app([...tenant, [["t", 2], 0], [["session"], 0], ...numbered(2)]);

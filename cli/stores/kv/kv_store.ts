@@ -1,4 +1,6 @@
+import { Operation } from "../../../core/bulk/operation.ts";
 import type { Difference, MultiResult } from "../../../core/bulk/types.ts";
+import { restorer } from "../../../kv/backup/restorer.ts";
 import * as bulk from "../../../kv/mod.ts";
 import { say } from "../../output/terminal.ts";
 import { UsageError } from "../../usage_error.ts";
@@ -86,7 +88,12 @@ export class KvStore implements Store {
   ): Promise<MultiResult> {
     const { selector: selectors, exclude } = kvSelectors(selection);
     const options = { selectors, exclude, overwrite, dryRun, expireIn: kvExpiry(expireIn) };
-    return await bulk.importEntries(backup, { ...await this.#open(), ...options, allowEmpty });
+    const restore = restorer(backup, { ...options, allowEmpty });
+    const result = await new Operation<Deno.KvKey>(this.#limits)
+      .run((operation) => restore(operation, async () => (await this.#open()).kv));
+    // An empty backup that is accepted gives an empty store.
+    if (result.ok) await this.#open();
+    return result;
   }
 
   async copyTo(

@@ -1,0 +1,56 @@
+import { type Backup, checkBackup } from "../../core/backup/backup_bytes.ts";
+import { readBackup } from "../../core/backup/read_backup.ts";
+import { schedule, type Target } from "../../core/bulk/scheduler.ts";
+import type { MultiResult } from "../../core/bulk/types.ts";
+import { EVERYTHING, type ExcludeOptions, Selection } from "../read/selection.ts";
+import type { KvSelectors } from "../read/selector.ts";
+import type { KvOperation } from "../store/options.ts";
+import { expiryFunction, toCopy } from "../write/expiry.ts";
+import type { Mutation } from "../write/mutation.ts";
+import { type RestoreOptions, targetFor } from "../write/restore.ts";
+import { entryLines } from "./entry_lines.ts";
+
+/** What an import takes from a backup, and how it writes that. */
+export interface BackupOptions extends ExcludeOptions, RestoreOptions {
+  /**
+   * The entries to restore.
+   * @default {{ prefix: [] }}
+   */
+  selectors?: KvSelectors;
+  /**
+   * Accept a backup that is empty, or of which nothing is selected. With false, that rejects.
+   * @default {true}
+   */
+  allowEmpty?: boolean;
+}
+
+/** `open` is called only once the backup has given an entry, since it may create the store. */
+type Restore = (operation: KvOperation, open: () => Promise<Deno.Kv>) => Promise<MultiResult>;
+
+/** Checks the arguments of an import, and gives its work. */
+export function restorer(backup: Backup, options: BackupOptions): Restore {
+  checkBackup(backup);
+  const { selectors = EVERYTHING, exclude, allowEmpty = true } = options;
+  const format = entryLines(new Selection(selectors, exclude));
+  const expiryOf = expiryFunction(options.expireIn);
+  return async (operation, open) => {
+    let target: Target<Mutation>;
+    const onceOpen: Target<Mutation> = {
+      get limits() {
+        return target.limits;
+      },
+      send: (jobs) => target.send(jobs),
+    };
+    await schedule(operation, onceOpen, async (add) => {
+      for await (const entries of readBackup(backup, operation, format, allowEmpty)) {
+        if (entries.length > 0) target ??= targetFor(await open(), operation, options);
+        await add(entries, (entry) => toCopy(operation, entry, expiryOf));
+      }
+    });
+    const { applied, skipped, expired, errors } = operation;
+    if (!allowEmpty && applied + skipped + expired + errors.length === 0) {
+      throw new Error("Nothing in the backup is selected; set allowEmpty if that is intended");
+    }
+    return { ...operation.result(), skipped };
+  };
+}
