@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { setTimeout as pause } from "node:timers/promises";
 import { onlyOnce, pass, swallow } from "../support/fault_proxy.ts";
 import {
   eventually,
@@ -140,4 +141,25 @@ Deno.test("subscribe", async (t) => {
     const signal = new AbortController() as never;
     assert.throws(() => client.subscribe("c", { signal }), { code: "INVALID_REQUEST" });
   });
+});
+
+Deno.test("time that the process spends busy is not the silence that ends a message", async () => {
+  const chunks = ["data: subscribe,c,1\ndata: message,c,first\n", "data: second\n"];
+  const body = new ReadableStream({
+    async pull(controller) {
+      if (chunks.length === 1) {
+        await pause(0);
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 60);
+        await pause(0);
+      }
+      if (chunks.length === 0) controller.close();
+      else controller.enqueue(new TextEncoder().encode(chunks.shift()));
+    },
+  }, { highWaterMark: 0 });
+  const { client } = recordedClient({ url: "http://127.0.0.1", token: "unused" }, {
+    fetch: () => Promise.resolve(new Response(body, { headers: EVENT_STREAM })),
+  });
+  const messages = client.subscribe("c")[Symbol.asyncIterator]();
+  assert.equal((await messages.next()).value.message, "first\nsecond");
+  await failure(messages.next(), "NETWORK");
 });

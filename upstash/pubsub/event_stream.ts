@@ -8,6 +8,8 @@ import { EventParser, malformed } from "./event_parser.ts";
 // many lines gets longer, since a packet is far likelier to end with one of them.
 const SILENCE_AFTER_ONE_LINE_MS = 20;
 const SILENCE_AFTER_MANY_MS = 500;
+// Silence is counted in steps, so that a spell in which the process was too busy to hear is only one.
+const SILENCE_STEP_MS = 4;
 
 /** A confirmed subscription to one channel or pattern. */
 export interface EventStream {
@@ -79,8 +81,13 @@ async function* readEvents(
 
 function staysSilent(reading: Promise<unknown>, lines: number): Promise<boolean> {
   return new Promise((resolve) => {
-    const ms = lines === 1 ? SILENCE_AFTER_ONE_LINE_MS : SILENCE_AFTER_MANY_MS;
-    const timer = setTimeout(() => resolve(true), ms);
+    let leftMs = lines === 1 ? SILENCE_AFTER_ONE_LINE_MS : SILENCE_AFTER_MANY_MS;
+    const step = () => {
+      leftMs -= SILENCE_STEP_MS;
+      if (leftMs > 0) timer = setTimeout(step, SILENCE_STEP_MS);
+      else resolve(true);
+    };
+    let timer = setTimeout(step, SILENCE_STEP_MS);
     const heard = () => {
       clearTimeout(timer);
       resolve(false);
