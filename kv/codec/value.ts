@@ -70,7 +70,7 @@ export function inCommonFormat(data: Uint8Array): Uint8Array {
 }
 
 /** Throws for a member that V8 would silently turn into `{}`, or a plain Error. */
-function checkMembers(value: object): void {
+export function checkMembers(value: object): void {
   let seen: Set<unknown> | undefined;
   const pending = [value];
   const visit = (member: unknown): void => {

@@ -2,6 +2,7 @@ import { allOnceSettled } from "../../core/all_once_settled.ts";
 import { backoff } from "../../core/backoff.ts";
 import { cut } from "../../core/bulk/batch.ts";
 import { pause } from "../../core/pause.ts";
+import { compact } from "../codec/compact.ts";
 import { MAX_CHECKS } from "../limits.ts";
 import type { Entry } from "../read/decode_entries.ts";
 import { getMany, stampsOf } from "../read/get_many.ts";
@@ -64,12 +65,22 @@ export class Updater implements AsyncDisposable {
     }
     const outcome = await this.#arrivals.watch(changes, this.#commit(changes));
     if (outcome instanceof Refused) {
-      if (changes.length === 1) return this.#operation.fail(changes[0].key, outcome.cause);
+      if (changes.length === 1) return await this.#compactOrFail(changes[0], outcome.cause);
       const fitting = this.#fitting(changes);
       return await this.#apply(changes, fitting < most ? fitting : most >> 1);
     }
     if (outcome) this.#operation.applied += changes.length;
     else await this.#review(changes);
+  }
+
+  /** A value that came out of the store may fit again only in its fewest bytes. */
+  async #compactOrFail(change: Change, reason: unknown): Promise<void> {
+    const { key, write } = change;
+    if (!write || write.isCompact || brokenLimit(reason)?.measure !== "entry") {
+      return this.#operation.fail(key, reason);
+    }
+    [write.value, write.isCompact] = [compact(write.value), true];
+    await this.#apply([change]);
   }
 
   /** How many of `changes`, from the first, go in one commit. */

@@ -248,3 +248,13 @@ Deno.test("an abort ends a call whose function is stuck, and fails no key", asyn
     failedKeys: [],
   });
 });
+
+onEveryStore("a long array that is near the limit can be written back", async ({ kv }) => {
+  const value = JSON.parse(`{ "ids": [${Array(17_000).keys().toArray()}] }`);
+  await kv.set(["n", 0], value);
+  const result = await updateEach<object>(N, ({ value }) => ({ value: { ...value, v: 2 } }), {
+    kv,
+  });
+  assert.deepEqual(result, { ok: true, count: 1, skipped: 0 });
+  assert.deepEqual((await kv.get(["n", 0])).value, { ...value, v: 2 });
+});

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
 import v8 from "node:v8";
 import * as fc from "fast-check";
 import { serialize } from "../../kv/codec/value.ts";
@@ -33,4 +34,13 @@ Deno.test("shared objects, cycles and the extras of an array are left to V8, and
   }
   const [first, second] = v8.deserialize(serialize([shared, shared]));
   assert.equal(first, second);
+});
+
+Deno.test("every supported Deno writes the bytes that 2.9.6 wrote, and its own V8 reads them", () => {
+  const written = "ff0f41055222016183024202003e5668000200275a1002000000000000002c01" +
+    "7e02080000732201e9240005";
+  const growing = new ArrayBuffer(2, { maxByteLength: 8 });
+  const value = [/a/giv, new Float16Array([1.5]), new Set([2n]), growing, Object("é")];
+  assert.equal(Buffer.from(serialize(value)).toString("hex"), written);
+  assert.equal(show(v8.deserialize(Buffer.from(written, "hex"))), show(value));
 });
