@@ -9,6 +9,8 @@ const CHECKSUM_BYTES = 4;
 export const PART_BYTES = MAX_VALUE_BYTES - CHECKSUM_BYTES;
 /** Up to this, the content stands in the head itself, beside the longest type. */
 export const INLINE_BYTES = 60_000;
+/** The head and these fit in one commit, whatever the length of their keys. */
+export const PARTS_IN_ONE_COMMIT = 10;
 export const LONGEST_TYPE = 1000;
 
 export interface Head {

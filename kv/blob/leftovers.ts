@@ -1,10 +1,12 @@
 // Content that is not the blob's: replaced, abandoned, or still being written by someone else.
 import { schedule } from "../../core/bulk/scheduler.ts";
+import { stampsOf } from "../read/get_many.ts";
 import { outerKey } from "../read/read_page.ts";
 import { Committer } from "../write/committer.ts";
 import { commit } from "../write/commit.ts";
 import { toDelete } from "../write/mutation.ts";
 import { type BlobAccess, currentId } from "./access.ts";
+import { PARTS_IN_ONE_COMMIT } from "./layout.ts";
 
 /** Uploads of this process, which are known not to be abandoned. */
 export const ownUploads: Set<string> = new Set();
@@ -32,18 +34,33 @@ export async function discard(access: BlobAccess, ids: string[]): Promise<string
   await Promise.all(
     ids.map((id) => commit(kv, operation, () => kv.atomic().delete(keys.draft(id)))),
   );
-  // Parts are numbered, so the last one names them all, and no other has to be read. It is looked
-  // for before the head is read, since a late commit without a draft can bring both at any moment.
-  const lasts = await Promise.all(
-    ids.map((id) => outerKey(kv, operation, { prefix: keys.draft(id) }, true)),
-  );
+  // Before the head is read, since a late commit without a draft can bring both at any moment.
+  const contents = await Promise.all(ids.map((id) => survey(access, id)));
   const kept = await currentId(access);
   await schedule(operation, new Committer(kv, operation, "delete"), async (add) => {
-    for (const [place, id] of ids.entries()) {
-      const last = id === kept ? undefined : lasts[place];
-      const length = Number.isInteger(last?.at(-1)) ? Number(last!.at(-1)) + 1 : 0;
-      await add(Array(length).keys(), (index) => toDelete(operation, keys.part(id, index)));
+    for (const { id, length, firstPart } of contents) {
+      if (id === kept || length === 0) continue;
+      const indexes = Array(length).keys();
+      if (length > PARTS_IN_ONE_COMMIT) {
+        await add(indexes, (index) => toDelete(operation, keys.part(id, index)));
+        continue;
+      }
+      // Once another process has removed these, Deno's repeat of their commit makes them the blob's.
+      const atomic = kv.atomic().check(firstPart);
+      for (const index of indexes) atomic.delete(keys.part(id, index));
+      await commit(kv, operation, () => atomic);
     }
   });
   return kept;
+}
+
+/** Parts are numbered, so the last one names them all. */
+async function survey({ kv, operation, keys }: BlobAccess, id: string) {
+  const key = keys.part(id, 0);
+  const [last, [{ versionstamp }]] = await Promise.all([
+    outerKey(kv, operation, { prefix: keys.draft(id) }, true),
+    stampsOf(kv, operation, [key]),
+  ]);
+  const length = Number.isInteger(last?.at(-1)) ? Number(last!.at(-1)) + 1 : 0;
+  return { id, length, firstPart: { key, versionstamp } };
 }

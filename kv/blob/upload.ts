@@ -6,7 +6,7 @@ import { listOnce } from "../read/read_page.ts";
 import { brokenLimit } from "../store/errors.ts";
 import { commit } from "../write/commit.ts";
 import type { BlobAccess } from "./access.ts";
-import { FORMAT, type Head, INLINE_BYTES, seal } from "./layout.ts";
+import { FORMAT, type Head, INLINE_BYTES, PARTS_IN_ONE_COMMIT, seal } from "./layout.ts";
 import { discard, ownUploads, storedIds } from "./leftovers.ts";
 
 /** Parts outlive their head by this much. */
@@ -15,8 +15,6 @@ const PARTS_GRACE_MS = 1000;
 const DRAFT_GRACE_MS = 3_600_000;
 /** A new upload leaves so many others alone. Older ones are taken for abandoned. */
 const MOST_OTHER_UPLOADS = 4;
-/** The head and these fit in one commit, whatever the length of their keys. */
-const PARTS_IN_ONE_COMMIT = 10;
 
 export type Description = Pick<Head, "id" | "type" | "expiresAt">;
 

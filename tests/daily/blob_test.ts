@@ -286,14 +286,37 @@ Deno.test("a commit that lands while its write is being tidied away leaves a who
   await using remote = await startRemoteKv();
   const { kv, requests } = remote;
   await setBlob(KEY, "old", { kv });
-  const [lateWrite, secondRead] = [requests.write + 1, requests.read + 2];
+  // It looks for the first and the last part, and then at the head.
+  const [lateWrite, headRead] = [requests.write + 1, requests.read + 3];
   const [stop, released] = [new AbortController(), Promise.withResolvers<void>()];
   remote.fault = async ({ kind, number }) => {
     if (kind === "write" && number === lateWrite) await (stop.abort(), released.promise);
-    if (kind !== "read" || number !== secondRead) return;
+    if (kind !== "read" || number !== headRead) return;
     released.resolve();
     await until(async () => await countAll({ kv }) > 1);
   };
   await setBlob(KEY, content(300_000), { kv, signal: stop.signal });
+  assert.equal(await read(kv), digest(content(300_000)));
+});
+
+Deno.test("content that Deno's repeat of a lost commit brings back is not tidied away", async () => {
+  await using kv = await tempKv();
+  const commits: (() => Promise<unknown>)[] = [];
+  const atomic = kv.atomic.bind(kv);
+  kv.atomic = () => {
+    const operation = atomic();
+    const commit = operation.commit.bind(operation);
+    operation.commit = async () => {
+      // The two heads and a draft's delete come first. Then another process is quicker to tidy up.
+      if (commits.push(commit) === 4) {
+        for (const [key] of (await listed(kv)).slice(1)) await kv.delete(key);
+        await commits[0]();
+      }
+      return await commit();
+    };
+    return operation;
+  };
+  await setBlob(KEY, content(300_000), { kv });
+  await setBlob(KEY, "between", { kv });
   assert.equal(await read(kv), digest(content(300_000)));
 });
