@@ -15,8 +15,10 @@ export async function openInput(path: string): Promise<ReadableStream<Uint8Array
 /** Whether an operand that may name a store names a backup. */
 export async function isBackupFile(operand: string): Promise<boolean> {
   if (operand === "-") return true;
-  const info = !operand.includes("://") && statSync(operand, { throwIfNoEntry: false });
-  if (!info || info.isDirectory()) return false;
+  if (operand === "" || operand.includes("://")) return false;
+  const info = statSync(operand, { throwIfNoEntry: false });
+  if (!info) throw new Error(`${operand} does not exist`);
+  if (info.isDirectory()) return false;
   // What is read from a pipe is gone.
   if (!info.isFile()) return true;
   using file = await Deno.open(operand);

@@ -77,6 +77,7 @@ Deno.test("a dry run checks the file, and creates no file and no database", asyn
   const typo = await kvkit(["count", `kv+${valkey.url}#typo`]);
   assert.deepEqual([typo.code, /no KV database "typo"/.test(typo.stderr)], [1, true]);
   assert.deepEqual([filesIn(at.cwd), await valkey.client.dbsize()], [["app.db"], 0]);
+  assert.match((await kvkit(["diff", valkey.url, "typo.gz"], at)).stderr, /typo.gz does not exist/);
   const wrongKind = await kvkit(["import", valkey.url, "-"], { input: lines.join("\n") });
   assert.match(wrongKind.stderr, /backup of Deno KV/);
 });
