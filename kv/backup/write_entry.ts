@@ -75,12 +75,14 @@ class ObjectWriter {
 
   readonly write = (value: unknown): string => {
     if (typeof value !== "object" || value === null) return writePrimitive(value);
-    const open = this.#open.get(value);
+    // Views of one buffer each spell its bytes anew.
+    const held = ArrayBuffer.isView(value) ? value.buffer : value;
+    const open = this.#open.get(held);
     if (open || ++this.#depth > MAX_DEPTH) throw new NoReadableForm();
-    this.#open.set(value, true);
+    this.#open.set(held, true);
     const before = this.#repeatedBytes;
     const text = this.#writeObject(value);
-    this.#open.set(value, false);
+    this.#open.set(held, false);
     this.#depth--;
     if (open === false) {
       this.repeated = true;

@@ -67,3 +67,16 @@ Deno.test("whole numbers stay short in records whose like held fractions", async
   assert.deepEqual([count, failedKeys], [1, [["b"]]]);
   assert.deepEqual((await kv.get(["a"])).value, points);
 });
+
+Deno.test("views that share a buffer are restored, though each is most of the limit", async () => {
+  const { buffer } = crypto.getRandomValues(new Uint8Array(40_000));
+  await using old = await tempKv([
+    [["two"], { bytes: new Uint8Array(buffer), words: new Uint32Array(buffer) }],
+    [["with its buffer"], [buffer, new DataView(buffer)]],
+    [["many"], Array.from({ length: 1000 }, (_, offset) => new Uint8Array(buffer, offset))],
+  ]);
+  await using kv = await tempKv();
+  const result = await importEntries(exportEntries({ prefix: [] }, { kv: old }), { kv });
+  assert.deepEqual(result, { ok: true, count: 3, skipped: 0 });
+  assert.deepEqual(await Array.fromAsync(diff(old, kv)), []);
+});
