@@ -1,5 +1,8 @@
 import { classified, type FailureKind } from "../failure.ts";
 
+/** iovalkey puts this before whatever reply comes last. One that still redirects keeps it. */
+const OUT_OF_REDIRECTIONS = /^Too many Cluster redirections\. Last error: \w+: (?!ASK|MOVED)/;
+
 const KINDS: [FailureKind, RegExp][] = [
   // First, because it quotes the command's arguments.
   ["unsupported", /^ERR unknown (sub)?command/i],
@@ -22,7 +25,8 @@ const KINDS: [FailureKind, RegExp][] = [
 
 /** The kind of an error reply, in the words that all servers share. Each client adds its own. */
 export function kindOfErrorReply(message: string): FailureKind {
-  return KINDS.find(([, pattern]) => pattern.test(message))?.[0] ?? "fault";
+  const reply = message.replace(OUT_OF_REDIRECTIONS, "");
+  return KINDS.find(([, pattern]) => pattern.test(reply))?.[0] ?? "fault";
 }
 
 /** The error for one command that a script caught and handed back. */
