@@ -5,25 +5,26 @@ import { isPlainObject } from "../../core/arguments.ts";
 
 /**
  * An equal value, held so that V8 writes it in the fewest bytes. Failing that, `value` itself.
- * Hand it straight to V8: even reading an array can change how it is held.
+ * Hand it straight to V8: even reading an array can change how it is held. `keep` gives what stands
+ * for an object that is no array, Map, Set or plain object.
  */
-export function compact(value: unknown): unknown {
+export function compact(value: unknown, keep = (object: object): object => object): unknown {
   const copies = new Map<object, object>();
   const copyOf = (member: unknown): unknown => {
     if (typeof member === "number") return Object.is(member | 0, member) ? member | 0 : member;
     if (!isObject(member)) return member;
-    if (!copies.has(member)) copies.set(member, emptyLike(member) ?? member);
+    if (!copies.has(member)) copies.set(member, emptyLike(member) ?? keep(member));
     return copies.get(member);
   };
   const root = copyOf(value);
   // The loop also visits the copies that it adds.
   for (const [original, copy] of copies) {
-    if (copy === original) {
-      if (holdsObjects(original)) return value;
-    } else if (original instanceof Map) {
+    if (original instanceof Map) {
       original.forEach((member, key) => (copy as typeof original).set(copyOf(key), copyOf(member)));
     } else if (original instanceof Set) {
       original.forEach((member) => (copy as typeof original).add(copyOf(member)));
+    } else if (!Array.isArray(original) && !isPlainObject(original)) {
+      if (holdsObjects(original)) return value;
     } else {
       // An assignment would make each copy as wasteful as the worst that it has met.
       for (const [name, member] of Object.entries(original)) {

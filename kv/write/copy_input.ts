@@ -1,7 +1,9 @@
 // A generator may refill one buffer, object or key array for every entry. `kv.set` reads its
 // arguments at once, but a batch waits, so it must hold copies.
 import type { Source } from "../../core/bulk/types.ts";
+import { compact } from "../codec/compact.ts";
 import { KvU64 } from "../codec/kv_u64.ts";
+import { checkMembers } from "../codec/value.ts";
 
 /** Whether `source` runs the caller's code between items. */
 export function isLazy(source: Source<unknown>): boolean {
@@ -24,10 +26,21 @@ export function snapshotValue(value: unknown): unknown {
   try {
     const flat = Object.getPrototypeOf(value) === Object.prototype &&
       !Object.values(value).some(isObject);
-    return flat ? { ...value } : structuredClone(value);
+    if (flat) return { ...value };
+    return cloneOf(value) ?? compact(value, (member) => cloneOf(member) ?? member);
   } catch {
     // The store says why it cannot take this value.
     return value;
+  }
+}
+
+/** Nothing if it holds what only the store can judge: a clone would turn a URL into `{}`. */
+function cloneOf(object: object): object | undefined {
+  try {
+    checkMembers(object);
+    return structuredClone(object);
+  } catch {
+    return undefined;
   }
 }
 
