@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { count, countAll, multiSet, openKv, wipe } from "@scope/kvkit/kv";
+import { count, countAll, multiSet, openKv, updateEach, wipe } from "@scope/kvkit/kv";
 import { listed, numbered } from "../support/kv.ts";
 import { runProgram } from "../support/run_deno.ts";
 import { until } from "../support/valkey.ts";
@@ -183,6 +183,15 @@ onEveryClient({
       for (const node of nodes) await node.call("SCRIPT", "FLUSH");
       await kv.atomic().sum(["n"], 1n).commit();
       assert.deepEqual((await kv.get(["n"])).value, new Deno.KvU64(BigInt(round + 1)));
+    }
+  },
+
+  async "refuses from updateEach a value that it refuses from set"({ open }) {
+    await using kv = await open();
+    await kv.set(["a"], 1);
+    for (const member of [new URL("http://localhost"), new Blob(["a"])]) {
+      const result = await updateEach({ prefix: [] }, () => ({ value: { member } }), { kv });
+      assert.deepEqual([result.failedKeys, await listed(kv)], [[["a"]], [[["a"], 1]]]);
     }
   },
 
