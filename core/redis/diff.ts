@@ -11,7 +11,7 @@ import { fingerprintOf } from "./key/fingerprint.ts";
 import type { RedisKey } from "./key/key.ts";
 import type { RedisOperation } from "./outcome.ts";
 import { KeyReader } from "./read/key_reader.ts";
-import { Selection } from "./select/selection.ts";
+import { RedisSelection } from "./select/selection.ts";
 import type { RawArgument, RedisStore } from "./store.ts";
 import type { RedisDiffOptions } from "./types.ts";
 import { NameSet } from "../name_set.ts";
@@ -36,7 +36,7 @@ export function diffKeys(
   options: RedisDiffOptions = {},
 ): AsyncGenerator<Difference<string>, void> {
   checkOptions(options, ["selector", "exclude"]);
-  const selection = new Selection(options.selector, options.exclude);
+  const selection = new RedisSelection(options.selector, options.exclude);
   return Operation.stream<string, Difference<string>>(options, async function* (operation) {
     const pages = emitted<Difference<string>[]>(operation, async (emit) => {
       const report: Report = async (names, inA, inB) => {
@@ -60,7 +60,7 @@ export function diffKeys(
 async function compareStores(
   stores: RedisStore[],
   operation: RedisOperation,
-  selection: Selection,
+  selection: RedisSelection,
   report: Report,
 ): Promise<void> {
   const ends = await Promise.all(stores.map((store) => Endpoint.open(store, operation)));
@@ -78,7 +78,7 @@ async function compareBackup(
   backup: Backup,
   store: RedisStore,
   operation: RedisOperation,
-  selection: Selection,
+  selection: RedisSelection,
   report: Report,
 ): Promise<void> {
   const end = await Endpoint.open(store, operation);

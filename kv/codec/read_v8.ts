@@ -36,13 +36,13 @@ const double = new DataView(new ArrayBuffer(8));
 export function readV8(data: Uint8Array): unknown {
   if (data[0] !== VERSION_TAG || !KNOWN_VERSIONS.includes(data[1])) return UNCOMMON;
   try {
-    return new Reader(data).value();
+    return new V8Reader(data).value();
   } catch {
     return UNCOMMON;
   }
 }
 
-class Reader {
+class V8Reader {
   readonly #data: Uint8Array;
   /** In the order they began, by which a later reference names them. */
   readonly #objects: object[] = [];

@@ -16,11 +16,11 @@ const double = new DataView(new ArrayBuffer(8));
  * Undefined for anything else, which is left to V8 itself.
  */
 export function writeV8(value: unknown): Uint8Array | undefined {
-  const writer = new Writer();
+  const writer = new V8Writer();
   return writer.add(value, 0) ? fromByteText(writer.bytes) : undefined;
 }
 
-class Writer {
+class V8Writer {
   bytes: ByteText = HEADER;
   #root?: object;
   #seen?: Set<object>;

@@ -124,6 +124,18 @@ onEveryClient({
     ]]);
   },
 
+  async "keeps the order of one tick's calls on a key"({ open }) {
+    await using kv = await open();
+    const get = () => kv.get(["k"]).then(({ value }) => value);
+    const list = () => kv.list({ prefix: [] }).next().then(({ value }) => value?.value);
+    const set = (value: number) => kv.set(["k"], value).then(() => "set");
+    assert.deepEqual(
+      await Promise.all([get(), set(1), get(), set(2), list(), set(3), kv.delete(["k"]), get()]),
+      [null, "set", 1, "set", 2, "set", undefined, null],
+    );
+    assert.deepEqual(await Promise.all([set(4), get(), set(5)]), ["set", 4, "set"]);
+  },
+
   async "reads and writes more than one of Upstash's messages holds"({ open }) {
     await using kv = await open();
     const entries = numbered(

@@ -4,7 +4,7 @@ import type { MultiResult } from "../../../core/bulk/types.ts";
 import { text } from "../../../core/redis/bytes.ts";
 import { emitted } from "../../../core/redis/emitted.ts";
 import { Endpoint } from "../../../core/redis/endpoint.ts";
-import { Selection as NameFilter } from "../../../core/redis/select/selection.ts";
+import { RedisSelection as NameFilter } from "../../../core/redis/select/selection.ts";
 import type { RawArgument } from "../../../core/redis/store.ts";
 import { spellKey } from "../../keys.ts";
 import type { Server } from "../open_server.ts";

@@ -5,7 +5,7 @@ import { unlessAborted } from "../../unless_aborted.ts";
 import { identityOf, text } from "../bytes.ts";
 import type { RedisKey, Row } from "../key/key.ts";
 import type { RedisOperation } from "../outcome.ts";
-import type { Selection } from "../select/selection.ts";
+import type { RedisSelection } from "../select/selection.ts";
 import { type Line, readItem, readLine } from "./read_line.ts";
 
 const ABANDONED = new Error("The export gave up these parts");
@@ -26,7 +26,12 @@ export class BackupReader {
   #lines: Line[] = [];
   #next = 0;
 
-  constructor(backup: Backup, operation: RedisOperation, selection: Selection, allowEmpty = true) {
+  constructor(
+    backup: Backup,
+    operation: RedisOperation,
+    selection: RedisSelection,
+    allowEmpty = true,
+  ) {
     this.#operation = operation;
     this.#batches = readBackup(backup, operation, {
       store: "redis",

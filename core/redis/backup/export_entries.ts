@@ -7,7 +7,7 @@ import { emitted } from "../emitted.ts";
 import { Endpoint } from "../endpoint.ts";
 import { isOnePart, partsOf, type RedisKey, type Row } from "../key/key.ts";
 import { KeyReader } from "../read/key_reader.ts";
-import { Selection } from "../select/selection.ts";
+import { RedisSelection } from "../select/selection.ts";
 import type { RedisStore } from "../store.ts";
 import type { KeySelectors, RedisExportOptions } from "../types.ts";
 import { type Part, toLine } from "./line.ts";
@@ -23,7 +23,7 @@ export function exportEntries(
   options: RedisExportOptions = {},
 ): ReadableStream<Uint8Array> {
   checkOptions(options, ["exclude", ...EXPORT_STREAM_OPTIONS]);
-  const selection = new Selection(selectors, options.exclude);
+  const selection = new RedisSelection(selectors, options.exclude);
   return writeBackup<string>(
     "redis",
     options,

@@ -7,7 +7,7 @@ import type { MultiResult } from "../../bulk/types.ts";
 import { identityOf } from "../bytes.ts";
 import { Endpoint } from "../endpoint.ts";
 import { PART_BYTES, type RedisKey, sizeOf } from "../key/key.ts";
-import { Selection } from "../select/selection.ts";
+import { RedisSelection } from "../select/selection.ts";
 import type { RedisStore } from "../store.ts";
 import type { RedisImportOptions } from "../types.ts";
 import { KeyWriter } from "../write/key_writer.ts";
@@ -29,7 +29,7 @@ export async function importEntries(
   checkOptions(options, ["selectors", "exclude", "overwrite", "dryRun", "allowEmpty"]);
   checkBackup(backup);
   const { overwrite = false, dryRun = false, allowEmpty = true } = options;
-  const selection = new Selection(options.selectors, options.exclude);
+  const selection = new RedisSelection(options.selectors, options.exclude);
   return await new Operation<string>(options).run(async (operation) => {
     const writer = new KeyWriter(await Endpoint.open(store, operation), overwrite);
     const reader = new BackupReader(backup, operation, selection, allowEmpty);

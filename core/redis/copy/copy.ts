@@ -2,7 +2,7 @@ import { checkOptions } from "../../arguments.ts";
 import { Operation } from "../../bulk/operation.ts";
 import type { MultiResult } from "../../bulk/types.ts";
 import { Endpoint } from "../endpoint.ts";
-import { Selection } from "../select/selection.ts";
+import { RedisSelection } from "../select/selection.ts";
 import type { RedisStore } from "../store.ts";
 import type { RedisCopyOptions } from "../types.ts";
 import { KeyWriter } from "../write/key_writer.ts";
@@ -16,7 +16,7 @@ export async function copyKeys(
 ): Promise<MultiResult<string>> {
   checkOptions(options, ["selector", "exclude", "overwrite", "dryRun"]);
   const { overwrite = false, dryRun = false } = options;
-  const selection = new Selection(options.selector, options.exclude);
+  const selection = new RedisSelection(options.selector, options.exclude);
   return await new Operation<string>(options).run(async (operation) => {
     const [from, to] = await Promise.all(
       [source, destination].map((store) => Endpoint.open(store, operation)),

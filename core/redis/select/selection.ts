@@ -10,7 +10,7 @@ import { globMatcher } from "./glob.ts";
 type Matcher = (name: Uint8Array) => boolean;
 
 /** The keys that any selector matches and no exclusion does. Names are without the client's prefix. */
-export class Selection {
+export class RedisSelection {
   /** What SCAN is asked for. */
   readonly #glob: string;
   readonly #only: Matcher[];

@@ -29,6 +29,10 @@ export class Reader {
     return ranges.length === 0 ? Promise.resolve([]) : this.#reads.add(ranges);
   }
 
+  flush(): void {
+    this.#reads.flush();
+  }
+
   #send(reads: Read[]): void {
     const gets: Read[] = [];
     const lists: Read[] = [];

@@ -1,6 +1,7 @@
 import type { RedisStore } from "../../../core/redis/store.ts";
 import { type ByteText, onlyKey, type ReadRange, type StoredEntry } from "../../codec/stored.ts";
 import type { Backend, Commit, CommitOutcome, Page, QueueListener } from "../backend.ts";
+import { CallOrder } from "./call_order.ts";
 import { Database } from "./database.ts";
 import { hashOf } from "./layout.ts";
 import { Listener } from "./listener.ts";
@@ -20,6 +21,10 @@ export class RedisBackend implements Backend {
   readonly #writer: Writer;
   readonly #changes: Notices;
   readonly #enqueues: Notices;
+  readonly #order = new CallOrder(() => {
+    this.#writer.flush();
+    this.#reader.flush();
+  });
   /** They take turns, or each would make all the others start over. */
   #plainSums: Promise<unknown> = Promise.resolve();
 
@@ -33,10 +38,12 @@ export class RedisBackend implements Backend {
   }
 
   read(ranges: ReadRange[]): Promise<Page[]> {
+    this.#order.beforeRead(ranges);
     return this.#reader.read(ranges);
   }
 
   commit(commit: Commit): Promise<CommitOutcome> {
+    this.#order.beforeCommit(commit.mutations);
     if (!commit.mutations.some(isPlainSum)) return this.#writer.commit(commit);
     // The caller may reuse its bytes while this waits.
     const copy = structuredClone(commit);

@@ -21,11 +21,12 @@ export class TickBatch<Request, Answer> {
   }
 
   put(waiting: Waiting<Request, Answer>): void {
-    if (this.#waiting.push(waiting) === 1) RESOLVED.then(this.#flush);
+    if (this.#waiting.push(waiting) === 1) RESOLVED.then(this.flush);
   }
 
-  readonly #flush = (): void => {
+  readonly flush = (): void => {
     const batch = this.#waiting;
+    if (batch.length === 0) return;
     this.#waiting = [];
     this.#send(batch);
   };

@@ -49,6 +49,10 @@ export class Writer {
     return this.#writes.add(toSteps(commit));
   }
 
+  flush(): void {
+    this.#writes.flush();
+  }
+
   async #send(writes: Write[]): Promise<void> {
     const { store, layout } = this.#database;
     const declared = new DeclaredKeys(layout, layout.fixedKeys);
