@@ -6,18 +6,24 @@ import * as hazards from "./hazards.ts";
 import { testLive } from "./test_live.ts";
 
 testLive("cluster", async (own) => {
-  const config = [...hazards.EVICTING, ...hazards.PERSISTENT];
-  const cluster = own.use(await startValkeyCluster({ config }));
+  const cluster = own.use(await startValkeyCluster({ config: hazards.PERSISTENT }));
   const resharder = own.use(await Resharder.of(cluster));
   return {
     store: redisFace(own.use(new Valkey.Cluster(cluster.nodes))),
     hazards: {
       ...hazards.fromAnApp(redisFace(cluster.client)),
-      eviction: hazards.eviction(cluster.client),
       "slot migration": hazards.migration(resharder),
       "half-moved slots": hazards.stalledMigration(resharder),
       restarts: hazards.restarts(cluster.servers, 1),
     },
+  };
+});
+
+testLive("cluster that evicts", async (own) => {
+  const cluster = own.use(await startValkeyCluster({ config: hazards.EVICTING }));
+  return {
+    store: redisFace(own.use(new Valkey.Cluster(cluster.nodes))),
+    hazards: { eviction: hazards.eviction(cluster.client) },
   };
 });
 

@@ -19,7 +19,10 @@ import {
   STILL,
 } from "./scene.ts";
 
-/** Room for a trial's data, and little enough to be filled at once. */
+/**
+ * Room for a trial's data, and little enough to be filled at once. Only the eviction hazard gets
+ * such a server: beside others, a burst of buffers can pass the limit and evict what must be there.
+ */
 export const EVICTING = ["maxmemory 24mb", "maxmemory-policy volatile-random"];
 /** Every write reaches the file before its reply, which is enough to outlive a killed process. */
 export const PERSISTENT = ["appendonly yes", "appendfsync no"];

@@ -7,15 +7,19 @@ import { testLive } from "./test_live.ts";
 const FAULTS: UpstashFault[] = [{ status: 503, message: "restarting" }, "lose-reply"];
 
 testLive("Upstash", async (own) => {
-  const upstash = own.use(await startUpstash({ config: EVICTING }));
+  const upstash = own.use(await startUpstash());
   return {
     store: redisFace(upstash.client),
     hazards: {
       ...fromAnApp(redisFace(upstash.client)),
-      eviction: eviction(upstash.client),
       outages: outages(upstash, FAULTS),
     },
   };
+});
+
+testLive("Upstash that evicts", async (own) => {
+  const { client } = own.use(await startUpstash({ config: EVICTING }));
+  return { store: redisFace(client), hazards: { eviction: eviction(client) } };
 });
 
 testLive("Deno KV on Upstash", async (own) => {
