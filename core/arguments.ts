@@ -7,6 +7,10 @@ const ENTRY_FIELDS = ["key", "value", "expireIn", "expiresAt", "versionstamp"];
 /** About 250,000 years. Deno 2.5 panics on an expiry that its dates cannot hold. */
 export const LONGEST_EXPIRY_MS = 8e15;
 
+export function isObject(value: unknown): value is object {
+  return typeof value === "object" && value !== null;
+}
+
 export function isPlainObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null &&
     [Object.prototype, null].includes(Object.getPrototypeOf(value));

@@ -58,7 +58,7 @@ export async function setBlob(
       return await writeOnce(keys, data, { id: newId(), type, ...expiry }, options);
     } catch (error) {
       if (!(error instanceof Overtaken) || isStream(data) || tries === MOST_TRIES) throw error;
-      await pause(backoff(tries), options.signal ?? new AbortController().signal);
+      await pause(backoff(tries), options.signal);
     }
   }
 }

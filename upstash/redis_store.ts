@@ -46,6 +46,7 @@ export function redisStore(ofClient: Transport, { timeout }: RedisStoreOptions):
 
   return {
     keyPrefix: "",
+    isCluster: false,
     isUpstash: true,
     send: (command) => send(command).catch(throwClassified),
     route(command) {

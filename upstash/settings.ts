@@ -1,8 +1,7 @@
+import { LONGEST_TIMER_MS } from "../core/pause.ts";
 import type { UpstashRedisOptions } from "./types.ts";
 import { invalidRequest, UpstashRedisError } from "./upstash_redis_error.ts";
 
-// Timers overflow beyond this, and fire at once.
-const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 const HEADER_WORD = /^[\x21-\x7e]+$/;
 // These decide who we are and how replies are encoded, so only the client sets them.
 const RESERVED_HEADERS = ["authorization", "upstash-encoding", "upstash-response-format"];
@@ -54,7 +53,7 @@ export function toSettings(options: UpstashRedisOptions): Settings {
 }
 
 export function toTimeoutMs(seconds: number): number {
-  return Math.min(seconds * 1000, LONGEST_TIMEOUT_MS);
+  return Math.min(seconds * 1000, LONGEST_TIMER_MS);
 }
 
 export function checkedSyncToken(token: string | undefined): string | undefined {

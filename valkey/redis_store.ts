@@ -1,6 +1,5 @@
 import { classified, type FailureKind } from "../core/failure.ts";
 import { kindOfErrorReply } from "../core/redis/error_reply.ts";
-import { tagFor } from "../core/redis/slot.ts";
 import type { RedisStore, RedisStoreOptions } from "../core/redis/store.ts";
 import type { AnyClient } from "./connection/supervisor.ts";
 import { ConnectionError } from "./errors.ts";
@@ -19,7 +18,7 @@ export function redisStore(client: AnyClient, { timeout }: RedisStoreOptions): R
   const terms = (signal: AbortSignal) => ({ send, signal, patienceMs: (timeout ?? 30) * 1000 });
   return {
     keyPrefix: String(client.options.keyPrefix ?? ""),
-    slotTag: client.isCluster ? tagFor : undefined,
+    isCluster: client.isCluster,
     isUpstash: false,
     isClosed: () => client.status === "end",
     send: (command) => send(command, client),

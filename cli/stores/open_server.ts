@@ -1,4 +1,5 @@
 import { isIP } from "node:net";
+import { LONGEST_TIMER_MS } from "../../core/pause.ts";
 import { kindOfErrorReply } from "../../core/redis/error_reply.ts";
 import { type RedisStore, redisStoreOf } from "../../core/redis/store.ts";
 import type { RedisBulk } from "../../core/redis/types.ts";
@@ -6,8 +7,6 @@ import type { Valkey, ValkeyOptions } from "../../valkey/mod.ts";
 import type { Address } from "./address.ts";
 import { opening, ownToken, requiredToken } from "./opening.ts";
 import type { Access } from "./store.ts";
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** A client of Valkey, a cluster or Upstash. Disposing waits for no reply. */
 export interface Server extends Disposable {

@@ -1,7 +1,8 @@
+import { LONGEST_TIMER_MS } from "../pause.ts";
+
 // Silence is counted in ticks, not by the clock, so that time during which the caller blocked the
 // event loop is not held against the store.
 const TICKS = 10;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Tracks a call's unanswered requests, and gives them up when the store has gone silent. */
 export class PendingRequests {

@@ -25,7 +25,7 @@ export class Endpoint {
   constructor(store: RedisStore, operation: RedisOperation) {
     this.store = store;
     this.operation = operation;
-    this.isSharded = store.slotTag !== undefined;
+    this.isSharded = store.isCluster;
   }
 
   /** An endpoint that has compared clocks. */

@@ -23,8 +23,7 @@ export interface ChannelFeed extends AsyncIterable<{ message: string }>, AsyncDi
 export interface RedisStore {
   /** What the client puts before every key. `send` does not: its keys go as they are. */
   readonly keyPrefix: string;
-  /** A cluster has this: a hash tag that puts another key in the same slot as `key`. */
-  readonly slotTag?: (key: RawArgument) => string;
+  readonly isCluster: boolean;
   /** Upstash bills each command, caps a request and a reply at 10 MB, and has its own Lua. */
   readonly isUpstash: boolean;
   /** Commands sent in one tick travel together, in order. */

@@ -1,7 +1,7 @@
 // The bytes that V8 writes for a value depend on how it happens to be held. An array that was
 // cloned or mapped may be written with every index, and whole numbers as doubles. So a value that
 // came out of a store can be several times too large to go into one.
-import { isPlainObject } from "../../core/arguments.ts";
+import { isObject, isPlainObject } from "../../core/arguments.ts";
 
 /**
  * An equal value, held so that V8 writes it in the fewest bytes. Failing that, `value` itself.
@@ -56,8 +56,4 @@ function emptyLike(object: object): object | undefined {
 function holdsObjects(object: object): boolean {
   return !ArrayBuffer.isView(object) &&
     [...Object.values(object), (object as Error).cause].some(isObject);
-}
-
-function isObject(value: unknown): value is object {
-  return typeof value === "object" && value !== null;
 }

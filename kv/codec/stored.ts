@@ -35,3 +35,7 @@ export interface ReadRange extends KeyRange {
 export function onlyKey(key: ByteText): ReadRange {
   return { start: key, end: `${key}\0`, limit: 1, reverse: false };
 }
+
+export function isOneKey({ start, end }: ReadRange): boolean {
+  return end.length === start.length + 1 && end.endsWith("\0") && end.startsWith(start);
+}

@@ -1,5 +1,5 @@
 // Deno 2.5's `isDeepStrictEqual` overlooks an error's cause, and takes any two CryptoKeys for equal.
-import { isPlainObject } from "../../core/arguments.ts";
+import { isObject, isPlainObject } from "../../core/arguments.ts";
 import { toByteText } from "../codec/byte_text.ts";
 
 type Pair = [unknown, unknown];
@@ -95,8 +95,4 @@ function contentOf(value: object): object {
   }
   // Its content is out of reach, so it equals no other.
   return value instanceof Blob ? [Symbol()] : value;
-}
-
-function isObject(value: unknown): value is object {
-  return typeof value === "object" && value !== null;
 }

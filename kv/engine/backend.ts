@@ -63,10 +63,6 @@ export interface Backend {
   close(): Promise<void>;
 }
 
-export function isOneKey({ start, end }: ReadRange): boolean {
-  return end.length === start.length + 1 && end.endsWith("\0") && end.startsWith(start);
-}
-
 /** What is left of `range` once everything up to `key` has been read. */
 export function rangeAfter(
   range: ReadRange,

@@ -1,6 +1,12 @@
 import type { DatabaseSync, StatementSync } from "node:sqlite";
 import { fromByteText, toByteText } from "../codec/byte_text.ts";
-import type { ByteText, KeyRange, ReadRange, StoredEntry } from "../codec/stored.ts";
+import {
+  type ByteText,
+  isOneKey,
+  type KeyRange,
+  type ReadRange,
+  type StoredEntry,
+} from "../codec/stored.ts";
 import { MAX_READ_ENTRIES } from "../limits.ts";
 
 const SCHEMA_VERSION = 3;
@@ -105,8 +111,8 @@ export class Connection {
   }
 
   #readRows(range: ReadRange, now: number, expired: boolean): StoredEntry[] {
-    const { start, end, reverse } = range;
-    if (start !== "" && end === `${start}\0`) {
+    const { start, reverse } = range;
+    if (start !== "" && isOneKey(range)) {
       const row = this.#prepared(ONE_KEY).get(fromByteText(start), now, Number(expired));
       return row ? [toEntry(start, row)] : [];
     }

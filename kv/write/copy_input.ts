@@ -1,5 +1,6 @@
 // A generator may refill one buffer, object or key array for every entry. `kv.set` reads its
 // arguments at once, but a batch waits, so it must hold copies.
+import { isObject } from "../../core/arguments.ts";
 import type { Source } from "../../core/bulk/types.ts";
 import { compact } from "../codec/compact.ts";
 import { KvU64 } from "../codec/kv_u64.ts";
@@ -42,8 +43,4 @@ function cloneOf(object: object): object | undefined {
   } catch {
     return undefined;
   }
-}
-
-function isObject(value: unknown): value is object {
-  return typeof value === "object" && value !== null;
 }

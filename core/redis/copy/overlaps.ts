@@ -34,7 +34,7 @@ export async function overlaps(from: Endpoint, to: Endpoint): Promise<boolean> {
 /** Waits until the source has all that the destination holds now, if it may be its replica. */
 async function awaitReplication(from: Endpoint, to: Endpoint, refusesWrites: boolean) {
   // A cluster is read on its masters, and Upstash shows no replicas.
-  if ([from, to].some(({ store }) => store.isUpstash || store.slotTag)) return;
+  if ([from, to].some(({ store }) => store.isUpstash || store.isCluster)) return;
   const goal = await replicationOf(to);
   for (let looks = 1; goal; looks++) {
     const source = await replicationOf(from);

@@ -17,7 +17,7 @@ export function keyTarget<J extends Job<string>>(
   send: (jobs: J[]) => Promise<void>,
   canJoin: (job: J) => boolean = () => true,
 ): Target<J> {
-  let isSharded = store.slotTag !== undefined;
+  let isSharded = store.isCluster;
   return {
     limits: { count: 1000, bytes: PART_BYTES, keyBytes: Infinity },
     async send(jobs) {

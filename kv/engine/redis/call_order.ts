@@ -1,5 +1,5 @@
-import type { ByteText, ReadRange } from "../../codec/stored.ts";
-import { isOneKey, type Mutation } from "../backend.ts";
+import { type ByteText, isOneKey, type ReadRange } from "../../codec/stored.ts";
+import type { Mutation } from "../backend.ts";
 
 /**
  * The reads of a tick go together, and so do its commits. Where that would let a call overtake an

@@ -10,7 +10,6 @@ import { MEMORY_INFO, OPEN } from "./lua/open.ts";
 /** Each try waits for the connection as long as the client does; these bound how often it is lost. */
 const MOST_TRIES = 12;
 const LONGEST_TRYING_MS = 30_000;
-const NEVER_ABORTS = new AbortController().signal;
 /** These evict only keys with a TTL, and the database has none. */
 const SAFE_POLICY = /^(noeviction|volatile-)/;
 
@@ -91,7 +90,7 @@ export class Database {
   async #repeat(attempt: Attempt, isCommit = false): Promise<RawReply> {
     const startedAt = Date.now();
     // Only a commit is worth waiting for once the store has closed.
-    const stop = isCommit ? NEVER_ABORTS : this.closed;
+    const stop = isCommit ? undefined : this.closed;
     let mayHaveRun = false;
     for (let tries = 1;; tries++) {
       try {
@@ -100,7 +99,7 @@ export class Database {
         const kind = kindOf(cause);
         mayHaveRun ||= kind === "outcome-unknown";
         const goesOn = (kind === "outcome-unknown" || kind === "moving") &&
-          tries < (stop.aborted ? 2 : MOST_TRIES);
+          tries < (stop?.aborted ? 2 : MOST_TRIES);
         if (goesOn && tries > 1) await pause(backoff(tries), stop);
         // The clock is read after the pause, since a process that slept may have outlived its receipt.
         if (goesOn && Date.now() - startedAt < LONGEST_TRYING_MS) continue;
@@ -144,7 +143,7 @@ export class Database {
   async #checkPolicy(): Promise<boolean> {
     const { store, layout } = this;
     const info = await this.#repeat(() =>
-      store.slotTag ? MEMORY_INFO.run(store, layout.fixedKeys, []) : store.send(["INFO"])
+      store.isCluster ? MEMORY_INFO.run(store, layout.fixedKeys, []) : store.send(["INFO"])
     ).catch((error) => kindOf(error) === "unsupported" ? "" : Promise.reject(error));
     const policy = /^maxmemory_policy:([\w-]+)/m.exec(text(info))?.[1];
     if (!policy || SAFE_POLICY.test(policy)) return policy !== undefined;

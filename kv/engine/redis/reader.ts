@@ -1,7 +1,7 @@
 import { toByteText } from "../../codec/byte_text.ts";
-import type { ReadRange, StoredEntry } from "../../codec/stored.ts";
+import { isOneKey, type ReadRange, type StoredEntry } from "../../codec/stored.ts";
 import { MAX_READ_ENTRIES } from "../../limits.ts";
-import { isOneKey, type Page } from "../backend.ts";
+import type { Page } from "../backend.ts";
 import type { Database } from "./database.ts";
 import { DeclaredKeys, fromRecord, hashOf, splitReply } from "./layout.ts";
 import { GET, LIST } from "./lua/read.ts";

@@ -1,10 +1,10 @@
+import { LONGEST_TIMER_MS } from "../../../core/pause.ts";
 import { text } from "../../../core/redis/bytes.ts";
 import type { Database } from "./database.ts";
 import { SWEEP } from "./lua/sweep.ts";
 
 /** The rest after a sweep that left nothing due. Upstash bills every one. */
 const REST_MS = { valkey: 1000, upstash: 60_000 };
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * Reclaims the space of expired entries, which no read sees anyway. It works beside commits, so that
