@@ -1,9 +1,9 @@
-import { copyKeys } from "./core/redis/copy/copy.ts";
-import { redisStoreOf, storeOptionsOf } from "./core/redis/store.ts";
-import type { RedisBulk, RedisCopyOptions } from "./core/redis/types.ts";
+import { copyKeys } from "./redis/copy/copy.ts";
+import { redisStoreOf, storeOptionsOf } from "./redis/store.ts";
+import type { RedisBulk, RedisCopyOptions } from "./redis/types.ts";
 import type { MultiResult } from "./core/bulk/types.ts";
-import { copy as copyEntries, type KvCopyOptions } from "./kv/copy.ts";
-import { isStore } from "./kv/store/options.ts";
+import { copy as copyEntries, type KvCopyOptions } from "./kv/transfer/copy.ts";
+import { isStore } from "./kv/bulk/options.ts";
 
 /** Copies entries from one Deno KV store to another, local or remote. */
 export function copy(from: Deno.Kv, to: Deno.Kv, options?: KvCopyOptions): Promise<MultiResult>;

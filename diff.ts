@@ -1,9 +1,9 @@
-import { type Backup, isBackup } from "./core/backup/backup_bytes.ts";
+import { type Backup, isBackup } from "./core/export/backup_bytes.ts";
 import type { Difference } from "./core/bulk/types.ts";
-import { diffKeys, type Side } from "./core/redis/diff.ts";
-import { redisStoreOf, storeOptionsOf } from "./core/redis/store.ts";
-import type { RedisBulk, RedisDiffOptions } from "./core/redis/types.ts";
-import { diff as diffEntries, type KvDiffOptions } from "./kv/diff.ts";
+import { diffKeys, type Side } from "./redis/diff.ts";
+import { redisStoreOf, storeOptionsOf } from "./redis/store.ts";
+import type { RedisBulk, RedisDiffOptions } from "./redis/types.ts";
+import { diff as diffEntries, type KvDiffOptions } from "./kv/transfer/diff.ts";
 
 /** Lists the keys in which two Deno KV stores, or one and a backup, differ. */
 export function diff(

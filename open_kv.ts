@@ -1,11 +1,11 @@
-import { openClient } from "./address/open_client.ts";
-import { type Address, parseAddress } from "./address/parse_address.ts";
-import { redisStoreOf } from "./core/redis/store.ts";
-import type { RedisBulk } from "./core/redis/types.ts";
-import { openOnRedis } from "./kv/engine/redis/open.ts";
-import { type OpenKvOptions, settingsOf } from "./kv/engine/settings.ts";
+import { openClient } from "./kv/address/open_client.ts";
+import { type Address, parseAddress } from "./kv/address/parse_address.ts";
+import { redisStoreOf } from "./redis/store.ts";
+import type { RedisBulk } from "./redis/types.ts";
+import { openOnRedis } from "./kv/backends/redis/open.ts";
+import { type OpenKvOptions, settingsOf } from "./kv/database/settings.ts";
 import { openKv as openWithoutClient } from "./kv/open_kv.ts";
-import { isUrl } from "./kv/store/is_url.ts";
+import { isUrl } from "./kv/address/is_url.ts";
 
 /**
  * Opens a `Deno.Kv` on any store, so that `openKv(Deno.env.get("KV_URL"))` serves development, tests

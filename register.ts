@@ -16,13 +16,13 @@
  *
  * @module
  */
-import { KvU64 } from "./kv/codec/kv_u64.ts";
-import { AtomicOperation } from "./kv/engine/atomic_operation.ts";
-import { EngineKv } from "./kv/engine/engine_kv.ts";
-import { ListIterator } from "./kv/engine/list_iterator.ts";
-import { DEFAULT_STORE, type OpenDefault } from "./kv/store/default_store.ts";
-import { isUrl } from "./kv/store/is_url.ts";
-import { KV_IS_OFF } from "./kv/store/options.ts";
+import { KvU64 } from "./kv/database/codec/kv_u64.ts";
+import { AtomicOperation } from "./kv/database/atomic_operation.ts";
+import { EngineKv } from "./kv/database/engine_kv.ts";
+import { ListIterator } from "./kv/database/list_iterator.ts";
+import { DEFAULT_STORE, type OpenDefault } from "./kv/database/default_store.ts";
+import { isUrl } from "./kv/address/is_url.ts";
+import { KV_IS_OFF } from "./kv/bulk/options.ts";
 import { openKv } from "./open_kv.ts";
 
 const openDenos: typeof Deno.openKv = Deno.openKv ??

@@ -2,7 +2,7 @@ import { Redis } from "iovalkey";
 import { startValkey, tempKv } from "@scope/kvkit/fixtures";
 import { exportEntries, importEntries, wipe } from "@scope/kvkit/kv";
 import { UpstashRedis } from "@scope/kvkit/upstash";
-import { readKey, readValue } from "../kv/backup/read_entry.ts";
+import { readKey, readValue } from "../kv/export/read_entry.ts";
 import { rates, report } from "./measure.ts";
 import { serverProcess } from "./server_process.ts";
 import { entries, openRemoteKv } from "./workload.ts";

@@ -1,6 +1,6 @@
 // Keys as the command line prints and reads them. Each spelling reads back as the same key.
-import { readKey } from "../kv/backup/read_entry.ts";
-import { writeKeyPart } from "../kv/backup/write_entry.ts";
+import { readKey } from "../kv/export/read_entry.ts";
+import { writeKeyPart } from "../kv/export/write_entry.ts";
 import { jsonRecords } from "../kv/mod.ts";
 import type { RedisText } from "../upstash/mod.ts";
 import { parseJson } from "./json_input.ts";

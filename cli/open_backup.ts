@@ -1,4 +1,4 @@
-import { JsonInput } from "../core/backup/json_records.ts";
+import { JsonInput } from "../core/export/json_records.ts";
 import type { Backup } from "../kv/mod.ts";
 import { openInput } from "./files.ts";
 

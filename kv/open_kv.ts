@@ -1,14 +1,19 @@
-import { redisStoreOf } from "../core/redis/store.ts";
-import type { RedisBulk } from "../core/redis/types.ts";
-import { openRemote } from "./engine/connect/open_remote.ts";
-import { openOnRedis } from "./engine/redis/open.ts";
-import { DEFAULT_NAME, type OpenKvOptions, type Settings, settingsOf } from "./engine/settings.ts";
-import { namedPath } from "./file/named_path.ts";
-import { openFile } from "./file/open_file.ts";
-import { connectUrl } from "./store/connect.ts";
-import { openRegistered } from "./store/default_store.ts";
-import { isUrl } from "./store/is_url.ts";
-import { requireKv } from "./store/options.ts";
+import { redisStoreOf } from "../redis/store.ts";
+import type { RedisBulk } from "../redis/types.ts";
+import { openRemote } from "./backends/remote/open_remote.ts";
+import { openOnRedis } from "./backends/redis/open.ts";
+import {
+  DEFAULT_NAME,
+  type OpenKvOptions,
+  type Settings,
+  settingsOf,
+} from "./database/settings.ts";
+import { namedPath } from "./backends/file/named_path.ts";
+import { openFile } from "./backends/file/open_file.ts";
+import { connectUrl } from "./address/connect.ts";
+import { openRegistered } from "./database/default_store.ts";
+import { isUrl } from "./address/is_url.ts";
+import { requireKv } from "./bulk/options.ts";
 
 /**
  * Opens a `Deno.Kv`. Given a `Valkey`, a `Valkey.Cluster` or an `UpstashRedis`, it lives on that

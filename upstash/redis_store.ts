@@ -1,13 +1,13 @@
 import { classified, type FailureKind } from "../core/failure.ts";
-import { kindOfErrorReply } from "../core/redis/error_reply.ts";
-import { text, textIfExact } from "../core/redis/bytes.ts";
+import { kindOfErrorReply } from "../redis/error_reply.ts";
+import { text, textIfExact } from "../redis/bytes.ts";
 import type {
   RawArgument,
   RawCommand,
   RawReply,
   RedisStore,
   RedisStoreOptions,
-} from "../core/redis/store.ts";
+} from "../redis/store.ts";
 import { raw } from "./commands/declare/decoders.ts";
 import { sendCommand } from "./commands/declare/method.ts";
 import { followCursor } from "./commands/keys.ts";

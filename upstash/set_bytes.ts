@@ -1,5 +1,5 @@
 import { toBase64 } from "../core/base64.ts";
-import { FROM_BASE64 } from "../core/redis/lua_bytes.ts";
+import { FROM_BASE64 } from "../redis/lua_bytes.ts";
 import { type SetOptions, setWords } from "../core/set_options.ts";
 import { ok, orNull } from "./commands/declare/decoders.ts";
 import { sendCommand, undecodable, unencodable } from "./commands/declare/method.ts";

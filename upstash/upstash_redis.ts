@@ -1,6 +1,6 @@
 import { fromJsonText, toJsonText } from "../core/json_text.ts";
-import { installVerbs } from "../core/redis/verbs/install_verbs.ts";
-import type { RedisBulk } from "../core/redis/types.ts";
+import { installVerbs } from "../redis/verbs/install_verbs.ts";
+import type { RedisBulk } from "../redis/types.ts";
 import { type SetOptions, setWords } from "../core/set_options.ts";
 import { BitmapCommands } from "./commands/bitmaps.ts";
 import { ChannelCommands } from "./commands/channels.ts";

@@ -7,7 +7,7 @@ import {
   type Redis,
   type RedisOptions,
 } from "iovalkey";
-import type { RedisBulk } from "../core/redis/types.ts";
+import type { RedisBulk } from "../redis/types.ts";
 import type { BytesCommands, PipelineMethods } from "./commands/bytes_commands.ts";
 import { CommonMethods } from "./common_methods.ts";
 import { PatchedCluster, startupNodesOf } from "./iovalkey/cluster/patched_cluster.ts";

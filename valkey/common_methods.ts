@@ -1,5 +1,5 @@
 import { fromJsonText, toJsonText } from "../core/json_text.ts";
-import { installVerbs } from "../core/redis/verbs/install_verbs.ts";
+import { installVerbs } from "../redis/verbs/install_verbs.ts";
 import { type SetOptions, setWords } from "../core/set_options.ts";
 import type { Bytes } from "./commands/bytes_commands.ts";
 import { type AnyClient, close, finishPending, supervisorOf } from "./connection/supervisor.ts";

@@ -1,5 +1,5 @@
 import { isIP } from "node:net";
-import { kindOfErrorReply } from "../core/redis/error_reply.ts";
+import { kindOfErrorReply } from "../redis/error_reply.ts";
 import { Valkey, type ValkeyClient } from "./clients.ts";
 import type { ProcessOptions } from "./connection/keep_alive.ts";
 

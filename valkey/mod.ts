@@ -15,12 +15,12 @@
  *
  * @module
  */
-export type { Backup } from "../core/backup/backup_bytes.ts";
-export type { ExportStreamOptions } from "../core/backup/write_backup.ts";
+export type { Backup } from "../core/export/backup_bytes.ts";
+export type { ExportStreamOptions } from "../core/export/write_backup.ts";
 export { BulkError, type BulkTally } from "../core/bulk/bulk_error.ts";
 export type { PrefixCount, PrefixOptions } from "../core/prefix_counter.ts";
 export type { SetEntryOptions, SetEntryResult } from "../core/set_entry.ts";
-export type * from "../core/redis/entries/types.ts";
+export type * from "../redis/entries/types.ts";
 export type {
   KeySelector,
   KeySelectors,
@@ -34,7 +34,7 @@ export type {
   RedisMultiGetOptions,
   RedisMultiSetOptions,
   RedisWriteOptions,
-} from "../core/redis/types.ts";
+} from "../redis/types.ts";
 export type {
   BulkOptions,
   EntryInput,

@@ -1,7 +1,7 @@
 import { classified, type FailureKind } from "../core/failure.ts";
-import { kindOfErrorReply } from "../core/redis/error_reply.ts";
-import { slotOf } from "../core/redis/slot.ts";
-import type { RedisStore, RedisStoreOptions } from "../core/redis/store.ts";
+import { kindOfErrorReply } from "../redis/error_reply.ts";
+import { slotOf } from "../redis/slot.ts";
+import type { RedisStore, RedisStoreOptions } from "../redis/store.ts";
 import { type AnyClient, supervisorOf } from "./connection/supervisor.ts";
 import { ConnectionError } from "./errors.ts";
 import { storeSender } from "./iovalkey/commands/store_command.ts";

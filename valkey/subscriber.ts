@@ -1,5 +1,5 @@
 import type { EventEmitter } from "node:events";
-import type { Subscriber, SubscriberEvents } from "../core/redis/store.ts";
+import type { Subscriber, SubscriberEvents } from "../redis/store.ts";
 import { type AnyClient, close } from "./connection/supervisor.ts";
 import { ownConnection } from "./iterators/own_connection.ts";
 

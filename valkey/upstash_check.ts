@@ -1,6 +1,6 @@
 import { kindOf } from "../core/failure.ts";
-import { text } from "../core/redis/bytes.ts";
-import type { RedisStore } from "../core/redis/store.ts";
+import { text } from "../redis/bytes.ts";
+import type { RedisStore } from "../redis/store.ts";
 import type { AnyClient } from "./connection/supervisor.ts";
 
 const answers = new WeakMap<AnyClient, boolean>();

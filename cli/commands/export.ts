@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import type { MultiResult } from "../../kv/mod.ts";
-import { writeWholeFile } from "../../kv/backup/write_whole_file.ts";
+import { writeWholeFile } from "../../kv/export/write_whole_file.ts";
 import type { CommandDefinition } from "../command.ts";
 import { checkOutput } from "../files.ts";
 import { notEmpty, SELECTION_FLAGS } from "../flags.ts";

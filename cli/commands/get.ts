@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { writeWholeFile } from "../../kv/backup/write_whole_file.ts";
+import { writeWholeFile } from "../../kv/export/write_whole_file.ts";
 import type { CommandDefinition, Session } from "../command.ts";
 import { checkOutput } from "../files.ts";
 import { notEmpty } from "../flags.ts";

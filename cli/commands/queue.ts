@@ -8,7 +8,7 @@ import {
   type QueueMessage,
   retryMessages,
 } from "../../kv/mod.ts";
-import { MESSAGE_STATES } from "../../kv/queue/queue.ts";
+import { MESSAGE_STATES } from "../../kv/database/queue.ts";
 import type { CommandDefinition, Session } from "../command.ts";
 import { type ConfirmFlags, confirmPlan, requireTerminalOrYes } from "../confirm.ts";
 import { CONFIRM_FLAGS, notEmpty, repeatable, wholeNumber } from "../flags.ts";

@@ -1,5 +1,5 @@
 // Queued messages, as `queue` shows them.
-import { writeValue } from "../../kv/backup/write_entry.ts";
+import { writeValue } from "../../kv/export/write_entry.ts";
 import type { MessageCounts, QueueMessage } from "../../kv/mod.ts";
 import { timeUntil } from "./expiry.ts";
 import { inspectOnOneLine, shorten } from "./one_line.ts";

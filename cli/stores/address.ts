@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { type Address, parseAddress as parse } from "../../address/parse_address.ts";
+import { type Address, parseAddress as parse } from "../../kv/address/parse_address.ts";
 import { UsageError } from "../usage_error.ts";
 
 export type { Address };

@@ -1,9 +1,9 @@
 // Opens stores with the command's limits, and with tokens from the environment.
-import * as library from "../../address/open_store.ts";
+import * as library from "../../kv/address/open_store.ts";
 import type { Address } from "./address.ts";
 import type { OpenOptions } from "./store.ts";
 
-export type { OpenServer, OpenStore } from "../../address/open_store.ts";
+export type { OpenServer, OpenStore } from "../../kv/address/open_store.ts";
 
 const TOKEN_VARIABLES: Partial<Record<Address["kind"], string>> = {
   remote: "DENO_KV_ACCESS_TOKEN",

@@ -1,6 +1,6 @@
 import { BulkError } from "../../core/bulk/bulk_error.ts";
-import { getMany } from "../read/get_many.ts";
-import { type KvOperation, type KvOptions, withStore } from "../store/options.ts";
+import { getMany } from "../bulk/read/get_many.ts";
+import { type KvOperation, type KvOptions, withStore } from "../bulk/options.ts";
 import { type BlobKeys, FORMAT, type Head, toHead } from "./layout.ts";
 
 /** One call's way to one blob. */

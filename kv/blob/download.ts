@@ -1,7 +1,7 @@
 import { Operation } from "../../core/bulk/operation.ts";
-import { MAX_READ_RANGES } from "../limits.ts";
-import { getMany } from "../read/get_many.ts";
-import { borrowStore, type KvOptions } from "../store/options.ts";
+import { MAX_READ_RANGES } from "../database/limits.ts";
+import { getMany } from "../bulk/read/get_many.ts";
+import { borrowStore, type KvOptions } from "../bulk/options.ts";
 import { type BlobAccess, currentId, throwCause } from "./access.ts";
 import { type BlobKeys, type Head, PART_BYTES, unseal } from "./layout.ts";
 

@@ -1,7 +1,7 @@
 // How a blob is stored: format 1, which docs/internals/blob-format.md describes.
 import { isPlainObject } from "../../core/arguments.ts";
-import { encodeKey } from "../codec/encode_key.ts";
-import { MAX_KEY_BYTES, MAX_VALUE_BYTES } from "../limits.ts";
+import { encodeKey } from "../database/codec/encode_key.ts";
+import { MAX_KEY_BYTES, MAX_VALUE_BYTES } from "../database/limits.ts";
 
 export const FORMAT = 1;
 const MARKER = "kvkit-blob";

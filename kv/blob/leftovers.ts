@@ -1,10 +1,10 @@
 // Content that is not the blob's: replaced, abandoned, or still being written by someone else.
 import { schedule } from "../../core/bulk/scheduler.ts";
-import { stampsOf } from "../read/get_many.ts";
-import { outerKey } from "../read/read_page.ts";
-import { Committer } from "../write/committer.ts";
-import { commit } from "../write/commit.ts";
-import { toDelete } from "../write/write_job.ts";
+import { stampsOf } from "../bulk/read/get_many.ts";
+import { outerKey } from "../bulk/read/read_page.ts";
+import { Committer } from "../bulk/write/committer.ts";
+import { commit } from "../bulk/write/commit.ts";
+import { toDelete } from "../bulk/write/write_job.ts";
 import { type BlobAccess, currentId } from "./access.ts";
 import { PARTS_IN_ONE_COMMIT } from "./layout.ts";
 

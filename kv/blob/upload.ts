@@ -1,11 +1,11 @@
 import type { Job } from "../../core/bulk/batch.ts";
 import { schedule, type Target } from "../../core/bulk/scheduler.ts";
-import { encodeKey } from "../codec/encode_key.ts";
-import { MAX_COMMIT_BYTES, MAX_MUTATIONS } from "../limits.ts";
-import { listOnce } from "../read/read_page.ts";
-import { brokenLimit } from "../store/errors.ts";
-import { commit } from "../write/commit.ts";
-import { commitFenced } from "../write/fences.ts";
+import { encodeKey } from "../database/codec/encode_key.ts";
+import { MAX_COMMIT_BYTES, MAX_MUTATIONS } from "../database/limits.ts";
+import { listOnce } from "../bulk/read/read_page.ts";
+import { brokenLimit } from "../database/errors.ts";
+import { commit } from "../bulk/write/commit.ts";
+import { commitFenced } from "../bulk/write/fences.ts";
 import type { BlobAccess } from "./access.ts";
 import { FORMAT, type Head, INLINE_BYTES, PARTS_IN_ONE_COMMIT, seal } from "./layout.ts";
 import { discard, ownUploads, storedIds } from "./leftovers.ts";

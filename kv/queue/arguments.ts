@@ -1,9 +1,9 @@
 // Checks the arguments of the queue functions.
 import { checkFields, isPlainObject } from "../../core/arguments.ts";
-import { isStore } from "../store/options.ts";
-import { MESSAGE_STATES, type MessageSelector } from "./queue.ts";
-import type { Workers } from "./workers.ts";
-import { workersOf } from "./workers_of.ts";
+import { isStore } from "../bulk/options.ts";
+import { MESSAGE_STATES, type MessageSelector } from "../database/queue.ts";
+import type { Workers } from "../database/workers.ts";
+import { workersOf } from "../database/workers_of.ts";
 
 /** The option that every queue function takes. */
 export interface QueueOptions {

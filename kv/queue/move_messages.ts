@@ -1,9 +1,9 @@
 import { Operation } from "../../core/bulk/operation.ts";
 import type { BulkOptions, MultiCounts } from "../../core/bulk/types.ts";
 import { unlessAborted } from "../../core/unless_aborted.ts";
-import type { KvOperation } from "../store/options.ts";
-import type { MessageCounts, MovableQueue, StoredMessage } from "./queue.ts";
-import { findWorkers, workersOf } from "./workers_of.ts";
+import type { KvOperation } from "../bulk/options.ts";
+import type { MessageCounts, MovableQueue, StoredMessage } from "../database/queue.ts";
+import { findWorkers, workersOf } from "../database/workers_of.ts";
 
 export interface MoveOptions {
   /** Also deletes the messages of an earlier move that the source no longer has. */

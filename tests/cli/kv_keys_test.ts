@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { getBlob, multiGet, multiSet, setBlob } from "@scope/kvkit/kv";
 import { formatKey, parseKvKey } from "../../cli/keys.ts";
-import { encodeKey } from "../../kv/codec/encode_key.ts";
+import { encodeKey } from "../../kv/database/codec/encode_key.ts";
 import { anyKey, listed, numbered } from "../support/kv.ts";
 import { spawnDeno } from "../support/run_deno.ts";
 import { app, CLI_ARGS, kvkit, kvkitJson, linesOf, linesOfEach, testOnKv } from "./kvkit.ts";

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
 import { multiDelete, multiSet, scan, wipe } from "@scope/kvkit/kv";
-import { encodeKey } from "../../kv/codec/encode_key.ts";
+import { encodeKey } from "../../kv/database/codec/encode_key.ts";
 import { anyKey, keyPart, listed, testOnBoth } from "../support/kv.ts";
 
 type Entry = [Deno.KvKey, unknown];

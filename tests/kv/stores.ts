@@ -1,5 +1,5 @@
 import { startRemoteKv, startValkey, tempKv } from "@scope/kvkit/fixtures";
-import { open } from "./engine/redis/clients.ts";
+import { open } from "./backends/redis/clients.ts";
 
 export interface Store {
   kv: Deno.Kv;

@@ -6,19 +6,18 @@ const CLIENTS = ["kv", "upstash", "valkey"];
 const ALLOWED: Record<string, string[]> = {
   core: [],
   "deno.json": [],
-  kv: ["core"],
-  upstash: ["core"],
-  valkey: ["core", "iovalkey", "@iovalkey/commands"],
-  "copy.ts": ["core", "kv"],
-  "diff.ts": ["core", "kv"],
-  address: [...CLIENTS, "core"],
-  "open_kv.ts": ["address", "core", "kv"],
+  redis: ["core"],
+  kv: ["core", "redis", "upstash", "valkey"],
+  upstash: ["core", "redis"],
+  valkey: ["core", "redis", "iovalkey", "@iovalkey/commands"],
+  "copy.ts": ["core", "redis", "kv"],
+  "diff.ts": ["core", "redis", "kv"],
+  "open_kv.ts": ["core", "redis", "kv"],
   "register.ts": ["kv", "open_kv.ts"],
   "mod.ts": [...CLIENTS, "open_kv.ts", "copy.ts", "diff.ts"],
-  fixtures: [...CLIENTS, "core", "iovalkey"],
+  fixtures: [...CLIENTS, "core", "redis", "iovalkey"],
   cli: [
     ...CLIENTS,
-    "address",
     "core",
     "copy.ts",
     "diff.ts",
@@ -76,8 +75,8 @@ Deno.test("imports point one way, and reach no test or benchmark dependency", ()
   for (const [file, targets] of imports) {
     const part = partOf(file);
     for (const target of targets.map(partOf)) {
-      // /upstash, and so core/, stays on Web APIs.
-      const builtIn = target.startsWith("node:") && part !== "upstash" && part !== "core";
+      // /upstash, and so core/ and redis/, stays on Web APIs.
+      const builtIn = target.startsWith("node:") && !["upstash", "redis", "core"].includes(part);
       assert(
         builtIn || target === part || ALLOWED[part].includes(target),
         `${file} imports ${target}`,
@@ -107,17 +106,17 @@ Deno.test("the command line uses the public entry points, and few modules behind
     // The root's copy and diff are public, but its mod.ts would load iovalkey for every command.
     .filter((path) => !/^(cli\/.*|\w+\/mod\.ts|deno\.json|copy\.ts|diff\.ts)$/.test(path));
   assert.deepEqual([...new Set(internal)].sort(), [
-    "address/open_store.ts",
-    "address/parse_address.ts",
-    "core/backup/json_records.ts",
     "core/exact_json.ts",
+    "core/export/json_records.ts",
     "core/unless_aborted.ts",
-    "kv/backup/read_entry.ts",
-    "kv/backup/restorer.ts",
-    "kv/backup/write_entry.ts",
-    "kv/backup/write_whole_file.ts",
+    "kv/address/open_store.ts",
+    "kv/address/parse_address.ts",
+    "kv/database/queue.ts",
+    "kv/export/read_entry.ts",
+    "kv/export/write_entry.ts",
+    "kv/export/write_whole_file.ts",
     "kv/queue/move_messages.ts",
-    "kv/queue/queue.ts",
+    "kv/transfer/restorer.ts",
   ]);
 });
 

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import type { TempKv } from "@scope/kvkit/fixtures";
 import { exportEntries, multiGet } from "@scope/kvkit/kv";
-import { fromByteText } from "../../kv/codec/byte_text.ts";
-import { encodeKey } from "../../kv/codec/encode_key.ts";
+import { fromByteText } from "../../kv/database/codec/byte_text.ts";
+import { encodeKey } from "../../kv/database/codec/encode_key.ts";
 
 export const ALL = { prefix: [] };
 export const HOUR = 3_600_000;

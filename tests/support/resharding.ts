@@ -10,7 +10,7 @@ const SLOTS = 16384;
 const CHANNEL = "resharding";
 const MIGRATE_TIMEOUT_MS = 60_000;
 
-export { slotOf } from "../../core/redis/slot.ts";
+export { slotOf } from "../../redis/slot.ts";
 
 /** One node, with a direct client that follows no redirection. */
 export interface ClusterNode {

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
 import { kindOf } from "../../core/failure.ts";
-import { text } from "../../core/redis/bytes.ts";
-import { type RawCommand, redisStoreOf } from "../../core/redis/store.ts";
+import { text } from "../../redis/bytes.ts";
+import { type RawCommand, redisStoreOf } from "../../redis/store.ts";
 import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
 import { startValkeyCluster } from "../../fixtures/valkey/start_valkey_cluster.ts";
 import { Valkey } from "../../valkey/mod.ts";

@@ -1,4 +1,4 @@
-import type { Subscriber, SubscriberEvents } from "../../core/redis/store.ts";
+import type { Subscriber, SubscriberEvents } from "../../redis/store.ts";
 import type { Transport } from "../http/transport.ts";
 import { openEventStream } from "./event_stream.ts";
 

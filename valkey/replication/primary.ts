@@ -1,8 +1,8 @@
 import type { Cluster, Redis } from "iovalkey";
 import { kindOf } from "../../core/failure.ts";
-import { text } from "../../core/redis/bytes.ts";
-import type { Confirm, Primary } from "../../core/redis/replication.ts";
-import type { RawCommand } from "../../core/redis/store.ts";
+import { text } from "../../redis/bytes.ts";
+import type { Confirm, Primary } from "../../redis/replication.ts";
+import type { RawCommand } from "../../redis/store.ts";
 import { type AnyClient, supervisorOf } from "../connection/supervisor.ts";
 import type { ClusterSupervisor } from "../iovalkey/cluster/cluster_supervisor.ts";
 import type { StoreSender } from "../iovalkey/commands/store_command.ts";

@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import type { Redis } from "iovalkey";
 import { kindOf } from "../../core/failure.ts";
-import type { RawCommand } from "../../core/redis/store.ts";
+import type { RawCommand } from "../../redis/store.ts";
 import { supervisorOf } from "../connection/supervisor.ts";
 import type { StoreSender } from "../iovalkey/commands/store_command.ts";
 import { namedServerOf } from "../iovalkey/server/ask_sentinels.ts";

@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import type { Cluster } from "iovalkey";
-import type { RawArgument } from "../../core/redis/store.ts";
+import type { RawArgument } from "../../redis/store.ts";
 import { type AnyClient, supervisorOf } from "../connection/supervisor.ts";
 import type { ClusterSupervisor } from "../iovalkey/cluster/cluster_supervisor.ts";
 import type { StoreSender } from "../iovalkey/commands/store_command.ts";

@@ -1,6 +1,6 @@
 import type { Buffer } from "node:buffer";
-import { globMatcher } from "../../core/redis/select/glob.ts";
-import { slotOf } from "../../core/redis/slot.ts";
+import { globMatcher } from "../../redis/select/glob.ts";
+import { slotOf } from "../../redis/slot.ts";
 import type { Node } from "./node.ts";
 import { heldThroughout, type NodeView, viewOf } from "./node_view.ts";
 import { type ScanFilter, scanNode } from "./scan_node.ts";

@@ -1,5 +1,5 @@
 // A value or a blob, as `list` and `get` show it.
-import { writeValue } from "../../../kv/backup/write_entry.ts";
+import { writeValue } from "../../../kv/export/write_entry.ts";
 import type { ValueEntry, ValueOrBlob } from "../../../kv/mod.ts";
 import type { OutputKind } from "../../json_input.ts";
 import { formatKey, keyJson } from "../../keys.ts";

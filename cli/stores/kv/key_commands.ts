@@ -1,5 +1,5 @@
 // get, set and delete on Deno KV.
-import { readValue } from "../../../kv/backup/read_entry.ts";
+import { readValue } from "../../../kv/export/read_entry.ts";
 import { deleteEntry, getBlob, getEntry, setBlob, setEntry } from "../../../kv/mod.ts";
 import type { SetEntryResult } from "../../../kv/mod.ts";
 import { isOutputOfGet, notJson, parseJson } from "../../json_input.ts";

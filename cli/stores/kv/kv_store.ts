@@ -1,4 +1,4 @@
-import { importInto } from "../../../kv/backup/restorer.ts";
+import { importInto } from "../../../kv/transfer/restorer.ts";
 import * as bulk from "../../../kv/mod.ts";
 import type { Backup, Difference, MultiResult, PrefixOptions } from "../../../kv/mod.ts";
 import { messagesLeftIn } from "../../../kv/queue/move_messages.ts";

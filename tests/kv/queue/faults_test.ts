@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { countMessages, openKv, processQueue, stopListening, Valkey } from "@scope/kvkit";
 import { startUpstash, startValkey } from "@scope/kvkit/fixtures";
-import { FAILED } from "../../../kv/engine/redis/queue/message.ts";
-import { timing } from "../../../kv/engine/redis/timing.ts";
+import { FAILED } from "../../../kv/backends/redis/queue/message.ts";
+import { timing } from "../../../kv/backends/redis/timing.ts";
 import { until } from "../../support/valkey.ts";
 import { counts, enqueueAll, messagesOf, range, untilCounts } from "./stores.ts";
 

@@ -2,7 +2,7 @@
 import { writeSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openKv, stopListening, Valkey } from "@scope/kvkit";
-import { timing } from "../../../kv/engine/redis/timing.ts";
+import { timing } from "../../../kv/backends/redis/timing.ts";
 
 const [port, lease] = Deno.args.map(Number);
 timing.lease = lease;

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { kindOf } from "../../../core/failure.ts";
-import { type RawCommand, redisStoreOf } from "../../../core/redis/store.ts";
+import { type RawCommand, redisStoreOf } from "../../../redis/store.ts";
 import { startUpstash } from "../../../fixtures/upstash/start_upstash.ts";
 import { eventually, failure, recordedClient, serveReplies } from "../../support/upstash.ts";
 

@@ -1,5 +1,5 @@
 // iovalkey's hasher gives the wrong slot for a key in which an empty {} comes before another }.
-import { slotOf, tagFor } from "../../../core/redis/slot.ts";
+import { slotOf, tagFor } from "../../../redis/slot.ts";
 import type { Sendable } from "../../commands/sendable.ts";
 import type { RoutedCommand } from "../internals.ts";
 

@@ -2,7 +2,7 @@ import type { Buffer } from "node:buffer";
 import { Command, type Redis, ReplyError } from "iovalkey";
 import { backoff } from "../../../core/backoff.ts";
 import { pause } from "../../../core/pause.ts";
-import { slotOf } from "../../../core/redis/slot.ts";
+import { slotOf } from "../../../redis/slot.ts";
 import type { Sendable } from "../../commands/sendable.ts";
 import { type Supervisor, supervisorOf } from "../../connection/supervisor.ts";
 import { ConnectionError, NodeLostError } from "../../errors.ts";

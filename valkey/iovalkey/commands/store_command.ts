@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { exists, getKeyIndexes } from "@iovalkey/commands";
-import { slotOf } from "../../../core/redis/slot.ts";
-import type { RawArgument, RawCommand, RawReply } from "../../../core/redis/store.ts";
+import { slotOf } from "../../../redis/slot.ts";
+import type { RawArgument, RawCommand, RawReply } from "../../../redis/store.ts";
 import type { Sendable } from "../../commands/sendable.ts";
 import { type AnyClient, supervisorOf } from "../../connection/supervisor.ts";
 

@@ -1,0 +1,161 @@
+import { chunk } from "../../../../core/chunk.ts";
+import { text } from "../../../../redis/bytes.ts";
+import type { Script } from "../../../../redis/script.ts";
+import type { RawReply } from "../../../../redis/store.ts";
+import { Encoding } from "../../../database/codec/stored.ts";
+import type { MessageState } from "../../../database/queue.ts";
+import { clockAhead } from "../clock_ahead.ts";
+import type { Database } from "../database.ts";
+import { LIST, MOST_PER_SCRIPT, REMOVE, TRIM, UPDATE, WAKE } from "../lua/queue.ts";
+import { NEVER } from "../lua/shared.ts";
+import { FAILED, fromMessageRecord, type MessageRecord, UNWRITTEN } from "./message.ts";
+import { TickBatch } from "../../../database/tick_batch.ts";
+import type { Writer } from "../write/writer.ts";
+
+/** Failed messages are kept for this long, and only this many of the latest. */
+export const FAILED_KEPT = { ms: 30 * 24 * 3600 * 1000, count: 10_000 };
+
+/** A message, with its status as the server last had it. */
+export interface MessageRef {
+  id: string;
+  status: string;
+}
+
+export interface Row extends MessageRef {
+  score: number;
+  state: MessageState;
+  /** Only if it was asked for. */
+  record: string;
+}
+
+export interface RowPage {
+  rows: Row[];
+  /** How many milliseconds the server's clock is ahead of ours, or behind if negative. */
+  clockAhead: number;
+}
+
+/** Scores from the first to the second, as the LIST script takes them. */
+export type ScoreRange = [start: string, highest: string];
+
+/** The reads and writes of single messages. The writes of one tick share a script call. */
+export class MessageStore {
+  readonly #database: Database;
+  readonly #writer: Writer;
+  readonly #removals = this.#batched(REMOVE);
+  readonly #updates = this.#batched(UPDATE);
+
+  /** Tells the listeners of all processes that a message is due sooner than they thought. */
+  readonly wakeListeners: () => Promise<unknown> = oncePerTick(() => {
+    const { store, layout } = this.#database;
+    const published = this.#database.track(store.send(["PUBLISH", layout.queueChannel, "1"]));
+    return Promise.allSettled([published, this.run(WAKE, [])]);
+  });
+
+  /** Keeps the failed messages within their bounds. */
+  readonly trim: () => Promise<unknown> = oncePerTick(async () => {
+    const bounds = [`${FAILED_KEPT.ms}`, `${FAILED_KEPT.count}`];
+    while (Number(await this.run(TRIM, bounds)) === MOST_PER_SCRIPT);
+  });
+
+  constructor(database: Database, writer: Writer) {
+    this.#database = database;
+    this.#writer = writer;
+  }
+
+  /** Runs one of the queue's scripts. */
+  run(script: Script, words: string[]): Promise<RawReply> {
+    const { store, layout } = this.#database;
+    return this.#database.run(() => script.run(store, layout.fixedKeys, words));
+  }
+
+  async remove(id: string): Promise<void> {
+    await this.#removals.add([id]);
+  }
+
+  /**
+   * Sets its status, and its score to the server's time plus `offset`. False if someone else has
+   * changed its status.
+   */
+  async update({ id, status }: MessageRef, newStatus: string, offset: number): Promise<boolean> {
+    return Number(await this.#updates.add([id, status, newStatus, `${Math.ceil(offset)}`])) === 1;
+  }
+
+  /** Sends this tick's writes now, ahead of what the caller sends next. */
+  flush(): void {
+    this.#removals.flush();
+    this.#updates.flush();
+  }
+
+  /** The messages in a range, each at most once for every score that it has meanwhile. */
+  async *scan([start, highest]: ScoreRange, withRecords: boolean): AsyncGenerator<RowPage> {
+    let cursor = [start, ""];
+    let latest: Row | undefined;
+    while (true) {
+      const askedAt = Date.now();
+      const reply = await this.run(LIST, [...cursor, highest, withRecords ? "records" : ""]);
+      const [now, ...words] = (reply as RawReply[]).map(text);
+      if (words.length === 0) return;
+      // The range ends where it did at first, or a busy queue would never be listed to its end.
+      if (highest.startsWith("+")) highest = `${Number(now) + Number(highest)}`;
+      const rows: Row[] = [];
+      for (let at = 0; at < words.length; at += 5) {
+        const [id, score, state, status, record] = words.slice(at, at + 5);
+        const row = { id, score: Number(score), state: state as MessageState, status, record };
+        // When the cursor's message has gone, the page starts at the first one with its score.
+        if (!latest || row.score > latest.score || id > latest.id) rows.push(latest = row);
+      }
+      cursor = [`${Number(words.at(-4))}`, words.at(-5)!];
+      yield { rows, clockAhead: clockAhead(Number(now), askedAt) };
+    }
+  }
+
+  /** Writes a failed message to its `keysIfUndelivered`, and notes that this is done. */
+  async writeUndelivered(message: MessageRef, record: MessageRecord): Promise<void> {
+    const value = { encoding: Encoding.v8, data: record.payload };
+    // One commit for each key, since together they could pass the size of a commit.
+    await Promise.all(
+      record.keysIfUndelivered.map((key) =>
+        this.#writer.commit({ checks: [], mutations: [{ type: "set", key, value }], enqueues: [] })
+      ),
+    );
+    await this.update(message, message.status, FAILED);
+  }
+
+  /**
+   * Trims, and writes the `keysIfUndelivered` that have been waiting for `age` milliseconds. False
+   * if it left younger ones.
+   */
+  async tidy(age: number): Promise<boolean> {
+    const { store, layout } = this.#database;
+    const isNoneBelow = async (score: number) => {
+      const count = () => store.send(["ZCOUNT", layout.queueKey, `${UNWRITTEN}`, `(${score}`]);
+      return Number(await this.#database.run(count)) === 0;
+    };
+    if (await isNoneBelow(NEVER)) return true;
+    for await (
+      const { rows } of this.scan([`${UNWRITTEN}`, `+${UNWRITTEN - Math.ceil(age)}`], true)
+    ) {
+      await Promise.all(
+        rows.map((row) => this.writeUndelivered(row, fromMessageRecord(row.record))),
+      );
+    }
+    await this.trim();
+    return await isNoneBelow(FAILED);
+  }
+
+  #batched(script: Script): TickBatch<string[], RawReply> {
+    return new TickBatch((batch) => {
+      for (const run of chunk(batch, MOST_PER_SCRIPT)) {
+        this.run(script, run.flatMap(({ request }) => request)).then(
+          (reply) => run.forEach(({ resolve }, index) => resolve((reply as RawReply[])[index])),
+          (error) => run.forEach(({ reject }) => reject(error)),
+        );
+      }
+    });
+  }
+}
+
+function oncePerTick(work: () => Promise<unknown>): () => Promise<unknown> {
+  let next: Promise<unknown> | undefined;
+  return () => next ??= Promise.resolve().then(() => (next = undefined, work()));
+}

@@ -1,0 +1,57 @@
+import { kindOf } from "../../../../core/failure.ts";
+import { MemoryBudget } from "../../../../redis/read/memory_budget.ts";
+import { KvStoreError } from "../../../database/kv_store_error.ts";
+import type { Database } from "../database.ts";
+
+/** On one connection, every other call waits behind the replies that are in flight. */
+const IN_FLIGHT_BYTES = { scripts: 16_000_000, plain: 4_000_000 };
+/**
+ * On Upstash each read counts at its largest possible size, so this is high enough not to hold back
+ * small ones.
+ */
+const UPSTASH_IN_FLIGHT_BYTES = 128_000_000;
+
+/** Bounds the bytes of the replies that are in flight. */
+export class ReadBudget extends MemoryBudget {
+  #fault?: { error: unknown };
+
+  get isIdle(): boolean {
+    return this.hasRoom(Infinity);
+  }
+
+  /**
+   * In an outage, waiting reads fail together with the first, so that they do not time out one by
+   * one.
+   */
+  override holding<Result>(bytes: number, read: () => Promise<Result>): Promise<Result> {
+    const known = this.#fault;
+    return super.holding(bytes, () => {
+      if (this.#fault !== known) throw this.#fault!.error;
+      return read().catch((error) => {
+        if (kindOf(error) === "fault" && !(error instanceof KvStoreError)) this.#fault = { error };
+        throw error;
+      });
+    });
+  }
+}
+
+/** Each kind of read has its own, so that no get waits for pages, and no small value for large ones. */
+export type ReadBudgets = Record<"gets" | "pages" | "largeGets" | "largePages", ReadBudget>;
+
+const shared = new WeakMap<object, ReadBudgets>();
+
+/** A client's databases share them, except on a cluster, where a dead node must hold up no other. */
+export function readBudgetsOf(database: Database): ReadBudgets {
+  const { client, isCluster, isUpstash } = database.store;
+  const owner = isCluster ? database : client;
+  if (!shared.has(owner)) {
+    const scripts = isUpstash ? UPSTASH_IN_FLIGHT_BYTES : IN_FLIGHT_BYTES.scripts;
+    shared.set(owner, {
+      gets: new ReadBudget(scripts),
+      pages: new ReadBudget(scripts),
+      largeGets: new ReadBudget(IN_FLIGHT_BYTES.plain),
+      largePages: new ReadBudget(IN_FLIGHT_BYTES.plain),
+    });
+  }
+  return shared.get(owner)!;
+}

@@ -1,0 +1,127 @@
+import { text } from "../../../../redis/bytes.ts";
+import type { ByteText, KeyRange, ReadRange, StoredEntry } from "../../../database/codec/stored.ts";
+import { MAX_READ_ENTRIES } from "../../../database/limits.ts";
+import type { Capabilities, Snapshot, StoreReader } from "../../../database/reader.ts";
+import { rangeAfter, readInFull } from "../../../database/backend.ts";
+import { closedError } from "../../../database/closed_error.ts";
+import { clockAhead } from "../clock_ahead.ts";
+import { MARK } from "../layout.ts";
+import { CLOCK, COUNT, LIST_KEYS } from "../lua/read.ts";
+import { rangeWords } from "./read_script.ts";
+import type { RedisBackend } from "../redis_backend.ts";
+import { RedisSnapshot } from "../snapshot/snapshot.ts";
+
+const COMPARE_CLOCKS_MS = 60_000;
+/** Each snapshot costs about 25 billed commands. */
+const UPSTASH_POLL_MS = 15_000;
+
+const CAPABILITIES: Capabilities = {
+  rawValues: true,
+  showsExpiry: true,
+  commitsOnce: true,
+  parallelReads: true,
+  // As many of the largest values as fit in a reply of any server.
+  keysPerRead: 100,
+};
+
+/** What kvkit's own functions learn from a database on Redis. */
+export class RedisStoreReader implements StoreReader {
+  readonly capabilities = CAPABILITIES;
+  readonly pollMs?: number;
+  readonly #backend: RedisBackend;
+  #clock?: { ahead: Promise<number>; staleAt: number };
+
+  constructor(backend: RedisBackend) {
+    this.#backend = backend;
+    if (backend.database.store.isUpstash) this.pollMs = UPSTASH_POLL_MS;
+  }
+
+  async read(ranges: ReadRange[]): Promise<StoredEntry[][]> {
+    this.#checkOpen();
+    // Apart, since one snapshot of them all could pass the size of a reply.
+    const pages = await Promise.all(ranges.map((range) => readInFull(this.#backend, [range])));
+    return await this.#byOwnClock(pages.flat());
+  }
+
+  async keys(range: ReadRange): Promise<ByteText[]> {
+    const keys: ByteText[] = [];
+    for (let rest = range;;) {
+      const [last, ...found] = await this.#ask(LIST_KEYS, rangeWords(rest));
+      if (keys.push(...found) >= range.limit || !last) return keys.slice(0, range.limit);
+      rest = rangeAfter(range, last, MAX_READ_ENTRIES);
+    }
+  }
+
+  async count({ start, end }: KeyRange): Promise<number> {
+    const [total, ...expired] = await this.#ask(COUNT, [
+      `[${start}`,
+      `(${end}`,
+      `${MAX_READ_ENTRIES}`,
+    ]);
+    if (expired.length < MAX_READ_ENTRIES) {
+      return Number(total) - expired.filter((key) => key >= start && key < end).length;
+    }
+    // Too many entries have expired to name them all.
+    let count = 0;
+    for (let rest = { start, end, limit: MAX_READ_ENTRIES, reverse: false };;) {
+      const [last, ...found] = await this.#ask(LIST_KEYS, rangeWords(rest));
+      count += found.length;
+      if (!last) return count;
+      rest = rangeAfter(rest, last);
+    }
+  }
+
+  possibleRollbacks(): number | undefined {
+    const { settings, store } = this.#backend.database;
+    return settings.durability === "none" ? store.disconnects?.() : undefined;
+  }
+
+  async snapshot(): Promise<Snapshot> {
+    this.#checkOpen();
+    const snapshot = await RedisSnapshot.open(this.#backend);
+    return {
+      capabilities: this.capabilities,
+      read: async (ranges) => {
+        this.#checkOpen();
+        return await this.#byOwnClock(await snapshot.read(ranges));
+      },
+      verify: () => snapshot.verify(),
+      changedKeys: snapshot.tracksChanges ? () => snapshot.changedKeys() : undefined,
+      [Symbol.asyncDispose]: () => snapshot[Symbol.asyncDispose](),
+    };
+  }
+
+  /** Callers work out the time that is left from this process's clock. */
+  async #byOwnClock(pages: StoredEntry[][]): Promise<StoredEntry[][]> {
+    let ahead: number | undefined;
+    for (const entries of pages) {
+      for (const entry of entries) {
+        if (entry.expiresAt !== undefined) entry.expiresAt -= ahead ??= await this.#clockAhead();
+      }
+    }
+    return pages;
+  }
+
+  /** How many milliseconds the server's clock is ahead of ours, or behind if negative. */
+  #clockAhead(): Promise<number> {
+    if (this.#clock && performance.now() < this.#clock.staleAt) return this.#clock.ahead;
+    const askedAt = Date.now();
+    const ahead = this.#ask(CLOCK, []).then(([time]) => clockAhead(Number(time), askedAt));
+    ahead.catch(() => this.#clock = undefined);
+    this.#clock = { ahead, staleAt: performance.now() + COMPARE_CLOCKS_MS };
+    return ahead;
+  }
+
+  async #ask(script: typeof COUNT, words: string[]): Promise<string[]> {
+    this.#checkOpen();
+    const { database } = this.#backend;
+    const reply = await database.run(() =>
+      script.run(database.store, database.layout.fixedKeys, words)
+    );
+    return text(reply).split(MARK);
+  }
+
+  #checkOpen(): void {
+    if (this.#backend.database.closed.aborted) throw closedError();
+  }
+}

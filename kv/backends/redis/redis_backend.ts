@@ -1,0 +1,103 @@
+import type { RedisStore } from "../../../redis/store.ts";
+import {
+  type ByteText,
+  onlyKey,
+  type ReadRange,
+  type StoredEntry,
+} from "../../database/codec/stored.ts";
+import type { Backend, Commit, CommitOutcome, Page } from "../../database/backend.ts";
+import type { Settings } from "../../database/settings.ts";
+import { CallOrder } from "./call_order.ts";
+import { Database } from "./database.ts";
+import { hashOf } from "./layout.ts";
+import { Notices } from "./watch/notices.ts";
+import { commitPlainSums, isPlainSum } from "./write/plain_sums.ts";
+import { BatchReader } from "./read/reader.ts";
+import { RedisQueue } from "./queue/redis_queue.ts";
+import { Sweeper } from "./write/sweeper.ts";
+import { Writer } from "./write/writer.ts";
+
+/** A watched entry that is about to expire is asked about no more often than this. */
+const SOONEST_EXPIRY_CHECK_MS = 50;
+
+/** A Deno KV database on Valkey, a cluster or Upstash. */
+export class RedisBackend implements Backend {
+  readonly database: Database;
+  readonly queue: RedisQueue;
+  readonly #reader: BatchReader;
+  readonly #writer: Writer;
+  readonly #notices: Notices;
+  readonly #order = new CallOrder((moreFollows) => {
+    this.#writer.flush();
+    this.#reader.flush(moreFollows);
+  });
+  /** They take turns, or each would make all the others start over. */
+  #plainSums: Promise<unknown> = Promise.resolve();
+
+  /** Sends nothing. Use it once `database.open()` has resolved. */
+  constructor(store: RedisStore, settings: Settings) {
+    const database = this.database = new Database(store, settings);
+    this.#reader = new BatchReader(database);
+    this.#writer = new Writer(database, new Sweeper(database));
+    this.#notices = new Notices(database);
+    this.queue = new RedisQueue(database, this.#writer, this.#notices);
+  }
+
+  read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<Page[]> {
+    return this.#read(ranges, consistency).then(this.database.unlessRolledBack);
+  }
+
+  commit(commit: Commit): Promise<CommitOutcome> {
+    this.#order.beforeCommit(commit.mutations);
+    if (!commit.mutations.some(isPlainSum)) return this.#writer.commit(commit);
+    // The caller may reuse its bytes while this waits.
+    const copy = structuredClone(commit);
+    const outcome = this.#plainSums.then(() => commitPlainSums(this.#reader, this.#writer, copy));
+    this.#plainSums = this.database.track(outcome);
+    return outcome;
+  }
+
+  async *watch(
+    keys: ByteText[],
+    cancelled: AbortSignal,
+  ): AsyncGenerator<(StoredEntry | undefined)[], void> {
+    await using alarm = this.#notices.forKeys(keys.map(hashOf));
+    const ring = () => alarm.ring();
+    const hasEnded = () => cancelled.aborted || this.database.closed.aborted;
+    cancelled.addEventListener("abort", ring);
+    try {
+      let lastStamps: string | undefined;
+      while (!hasEnded()) {
+        const pages = await this.database.despiteOutage(this.#read(keys.map(onlyKey)));
+        if (hasEnded()) return;
+        const entries = pages?.map((page) => page.entries[0]);
+        const stamps = entries?.map((entry) => entry?.versionstamp).join();
+        if (entries && stamps !== lastStamps) {
+          lastStamps = stamps;
+          yield entries;
+        }
+        const waitMs = entries
+          ? untilFirstExpiry(entries, this.#reader.serverTime)
+          : this.#notices.pollMs;
+        if (await alarm.wait(waitMs) === "named") lastStamps = undefined;
+      }
+    } finally {
+      cancelled.removeEventListener("abort", ring);
+    }
+  }
+
+  close(): Promise<void> {
+    return this.database.close();
+  }
+
+  /** A watch goes on after a rollback, and leaves it to a call to report that. */
+  #read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<Page[]> {
+    this.#order.beforeRead(ranges);
+    return this.#reader.read(ranges, consistency);
+  }
+}
+
+function untilFirstExpiry(entries: (StoredEntry | undefined)[], now: number): number {
+  const first = Math.min(...entries.map((entry) => entry?.expiresAt ?? Infinity));
+  return Math.max(SOONEST_EXPIRY_CHECK_MS, first - now + 1);
+}

@@ -1,0 +1,196 @@
+import { chunk } from "../../../../core/chunk.ts";
+import { type FailureKind, kindOf } from "../../../../core/failure.ts";
+import { text } from "../../../../redis/bytes.ts";
+import type { Script } from "../../../../redis/script.ts";
+import type { RawReply } from "../../../../redis/store.ts";
+import { unrefTimer } from "../../../../core/unref_timer.ts";
+import {
+  type ByteText,
+  isOneKey,
+  onlyKey,
+  type ReadRange,
+  type StoredEntry,
+} from "../../../database/codec/stored.ts";
+import { MAX_READ_ENTRIES, MAX_READ_RANGES } from "../../../database/limits.ts";
+import { rangeAfter } from "../../../database/backend.ts";
+import { KvStoreError } from "../../../database/kv_store_error.ts";
+import { fromRecord, MARK, splitReply } from "../layout.ts";
+import * as lua from "../lua/snapshot.ts";
+import { rangeWords } from "../read/read_script.ts";
+import type { RedisBackend } from "../redis_backend.ts";
+import { snapshotKeys } from "./snapshot_keys.ts";
+
+/** How long the snapshot of a reader that was killed stays on the server. */
+const LEASE_MS = 30_000;
+/**
+ * Entries that expire this soon are no part of the fingerprint. Only on Upstash can a delete leave
+ * the version as it was, so elsewhere a read of any length outlasts their expiry.
+ */
+const HORIZON_MS = { upstash: 600_000, valkey: 1e15 };
+const REPLY_BYTES = 500_000;
+const MAY_NOT_WRITE: FailureKind[] = [
+  "full",
+  "too-large",
+  "writes-stopped",
+  "unsupported",
+  "refused",
+];
+
+/**
+ * One state of a database on a server. A record that is no newer than the snapshot is read from the
+ * live data, and only newer or missing ones from the saved records. An entry that expires meanwhile
+ * is gone.
+ */
+export class RedisSnapshot implements AsyncDisposable {
+  readonly #backend: RedisBackend;
+  #id = "";
+  /** The horizon and the fingerprint. See lua/snapshot.ts. */
+  #state: string[] = [];
+  /** Versionstamps from this one on are newer than the snapshot. */
+  #firstNewer = "";
+  /** Set while the server saves records for it. */
+  #renewer?: ReturnType<typeof setInterval>;
+  #closed?: Promise<void>;
+
+  private constructor(backend: RedisBackend) {
+    this.#backend = backend;
+  }
+
+  /** Where it may not write, it gives a snapshot that is right only while nothing changes. */
+  static async open(backend: RedisBackend): Promise<RedisSnapshot> {
+    const snapshot = new RedisSnapshot(backend);
+    await snapshot.#open();
+    return snapshot;
+  }
+
+  get tracksChanges(): boolean {
+    return this.#renewer !== undefined;
+  }
+
+  async read(ranges: ReadRange[]): Promise<StoredEntry[][]> {
+    if (!ranges.every(isOneKey)) return await Promise.all(ranges.map((one) => this.#list(one)));
+    const entries = await this.#get(ranges.map(({ start }) => start));
+    return entries.map((entry) => entry ? [entry] : []);
+  }
+
+  async verify(): Promise<void> {
+    await this.#ask(lua.VERIFY_SNAPSHOT, []);
+  }
+
+  async *changedKeys(): AsyncGenerator<ByteText[], void> {
+    for (let rest = { start: "", end: "\xff", limit: MAX_READ_ENTRIES, reverse: false };;) {
+      const [, keys] = await this.#keys(rest, "changed");
+      if (keys.length > 0) yield keys;
+      if (keys.length < rest.limit) return;
+      rest = rangeAfter(rest, keys.at(-1)!);
+    }
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#close();
+  }
+
+  readonly #close = (): Promise<void> => {
+    if (!this.tracksChanges) return Promise.resolve();
+    clearInterval(this.#renewer);
+    this.#backend.database.closed.removeEventListener("abort", this.#close);
+    return this.#closed ??= this.#tryTo(lua.CLOSE_SNAPSHOT);
+  };
+
+  async #open(): Promise<void> {
+    const { database } = this.#backend;
+    const horizon = HORIZON_MS[database.store.isUpstash ? "upstash" : "valkey"];
+    const open = (script: Script) =>
+      database.run(() => {
+        // Each try has a new id. A snapshot that was opened by a try whose reply was lost expires.
+        this.#id = crypto.randomUUID().replaceAll("-", "");
+        return this.#send(script, [`${LEASE_MS}`, `${horizon}`]);
+      });
+    let reply: RawReply;
+    try {
+      reply = await open(lua.OPEN_SNAPSHOT);
+      this.#renewer = setInterval(() => this.#tryTo(lua.RENEW_SNAPSHOT), LEASE_MS / 4);
+      unrefTimer(this.#renewer);
+      database.closed.addEventListener("abort", this.#close);
+      if (database.closed.aborted) await this.#close();
+    } catch (error) {
+      if (!MAY_NOT_WRITE.includes(kindOf(error))) throw error;
+      reply = await open(lua.FINGERPRINT);
+    }
+    this.#state = (reply as RawReply[]).map(text);
+    this.#firstNewer = `${parseInt(this.#state[1]) + 1}`.padStart(16, "0");
+  }
+
+  /** A failure shows at the next read if it matters, and the lease ends by itself. */
+  async #tryTo(script: Script): Promise<void> {
+    await this.#backend.database.run(() => this.#send(script, [`${LEASE_MS}`])).catch(() => {});
+  }
+
+  async #list(range: ReadRange): Promise<StoredEntry[]> {
+    const entries: StoredEntry[] = [];
+    for (let rest = range, passed = 0;;) {
+      const [live, changed, expired] = await this.#keys(rest);
+      // A key that was deleted is among the changed ones. Both lists are complete up to the limit.
+      let keys = live;
+      if (changed.length > 0) {
+        keys = [...new Set([...live, ...changed])].sort();
+        keys = (range.reverse ? keys.reverse() : keys).slice(0, rest.limit);
+      }
+      const gone = new Set(expired).difference(new Set(changed));
+      const found = await this.#get(keys.filter((key) => !gone.has(key)));
+      const present = found.filter((entry) => entry !== undefined);
+      if (entries.push(...present) >= range.limit || keys.length < rest.limit) {
+        return entries.slice(0, range.limit);
+      }
+      // Where keys are new or have expired, more are likely to be.
+      passed += keys.length - present.length;
+      const limit = Math.min(MAX_READ_ENTRIES, range.limit - entries.length + passed);
+      rest = rangeAfter(range, keys.at(-1)!, limit);
+    }
+  }
+
+  async #get(keys: ByteText[]): Promise<(StoredEntry | undefined)[]> {
+    const reads = chunk(keys, MAX_READ_RANGES).map((part) => this.#backend.read(part.map(onlyKey)));
+    const entries: (StoredEntry | undefined)[] = (await Promise.all(reads)).flat()
+      .map((page) => page.entries[0]);
+    const unsure = keys.keys()
+      .filter((at) => !entries[at] || entries[at].versionstamp >= this.#firstNewer).toArray();
+    while (unsure.length > 0) {
+      const words = [`${REPLY_BYTES}`, ...unsure.map((at) => keys[at])];
+      const records = splitReply((await this.#ask(lua.SNAPSHOT_RECORDS, words))[0] as Uint8Array);
+      unsure.splice(0, records.length).forEach((at, index) => {
+        entries[at] = records[index].length > 0 ? fromRecord(keys[at], records[index]) : undefined;
+      });
+    }
+    return entries;
+  }
+
+  async #keys(range: ReadRange, only = ""): Promise<ByteText[][]> {
+    const lists = await this.#ask(lua.SNAPSHOT_KEYS, [...rangeWords(range), only]);
+    return lists.map(text).map((list) => list ? list.split(MARK) : []);
+  }
+
+  async #ask(script: Script, words: string[]): Promise<RawReply[]> {
+    const reply = await this.#backend.database.run(() =>
+      this.#send(script, [...this.#state, ...words])
+    );
+    if (Array.isArray(reply)) return reply;
+    const why = text(reply) === "1"
+      ? "a program on kvkit 0.2 wrote to it. Upgrade or stop that program"
+      : this.tracksChanges
+      ? "the server lost the snapshot: it was full, failed over, or did not hear from this reader " +
+        `for ${LEASE_MS / 1000} s, or a program on kvkit 0.2 wrote to it. Try again`
+      : "no snapshot could be kept, because the server is full or this user may not write. " +
+        "Try again while nothing writes, or as a user who may write";
+    throw new KvStoreError(
+      "SNAPSHOT_LOST",
+      `The database changed while it was being read, and ${why}.`,
+    );
+  }
+
+  #send(script: Script, words: string[]): Promise<RawReply> {
+    const { store, layout } = this.#backend.database;
+    const keys = script === lua.SNAPSHOT_RECORDS ? layout.allKeys : layout.fixedKeys;
+    return script.run(store, [...keys, ...snapshotKeys(layout, this.#id)], [this.#id, ...words]);
+  }
+}

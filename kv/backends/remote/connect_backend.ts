@@ -1,0 +1,133 @@
+import { type ByteText, isOneKey, type ReadRange } from "../../database/codec/stored.ts";
+import { MAX_READ_RANGES } from "../../database/limits.ts";
+import type { Backend, Commit, CommitOutcome, Page } from "../../database/backend.ts";
+import { KvStoreError } from "../../database/kv_store_error.ts";
+import type { Settings } from "../../database/settings.ts";
+import { cutByWeight, TickBatch, type Waiting } from "../../database/tick_batch.ts";
+import { callData, fromNetwork, parseReply } from "./http.ts";
+import type { Metadata } from "./metadata.ts";
+import { toOutcome, toPages, type WatchState } from "./replies.ts";
+import { readRequest, writeRequest } from "./requests.ts";
+import { closedError, Session } from "./session.ts";
+import { watchRemote } from "./watch_remote.ts";
+
+/** Over HTTP/1.1 each request in flight takes a socket, of which a process has only so many. */
+const MOST_IN_FLIGHT = 128;
+/** A reply may have 64 MB. */
+const LONGEST_DOWNLOAD_MS = 600_000;
+
+type Get = Waiting<ReadRange[], Page[]>;
+
+/** A database on a KV Connect server. */
+export class ConnectBackend implements Backend {
+  readonly session: Session;
+  readonly #settings: Settings;
+  readonly #strongGets = this.#batchOfGets(true);
+  readonly #eventualGets = this.#batchOfGets(false);
+  #inFlight = 0;
+  /** Two stacks make a queue: the next in turn is the last of `#next`. */
+  readonly #waiting: (() => void)[] = [];
+  #next: (() => void)[] = [];
+
+  /** Sends nothing. */
+  constructor(url: string, token: string, settings: Settings) {
+    this.session = new Session(url, token);
+    this.#settings = settings;
+  }
+
+  read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<Page[]> {
+    const strong = consistency !== "eventual";
+    if (ranges.length === 0 || !ranges.every(isOneKey)) return this.readAlone(ranges, strong);
+    return (strong ? this.#strongGets : this.#eventualGets).add(ranges);
+  }
+
+  /** In a request of its own, so that the memory of the reply is the caller's alone. */
+  readAlone(ranges: ReadRange[], strong = true): Promise<Page[]> {
+    if (this.session.closed.aborted) return Promise.reject(closedError());
+    if (ranges.length === 0) return Promise.resolve([]);
+    const body = readRequest(ranges);
+    return this.session.run(async (metadata, abort) => {
+      const asked = { ranges: ranges.length, strong, version: metadata.version };
+      const readAt = async (endpoint: string) => {
+        const url = `${endpoint}/snapshot_read`;
+        const reply = await this.#call(url, metadata, body, abort);
+        return parseReply(url, "Reads are disabled for this database", () => toPages(reply, asked));
+      };
+      if (!strong && metadata.eventual) {
+        try {
+          return await readAt(metadata.eventual);
+        } catch (error) {
+          // The strong endpoint serves these reads too, and will say so if the fault is theirs.
+          metadata.eventual = undefined;
+          // An attempt that met silence can send nothing more, so the next one asks there.
+          if (abort.signal.aborted) throw error;
+        }
+      }
+      return await readAt(metadata.strong);
+    });
+  }
+
+  commit(commit: Commit): Promise<CommitOutcome> {
+    const body = writeRequest(commit);
+    return this.session.run(async (metadata, abort) => {
+      const url = `${metadata.strong}/atomic_write`;
+      const reply = await this.#call(url, metadata, body, abort, true);
+      return parseReply(url, "Writes are disabled for this database", () => toOutcome(reply));
+    }, { once: true });
+  }
+
+  watch(keys: ByteText[], signal: AbortSignal): AsyncGenerator<WatchState, void> {
+    return watchRemote(this.session, keys, signal, this.#settings.onError);
+  }
+
+  close(): Promise<void> {
+    this.#strongGets.flush();
+    this.#eventualGets.flush();
+    return this.session.close();
+  }
+
+  /** The gets of one tick share requests. Commits cannot, since they would share a versionstamp. */
+  #batchOfGets(strong: boolean): TickBatch<ReadRange[], Page[]> {
+    return new TickBatch((gets) => {
+      for (const run of cutByWeight(gets, ({ request }) => request.length / MAX_READ_RANGES)) {
+        this.#get(run, strong);
+      }
+    });
+  }
+
+  async #get(gets: Get[], strong: boolean): Promise<void> {
+    try {
+      const pages = await this.readAlone(gets.flatMap(({ request }) => request), strong);
+      for (const { request, resolve } of gets) resolve(pages.splice(0, request.length));
+    } catch (error) {
+      const code = error instanceof KvStoreError && error.code;
+      // One caller's key may be the cause, and must not fail the others.
+      const asksApart = gets.length > 1 && (code === "REFUSED" || code === "INVALID_RESPONSE") &&
+        !this.session.closed.aborted;
+      for (const get of gets) {
+        if (asksApart) this.#get([get], strong);
+        else get.reject(error);
+      }
+    }
+  }
+
+  async #call(
+    url: string,
+    { token, headers }: Metadata,
+    body: Uint8Array,
+    abort: AbortController,
+    once = false,
+  ): Promise<Uint8Array> {
+    if (this.#inFlight < MOST_IN_FLIGHT) this.#inFlight++;
+    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    try {
+      const request = { url, token, headers, body, once };
+      const response = await callData(request, abort);
+      return await fromNetwork(request, abort, response.bytes(), LONGEST_DOWNLOAD_MS);
+    } finally {
+      if (this.#next.length === 0) this.#next = this.#waiting.splice(0).reverse();
+      if (this.#next.length === 0) this.#inFlight--;
+      else this.#next.pop()!();
+    }
+  }
+}

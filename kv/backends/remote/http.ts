@@ -1,0 +1,140 @@
+// One HTTP request to a KV Connect server, and what its failure says about sending it again.
+import { NEVER_CONNECTED, redacted, singleUseBody } from "../../../core/http.ts";
+import { WRONG_TYPE } from "../../database/arithmetic.ts";
+import { KvStoreError } from "../../database/kv_store_error.ts";
+import { DISABLED } from "./replies.ts";
+
+/** A server that has not begun to answer by then counts as unreachable. */
+const SILENCE_MS = 60_000;
+/** In seconds. A 4xx that names a longer wait, as for a quota, is not tried again. */
+const LONGEST_RETRY_AFTER = 1;
+/** The protocol asks for the library and its version. A test holds it equal to deno.json. */
+const USER_AGENT = "kvkit/0.3.0";
+const LONGEST_QUOTE = 300;
+const BLOCKED_PORT = /Requests to port \d+ are blocked/;
+/** The statuses with which a gateway says that it has stopped waiting. The last is Cloudflare's. */
+const GATEWAY_TIMEOUTS = [408, 504, 524];
+
+/** A failure that may be temporary, so that a retry may succeed. */
+export class TransientError extends Error {
+  /**
+   * "no" if the server cannot have acted on the request, and "later" if someone stopped waiting for
+   * it, so that it may yet be carried out.
+   */
+  readonly ran: "no" | "maybe" | "later";
+
+  constructor(message: string, ran: TransientError["ran"]) {
+    super(message);
+    this.ran = ran;
+  }
+}
+
+export interface Post {
+  url: string;
+  token: string;
+  headers: Record<string, string>;
+  body: string | Uint8Array;
+  /** Whether it must reach the server at most once. */
+  once?: boolean;
+}
+
+/** Gives the response if it is a 200 or a redirect. */
+export async function post(request: Post, abort: AbortController): Promise<Response> {
+  const { url, headers, body, once } = request;
+  if (abort.signal.aborted) throw new TransientError(`${failedToCall(url)}: not sent`, "no");
+  const response = await fromNetwork(
+    request,
+    abort,
+    fetch(url, {
+      method: "POST",
+      headers,
+      body: once ? singleUseBody(body) : body as BodyInit,
+      redirect: "manual",
+      signal: abort.signal,
+    }),
+  );
+  const { status } = response;
+  if (status === 200 || (status >= 300 && status < 400)) return response;
+  const said = await fromNetwork(request, abort, response.text()).catch(() => "");
+  // A program gets the same error as from any other store.
+  if (status === 400 && WRONG_TYPE.test(said)) throw new TypeError(quote(said, request.token));
+  // In Deno's words, which programs match on.
+  const message = `${failedToCall(url)} (status=${status} ${response.statusText}): ` +
+    quote(said, request.token);
+  if (GATEWAY_TIMEOUTS.includes(status)) throw new TransientError(message, "later");
+  if (status < 400 || status >= 500) throw new TransientError(message, "maybe");
+  if (Number(response.headers.get("retry-after") ?? NaN) <= LONGEST_RETRY_AFTER) {
+    throw new TransientError(message, "no");
+  }
+  throw new KvStoreError(status === 401 || status === 403 ? "UNAUTHORIZED" : "REFUSED", message);
+}
+
+/** Like `post`, on the data path, where a redirect is not allowed. */
+export async function callData(request: Post, abort: AbortController): Promise<Response> {
+  const response = await post(request, abort);
+  if (response.ok) return response;
+  await response.body?.cancel();
+  throw invalidResponse(request.url, `it redirects (status=${response.status})`);
+}
+
+/** What `parse` makes of a reply. `disabled` is the message if the server did not serve it. */
+export function parseReply<Result>(
+  url: string,
+  disabled: string,
+  parse: () => Result | typeof DISABLED,
+): Result {
+  let result;
+  try {
+    result = parse();
+  } catch (error) {
+    throw invalidResponse(url, (error as Error).message);
+  }
+  if (result === DISABLED) throw new TransientError(`${failedToCall(url)}: ${disabled}`, "no");
+  return result;
+}
+
+export function invalidResponse(url: string, reason: string): KvStoreError {
+  return new KvStoreError("INVALID_RESPONSE", `${failedToCall(url)}: ${reason}`);
+}
+
+/** Waits for a step of a request, and aborts the request if that takes over `ms`. */
+export async function fromNetwork<Result>(
+  { url, token }: Post,
+  abort: AbortController,
+  step: Promise<Result>,
+  ms: number = SILENCE_MS,
+): Promise<Result> {
+  const timer = setTimeout(() => abort.abort(new Error(`no answer for ${ms / 1000} s`)), ms);
+  try {
+    return await step;
+  } catch (error) {
+    if (error instanceof Deno.errors.NotCapable) throw error;
+    const { message, cause } = error as Error;
+    const reason = cause instanceof Error ? cause.message : String(message);
+    const text = `${failedToCall(url)}: ${quote(reason.replace(/ for url \(.*?\)/, ""), token)}`;
+    if (BLOCKED_PORT.test(reason)) throw new KvStoreError("REFUSED", text);
+    const ran = reason.includes(NEVER_CONNECTED) ? "no" : abort.signal.aborted ? "later" : "maybe";
+    throw new TransientError(text, ran);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+export function headersWith(token: string, contentType: string): Record<string, string> {
+  return {
+    authorization: `Bearer ${token}`,
+    "content-type": contentType,
+    "user-agent": USER_AGENT,
+  };
+}
+
+/** Leaves out the query, which may hold a secret. */
+function failedToCall(url: string): string {
+  return `KV Connect failed to call '${url.split("?")[0]}'`;
+}
+
+/** A proxy's error page says nothing that its status does not. */
+function quote(text: string, token: string): string {
+  if (/^\s*</.test(text)) return "";
+  return redacted(text, token).slice(0, LONGEST_QUOTE).replace(/\p{Cc}+/gu, " ").trim();
+}

@@ -1,0 +1,29 @@
+import { withBlob } from "./access.ts";
+import { BlobKeys } from "./layout.ts";
+import { discard, storedIds } from "./leftovers.ts";
+import { checkKvOptions, type KvOptions } from "../bulk/options.ts";
+import { commitFenced } from "../bulk/write/fences.ts";
+
+/**
+ * Deletes the blob at `key` in one commit, and then its parts and those of any abandoned write.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { tempKv } from "@scope/kvkit/fixtures";
+ * import { countAll, deleteBlob, setBlob } from "@scope/kvkit/kv";
+ *
+ * await using kv = await tempKv();
+ * await setBlob(["avatar", 1], new Uint8Array(300_000), { kv });
+ * await deleteBlob(["avatar", 1], { kv });
+ * assert.equal(await countAll({ kv }), 0);
+ * ```
+ */
+export async function deleteBlob(key: Deno.KvKey, options: KvOptions = {}): Promise<void> {
+  checkKvOptions(options);
+  await withBlob(new BlobKeys(key), options, async (access) => {
+    const { kv, operation, keys } = access;
+    await commitFenced(kv, operation, () => kv.atomic().delete(keys.head));
+    await discard(access, await storedIds(access));
+  });
+}

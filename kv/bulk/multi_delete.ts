@@ -1,0 +1,82 @@
+import { areSelectors } from "../../core/arguments.ts";
+import { schedule } from "../../core/bulk/scheduler.ts";
+import type { MultiResult, Source } from "../../core/bulk/types.ts";
+import { scanKeys } from "./read/scan_keys.ts";
+import { EVERYTHING, type ExcludeOptions, Selection } from "./read/selection.ts";
+import { checkKeys, type KvSelectors } from "./read/selector.ts";
+import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
+import { Committer } from "./write/committer.ts";
+import { copyKey } from "./write/copy_input.ts";
+import { toDelete } from "./write/write_job.ts";
+import { sweep } from "./write/sweep.ts";
+
+/**
+ * Deletes keys, entries as `scan` gives them, or everything that selectors match. A listed key
+ * counts as applied whether or not it existed.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { tempKv } from "@scope/kvkit/fixtures";
+ * import { multiDelete } from "@scope/kvkit/kv";
+ *
+ * await using kv = await tempKv([[["log", 1], "a"], [["log", 2], "b"], [["log", 3], "c"]]);
+ * await multiDelete([["log", 1]], { kv });
+ * assert.deepEqual(await multiDelete({ prefix: ["log"] }, { kv }), { ok: true, count: 2 });
+ * ```
+ */
+export async function multiDelete(
+  what: Source<Deno.KvKey | { key: Deno.KvKey }> | KvSelectors,
+  options: KvOptions & ExcludeOptions = {},
+): Promise<MultiResult> {
+  if (areSelectors<KvSelectors>(what)) return await deleteSelected(what, options);
+  checkKvOptions(options);
+  checkKeys(what);
+  return await withStore(options, async (kv, operation) => {
+    await schedule(
+      operation,
+      new Committer(kv, operation, "delete"),
+      (add) => add(what, (item) => toDelete(operation, copyKey(keyOf(item)))),
+    );
+    return operation.result();
+  });
+}
+
+function keyOf(item: Deno.KvKey | { key: Deno.KvKey }): Deno.KvKey {
+  return (item as { key?: Deno.KvKey } | null)?.key ?? item as Deno.KvKey;
+}
+
+function deleteSelected(
+  selectors: KvSelectors,
+  options: KvOptions & ExcludeOptions,
+): Promise<MultiResult> {
+  checkKvOptions(options, ["exclude"]);
+  const selection = new Selection(selectors, options.exclude);
+  return withStore(options, async (kv, operation) => {
+    await schedule(operation, new Committer(kv, operation, "delete"), async (add) => {
+      for await (const keys of scanKeys(kv, operation, selection)) {
+        await add(keys, (key) => toDelete(operation, key));
+      }
+    });
+    await sweep(kv, operation, selection);
+    return operation.result();
+  });
+}
+
+/**
+ * Deletes every entry of the store. There is no way back. Queued messages are not entries, and stay.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { tempKv } from "@scope/kvkit/fixtures";
+ * import { wipe } from "@scope/kvkit/kv";
+ *
+ * await using kv = await tempKv([[["user", 1], "Ada"], [["visits"], 7]]);
+ * assert.deepEqual(await wipe({ kv }), { ok: true, count: 2 });
+ * ```
+ */
+export async function wipe(options: KvOptions = {}): Promise<MultiResult> {
+  checkKvOptions(options);
+  return await deleteSelected(EVERYTHING, options);
+}

@@ -1,0 +1,55 @@
+import { checkExpiry, checkSource, toEntry } from "../../core/arguments.ts";
+import { schedule } from "../../core/bulk/scheduler.ts";
+import type { EntryInput, MultiResult, Source } from "../../core/bulk/types.ts";
+import { Committer } from "./write/committer.ts";
+import { toSet } from "./write/write_job.ts";
+import { copyKey, copyValue, isLazy } from "./write/copy_input.ts";
+import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
+
+/** Options of {@linkcode multiSet}. */
+export interface MultiSetOptions extends KvOptions {
+  /** Milliseconds until the entries expire. An entry's own `expireIn` comes first. */
+  expireIn?: number;
+}
+
+/**
+ * Writes many entries, in commits packed as full as the store allows, several at once. An entry
+ * that the store refuses is in `failedKeys`, and every other is written. If a key comes twice,
+ * the later value wins.
+ *
+ * @throws {BulkError} If the store fails, or an entry has a field that would be ignored.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { tempKv } from "@scope/kvkit/fixtures";
+ * import { multiSet } from "@scope/kvkit/kv";
+ *
+ * await using kv = await tempKv();
+ * const result = await multiSet([[["user", 1], "Ada"], [["user", 2], "Grace"]], { kv });
+ * assert.deepEqual(result, { ok: true, count: 2 });
+ * ```
+ */
+export async function multiSet(
+  entries: Source<EntryInput<Deno.KvKey, unknown>>,
+  options: MultiSetOptions = {},
+): Promise<MultiResult> {
+  checkKvOptions(options, ["expireIn"]);
+  checkSource(entries, "entries");
+  checkExpiry(options.expireIn);
+  const lazy = isLazy(entries);
+  return await withStore(options, async (kv, operation) => {
+    await schedule(
+      operation,
+      new Committer(kv, operation, "set"),
+      (add) =>
+        add(entries, (input) => {
+          const { key, value, expireIn } = toEntry(input, options.expireIn);
+          const mutation = toSet(operation, lazy ? copyKey(key) : key, value, expireIn);
+          if (mutation && lazy) mutation.value = copyValue(value);
+          return mutation;
+        }),
+    );
+    return operation.result();
+  });
+}

@@ -1,0 +1,23 @@
+import type { KvOperation } from "../options.ts";
+import type { Snapshot } from "../../database/reader.ts";
+import { readerOf } from "../../backends/reader_of.ts";
+import { whenUnlocked } from "../when_unlocked.ts";
+
+/** Takes a snapshot, whose `verify` and disposal are also under the timeout of `operation`. */
+export async function snapshotOf(kv: Deno.Kv, operation: KvOperation): Promise<Snapshot> {
+  let taking: Promise<Snapshot> | undefined;
+  const snapshot = await whenUnlocked(operation, () => taking = readerOf(kv).snapshot())
+    .catch((error) => {
+      taking?.then((late) => late[Symbol.asyncDispose]()).catch(() => {});
+      throw error;
+    });
+  const verify = snapshot.verify.bind(snapshot);
+  const dispose = snapshot[Symbol.asyncDispose].bind(snapshot);
+  snapshot.verify = () => operation.request(verify);
+  snapshot[Symbol.asyncDispose] = () => {
+    // It must begin even if the store has gone silent, or the snapshot's timers would stay.
+    const disposing = Promise.resolve(dispose()).catch(() => {});
+    return operation.cleanUp(() => disposing);
+  };
+  return snapshot;
+}

@@ -1,0 +1,134 @@
+import { COMMIT_VERSIONSTAMP, encodeKey } from "./codec/encode_key.ts";
+import { KvU64 } from "./codec/kv_u64.ts";
+import { encodeValue, serialize } from "./codec/value.ts";
+import type { Backend, Check, Enqueue, Mutation } from "./backend.ts";
+import { checkBackoffSchedule, checkCommit, checkDelay, checkExpireIn } from "./check_limits.ts";
+import {
+  describeOperation,
+  type PendingEnqueue,
+  type PendingMutation,
+} from "./describe_operation.ts";
+
+export type EnqueueOptions = Parameters<Deno.Kv["enqueue"]>[1];
+
+const VERSIONSTAMP = /^[0-9a-f]{20}$/i;
+
+export class AtomicOperation implements Deno.AtomicOperation {
+  static {
+    // Libraries ask `instanceof Deno.AtomicOperation`.
+    if (Deno.Kv) Object.setPrototypeOf(this.prototype, Deno.AtomicOperation.prototype);
+  }
+
+  readonly #backend: () => Backend;
+  readonly #checks: Deno.AtomicCheck[] = [];
+  readonly #mutations: PendingMutation[] = [];
+  readonly #enqueues: PendingEnqueue[] = [];
+
+  /** `backend` throws once the store is closed. */
+  constructor(backend: () => Backend) {
+    this.#backend = backend;
+  }
+
+  check(...checks: Deno.AtomicCheck[]): this {
+    for (const { key, versionstamp } of checks) this.#checks.push({ key, versionstamp });
+    return this;
+  }
+
+  mutate(...mutations: Deno.KvMutation[]): this {
+    for (const mutation of mutations) {
+      const { type, key, value, expireIn } = mutation as Omit<PendingMutation, "value"> & {
+        value: unknown;
+      };
+      if (!["set", "delete", "sum", "min", "max"].includes(type)) {
+        throw new TypeError("Invalid mutation type");
+      }
+      if (type === "delete") {
+        if (value) throw new TypeError("Invalid mutation 'delete' with value");
+        this.delete(key);
+      } else if (!Object.hasOwn(mutation, "value")) {
+        throw new TypeError(`Invalid mutation '${type}' without value`);
+      } else if (type === "set") this.set(key, value, { expireIn: expireIn ?? undefined });
+      else this.#add(type, key, value);
+    }
+    return this;
+  }
+
+  sum(key: Deno.KvKey, n: bigint): this {
+    return this.#add("sum", key, new KvU64(n));
+  }
+
+  min(key: Deno.KvKey, n: bigint): this {
+    return this.#add("min", key, new KvU64(n));
+  }
+
+  max(key: Deno.KvKey, n: bigint): this {
+    return this.#add("max", key, new KvU64(n));
+  }
+
+  set(key: Deno.KvKey, value: unknown, options?: { expireIn?: number }): this {
+    checkExpireIn(options?.expireIn);
+    return this.#add("set", key, value, options?.expireIn);
+  }
+
+  delete(key: Deno.KvKey): this {
+    this.#mutations.push({ type: "delete", key });
+    return this;
+  }
+
+  enqueue(value: unknown, options?: EnqueueOptions): this {
+    const [delay, keysIfUndelivered] = [options?.delay ?? 0, options?.keysIfUndelivered ?? []];
+    const backoffSchedule = options?.backoffSchedule;
+    checkDelay(delay);
+    if (backoffSchedule !== undefined) checkBackoffSchedule(backoffSchedule);
+    this.#enqueues.push({ payload: serialize(value), delay, keysIfUndelivered, backoffSchedule });
+    return this;
+  }
+
+  async commit(): Promise<Deno.KvCommitResult | Deno.KvCommitError> {
+    const backend = this.#backend();
+    const commit = {
+      checks: this.#checks.map(toCheck),
+      mutations: this.#mutations.map(toMutation),
+      enqueues: this.#enqueues.map(toEnqueue),
+    };
+    checkCommit(commit);
+    const outcome = await backend.commit(commit);
+    return typeof outcome === "string" ? { ok: true, versionstamp: outcome } : { ok: false };
+  }
+
+  /** Awaiting the operation itself would silently write nothing. */
+  then(): never {
+    throw new TypeError(
+      "'Deno.AtomicOperation' is not a promise: did you forget to call 'commit()'",
+    );
+  }
+
+  [Symbol.for("Deno.privateCustomInspect")](): string {
+    return describeOperation(this.#checks, this.#mutations, this.#enqueues);
+  }
+
+  #add(type: PendingMutation["type"], key: Deno.KvKey, value: unknown, expireIn?: number): this {
+    this.#mutations.push({ type, key, value: encodeValue(value), expireIn });
+    return this;
+  }
+}
+
+function toCheck({ key, versionstamp = null }: Deno.AtomicCheck): Check {
+  if (
+    versionstamp !== null && (typeof versionstamp !== "string" || !VERSIONSTAMP.test(versionstamp))
+  ) {
+    throw new TypeError("Invalid check: invalid versionstamp");
+  }
+  return { key: encodeKey(key), versionstamp: versionstamp && versionstamp.toLowerCase() };
+}
+
+function toMutation({ type, key, value, expireIn }: PendingMutation): Mutation {
+  if (type === "set" && Array.isArray(key) && key[key.length - 1] === COMMIT_VERSIONSTAMP) {
+    return { type: "set-stamped", key: encodeKey(key.slice(0, -1)), value: value!, expireIn };
+  }
+  return { type, key: encodeKey(key), value, expireIn } as Mutation;
+}
+
+function toEnqueue(message: PendingEnqueue): Enqueue {
+  return { ...message, keysIfUndelivered: message.keysIfUndelivered.map(encodeKey) };
+}

@@ -1,0 +1,82 @@
+// The one interface between `Deno.Kv` or KV Connect on one side, and a store on the other.
+import type { ByteText, ReadRange, StoredEntry, StoredValue } from "./codec/stored.ts";
+import type { Queue } from "./queue.ts";
+
+export interface Check {
+  key: ByteText;
+  /** Null for "the key must not exist". */
+  versionstamp: string | null;
+}
+
+export type Arithmetic = "sum" | "min" | "max";
+
+export type Mutation =
+  | { type: "delete"; key: ByteText }
+  /** "set-stamped" appends the commit's versionstamp to the key, as a string part. */
+  | { type: "set" | "set-stamped"; key: ByteText; value: StoredValue; expireIn?: number }
+  | { type: Arithmetic; key: ByteText; value: StoredValue };
+
+export interface Enqueue {
+  /** As V8 serialises it. */
+  payload: Uint8Array;
+  delay: number;
+  keysIfUndelivered: ByteText[];
+  backoffSchedule?: number[];
+}
+
+export interface Commit {
+  checks: Check[];
+  mutations: Mutation[];
+  enqueues: Enqueue[];
+}
+
+/** The commit's versionstamp, or the places of the checks that failed. */
+export type CommitOutcome = string | number[];
+
+export interface Page {
+  entries: StoredEntry[];
+  /** The last key looked at, if the store stopped short of both the limit and the range's end. */
+  stoppedAt?: ByteText;
+}
+
+/** A store of bytes. What reaches it has passed check_limits.ts. */
+export interface Backend {
+  /** One snapshot of all ranges, without expired entries. It is strong unless asked otherwise. */
+  read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<Page[]>;
+  /** All or nothing. A value of the wrong type for its arithmetic is a TypeError. */
+  commit(commit: Commit): Promise<CommitOutcome>;
+  /** The entries of `keys`: at once, and whenever one is written, until `signal` aborts. */
+  watch(keys: ByteText[], signal: AbortSignal): AsyncGenerator<(StoredEntry | undefined)[], void>;
+  /** Missing on a remote, whose protocol can only enqueue. */
+  readonly queue?: Queue;
+  /** Ends watches at once, and resolves when nothing is running any more. */
+  close(): Promise<void>;
+}
+
+/** What is left of `range` once everything up to `key` has been read. */
+export function rangeAfter(
+  range: ReadRange,
+  key: ByteText,
+  limit: number = range.limit,
+): ReadRange {
+  return range.reverse ? { ...range, end: key, limit } : { ...range, start: `${key}\0`, limit };
+}
+
+/** For callers that take a short page for the end of its range. */
+export async function readInFull(
+  backend: Pick<Backend, "read">,
+  ranges: ReadRange[],
+): Promise<StoredEntry[][]> {
+  const pages = await backend.read(ranges);
+  return await Promise.all(pages.map(async ({ entries, stoppedAt }, index) => {
+    while (stoppedAt !== undefined) {
+      const range = ranges[index];
+      const [page] = await backend.read([
+        rangeAfter(range, stoppedAt, range.limit - entries.length),
+      ]);
+      entries.push(...page.entries);
+      stoppedAt = page.stoppedAt;
+    }
+    return entries;
+  }));
+}

@@ -1,0 +1,75 @@
+// The one interface between the queue functions and a store of messages.
+import type { ByteText } from "./codec/stored.ts";
+
+/**
+ * Where a message stands: "waiting" is due, "delayed" is due later, "running" is with a worker, and
+ * "failed" has used up its tries.
+ */
+export type MessageState = "waiting" | "delayed" | "running" | "failed";
+
+/** How many messages are in each state. */
+export type MessageCounts = Record<MessageState, number>;
+
+/** Messages by their ids, or all that are in one state. */
+export type MessageSelector = readonly string[] | MessageState;
+
+export const MESSAGE_STATES: readonly MessageState[] = ["waiting", "delayed", "running", "failed"];
+/** The same as Deno's own. */
+export const DEFAULT_BACKOFF: number[] = [100, 1000, 5000, 30_000, 60_000];
+
+export interface StoredMessage {
+  /** Unique among all stores, since a message keeps it when it moves. */
+  id: string;
+  /** As V8 serialises it. */
+  payload: Uint8Array;
+  state: MessageState;
+  /** By this process's clock. When a running message's lease ends, and when a failed one failed. */
+  dueAt: number;
+  /** Also the place in `backoffSchedule` of the next wait. */
+  failures: number;
+  error?: string;
+  backoffSchedule: number[];
+  keysIfUndelivered: ByteText[];
+  /** Set on a failed message that is yet to be written to its `keysIfUndelivered`. */
+  isUnwritten?: boolean;
+}
+
+/** A message that no other listener gets while this one holds it. */
+export interface Delivery {
+  payload: Uint8Array;
+  /** Removes the message, or with an `error` hands it to its backoff schedule. It never rejects. */
+  finish(error?: string): Promise<void>;
+}
+
+/** Disposing of it returns its unfinished messages to the queue, with no failure counted. */
+export interface QueueListener extends AsyncDisposable {
+  /**
+   * Takes up to `most` messages that are due. With `waits` it gives none only once `stop` has
+   * aborted, which it does before the store closes.
+   */
+  dequeue(most: number, stop: AbortSignal, waits: boolean): Promise<Delivery[]>;
+}
+
+export interface Queue {
+  listen(): QueueListener;
+  count(): Promise<MessageCounts>;
+  /** Pages of messages, none of them empty. */
+  list(state?: MessageState): AsyncIterable<StoredMessage[]>;
+  /** Makes delayed and failed messages due, the failed with all their tries. Gives their number. */
+  retry(messages: MessageSelector): Promise<number>;
+  /** Gives the number that were there. */
+  delete(messages: MessageSelector): Promise<number>;
+}
+
+/** Adds each message unless it is there, or was received before. A file refuses failed ones. */
+export type Receive = (page: StoredMessage[]) => Promise<{ added: number; refused: number }>;
+
+/** A queue whose messages can move to another, and that takes another's. */
+export interface MovableQueue extends Queue {
+  /** For the pages of one move. */
+  receiver(): Receive;
+  /** The ids of all messages that were ever received. */
+  received(): Promise<string[]>;
+  /** Those of `ids` that the queue does not hold. */
+  missing(ids: string[]): Promise<string[]>;
+}

@@ -1,0 +1,69 @@
+import { pause } from "../../core/pause.ts";
+import { closedError } from "./closed_error.ts";
+import type { Settings } from "./settings.ts";
+import type { Queue } from "./queue.ts";
+import { type ProcessResult, type QueueHandler, QueueWorker } from "./queue_worker.ts";
+
+/** Runs the handlers of one handle on its queue. */
+export class Workers {
+  readonly #queue: Queue;
+  readonly #settings: Settings;
+  readonly #closed: AbortSignal;
+  readonly #workers = new Set<QueueWorker>();
+
+  /** When `closed` aborts, handlers that still run are no longer waited for. */
+  constructor(queue: Queue, settings: Settings, closed: AbortSignal) {
+    this.#queue = queue;
+    this.#settings = settings;
+    this.#closed = closed;
+    closed.addEventListener("abort", () => this.#workers.forEach((worker) => worker.abandon()));
+  }
+
+  get queue(): Queue {
+    if (this.#closed.aborted) throw closedError();
+    return this.#queue;
+  }
+
+  /** `Deno.Kv`'s `listenQueue`. */
+  async listen(handler: QueueHandler): Promise<void> {
+    if (this.#closed.aborted) throw new Error("Queue already closed");
+    const worker = this.#start(handler, true);
+    await worker.waitFor(worker.taking.then(() => worker.ended));
+  }
+
+  /** Handles messages until none is due, or until `signal` aborts. */
+  async process(handler: QueueHandler, signal?: AbortSignal): Promise<ProcessResult> {
+    if (signal?.aborted) return { succeeded: 0, failed: 0 };
+    const worker = this.#start(handler, false);
+    signal?.addEventListener("abort", worker.stop);
+    try {
+      await worker.waitFor(worker.ended.then(() => worker.taking));
+      return { ...worker.result };
+    } finally {
+      signal?.removeEventListener("abort", worker.stop);
+    }
+  }
+
+  /** Gives the number of handlers that were still running after `timeoutMs`. */
+  async stop(timeoutMs: number): Promise<number> {
+    const workers = [...this.#workers];
+    for (const worker of workers) worker.stop();
+    const done = new AbortController();
+    const ended = Promise.all(workers.map((worker) => worker.waitFor(worker.ended)));
+    await Promise.race([ended, pause(timeoutMs, done.signal)]);
+    done.abort();
+    const unfinished = workers.reduce((sum, { running }) => sum + running, 0);
+    for (const worker of workers) worker.abandon();
+    await ended;
+    return unfinished;
+  }
+
+  #start(handler: QueueHandler, waits: boolean): QueueWorker {
+    // Anything else would fail every message until its backoff schedule ran out.
+    if (typeof handler !== "function") throw new TypeError("The handler must be a function");
+    const worker = new QueueWorker(this.queue, handler, this.#settings, waits);
+    this.#workers.add(worker);
+    worker.ended.then(() => this.#workers.delete(worker));
+    return worker;
+  }
+}

@@ -1,0 +1,155 @@
+import { checkOptions } from "../../core/arguments.ts";
+import { Operation } from "../../core/bulk/operation.ts";
+import { schedule } from "../../core/bulk/scheduler.ts";
+import type { BulkOptions, MultiResult } from "../../core/bulk/types.ts";
+import { Follower, type FollowPass } from "./mirror/follow.ts";
+import { Mirror } from "./mirror/mirror.ts";
+import { emptySource, mirrorStore } from "./mirror/mirror_store.ts";
+import { checkMove, messagesLeftIn, moveMessages } from "../queue/move_messages.ts";
+import { scanPages } from "../bulk/read/scan_pages.ts";
+import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
+import type { KvSelectors } from "../bulk/read/selector.ts";
+import { snapshotOf } from "../bulk/read/snapshot.ts";
+import { isSameStore } from "./is_same_store.ts";
+import { isStore } from "../bulk/options.ts";
+import { expiryFunction, toCopy } from "../bulk/write/expiry.ts";
+import { RESTORE_OPTIONS, type RestoreOptions, targetFor } from "./restore.ts";
+
+/** Options of a copy between Deno KV stores. */
+export interface KvCopyOptions extends BulkOptions, ExcludeOptions, RestoreOptions {
+  /**
+   * The entries to copy.
+   * @default {{ prefix: [] }}
+   */
+  selector?: KvSelectors;
+  /**
+   * Accept a source of which nothing is selected. With false, that rejects.
+   * @default {true, and false with `mirror`}
+   */
+  allowEmpty?: boolean;
+  /**
+   * Mirror again and again until this signal aborts, then make a last pass and resolve. Stop the
+   * app before you abort it. `signal` still cancels the copy.
+   *
+   * From a file or a server, a pass reads only what has changed, about once a second, and every
+   * 15 s on Upstash. Any other source is read whole each time, with a rest of nine times as long
+   * and at least 10 s. A pass that fails is tried again, and the last one for `timeout` seconds. A
+   * key that fails ends the copy at once.
+   */
+  follow?: AbortSignal;
+  /**
+   * Also carry the queue's messages, with their ids, due times, backoff schedules and
+   * `keysIfUndelivered`, once all entries have arrived. Both stores must be a file or a server from
+   * `openKv`. The source keeps its messages, so stop its workers first. A rerun doubles none, also
+   * after the destination has delivered them. A file takes no failed messages.
+   * @default {false}
+   */
+  queue?: boolean;
+  /** Called after each pass of `follow`, also one that failed. */
+  onPass?(pass: FollowPass): void;
+}
+
+/**
+ * Copies entries from one Deno KV store to another, local or remote. Keys that exist are skipped,
+ * so a rerun resumes; `mirror` makes the two equal instead, and `follow` keeps them so. If both
+ * handles lead to one store, every key is skipped. Expiry is kept where the source reveals it (see
+ * `openKv`). A file or a server from `openKv` is read as one snapshot.
+ *
+ * @throws {BulkError} If either store fails.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { startRemoteKv, tempKv } from "@scope/kvkit/fixtures";
+ * import { copy } from "@scope/kvkit/kv";
+ *
+ * await using local = await tempKv([[["user", 1], "Ada"]]);
+ * await using remote = await startRemoteKv();
+ * assert.deepEqual(await copy(local, remote.kv), { ok: true, count: 1, skipped: 0 });
+ * ```
+ */
+export async function copy(
+  from: Deno.Kv,
+  to: Deno.Kv,
+  options: KvCopyOptions = {},
+): Promise<MultiResult> {
+  if (!isStore(from) || !isStore(to)) throw new TypeError("Both ends must be an open Deno.Kv");
+  checkCopyOptions(options);
+  const { selector = EVERYTHING, exclude, dryRun, follow } = options;
+  const selection = new Selection(selector, exclude);
+  if (options.queue) checkMove(from, to, options);
+  // Writing an entry over itself could drop its expiry, or undo a newer write.
+  const ontoItself = await new Operation<Deno.KvKey>(options).run(async (operation) => {
+    const isSame = await isSameStore(from, to, operation, { mayWrite: !dryRun });
+    if (isSame && follow) throw new TypeError("A store cannot follow itself");
+    return isSame;
+  });
+  await using follower = follow && new Follower(from, to, selection, { ...options, follow });
+  const result = await (follower?.run() ?? copyOnce(from, to, selection, options, ontoItself));
+  if (ontoItself) return result;
+  // Handlers at the destination would run without the entries that failed.
+  if (!options.queue || !result.ok) return { ...result, ...await messagesLeftIn(from, options) };
+  // A mirror of some keys may be one of several into the same store.
+  const isWhole = new Selection(selector).pieces.some(({ prefix, start, end }) =>
+    prefix?.length === 0 && !start && !end
+  );
+  const mirror = isWhole && (options.mirror || follow !== undefined);
+  return await new Operation<Deno.KvKey>({ ...options, onProgress: undefined }).run(
+    async (operation) => {
+      operation.applied = result.count;
+      return { ...result, ...await moveMessages(from, to, operation, { mirror, dryRun }) };
+    },
+  );
+}
+
+function checkCopyOptions(options: KvCopyOptions): void {
+  const own = ["selector", "exclude", "allowEmpty", "follow", "onPass", "queue"];
+  checkOptions(options, [...own, ...RESTORE_OPTIONS]);
+  expiryFunction(options.expireIn);
+  const { follow, onPass, mirror, overwrite, dryRun } = options;
+  if (onPass !== undefined && typeof onPass !== "function") {
+    throw new TypeError("onPass must be a function");
+  }
+  if (typeof (options.queue ?? false) !== "boolean") {
+    throw new TypeError("queue must be true or false");
+  }
+  if (follow === undefined) return;
+  if (!(follow instanceof AbortSignal)) {
+    throw new TypeError("follow must be an AbortSignal, whose abort asks for the last pass");
+  }
+  if (mirror === false || overwrite === false || dryRun) {
+    throw new TypeError(
+      "follow is a mirror that writes, so it goes without dryRun or a false mirror or overwrite",
+    );
+  }
+}
+
+function copyOnce(
+  from: Deno.Kv,
+  to: Deno.Kv,
+  selection: Selection,
+  options: KvCopyOptions,
+  ontoItself: boolean,
+): Promise<MultiResult> {
+  const { mirror, allowEmpty = !mirror } = options;
+  const expiryOf = expiryFunction(options.expireIn);
+  return new Operation<Deno.KvKey>(options).run(async (operation) => {
+    await using source = await snapshotOf(from, operation);
+    if (mirror && !ontoItself) {
+      const destination = new Mirror(to, operation, options);
+      await mirrorStore(source, destination, selection, allowEmpty);
+      return destination.result();
+    }
+    const onUnreadable = operation.fail.bind(operation);
+    await schedule(operation, targetFor(to, operation, options), async (add) => {
+      for await (const page of scanPages(source, operation, selection.pieces, { onUnreadable })) {
+        if (ontoItself) operation.skipped += page.length;
+        else await add(page, (entry) => toCopy(operation, entry, expiryOf));
+      }
+    });
+    await source.verify();
+    const { applied, skipped, expired, errors } = operation;
+    if (!allowEmpty && applied + skipped + expired + errors.length === 0) throw emptySource();
+    return { ...operation.result(), skipped, ...mirror && { deleted: 0 } };
+  });
+}

@@ -1,0 +1,63 @@
+import { checkOptions } from "../../core/arguments.ts";
+import { type Backup, isBackup } from "../../core/export/backup_bytes.ts";
+import { Operation } from "../../core/bulk/operation.ts";
+import type { BulkOptions, Difference } from "../../core/bulk/types.ts";
+import { betweenBackupAndStore, betweenStores } from "./compare/differences.ts";
+import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
+import type { KvSelectors } from "../bulk/read/selector.ts";
+import { snapshotOf } from "../bulk/read/snapshot.ts";
+import { isStore, type KvOperation } from "../bulk/options.ts";
+
+/** Options of a diff of Deno KV. */
+export interface KvDiffOptions extends BulkOptions, ExcludeOptions {
+  /**
+   * The entries to compare.
+   * @default {{ prefix: [] }}
+   */
+  selector?: KvSelectors;
+}
+
+/**
+ * Lists the keys in which two stores differ, or a store and a backup, in no set order. Values
+ * compare by content. Versionstamps and expiry are not compared.
+ *
+ * @throws {BulkError} While iterating: if a store fails, or the backup has a bad or missing line.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { tempKv } from "@scope/kvkit/fixtures";
+ * import { diff } from "@scope/kvkit/kv";
+ *
+ * await using a = await tempKv([[["user", 1], { name: "Ada" }], [["user", 2], { name: "Grace" }]]);
+ * await using b = await tempKv([[["user", 1], { name: "Ada" }]]);
+ * assert.deepEqual(await Array.fromAsync(diff(a, b)), [{ key: ["user", 2], kind: "missing" }]);
+ * ```
+ */
+export function diff(
+  a: Deno.Kv | Backup,
+  b: Deno.Kv | Backup,
+  options: KvDiffOptions = {},
+): AsyncGenerator<Difference, void> {
+  if (![a, b].some(isStore) || ![a, b].every((side) => isStore(side) || isBackup(side))) {
+    throw new TypeError("diff takes two open Deno.Kv stores, or one and a backup");
+  }
+  checkOptions(options, ["selector", "exclude"]);
+  const { selector = EVERYTHING, exclude } = options;
+  const selection = new Selection(selector, exclude);
+  return Operation.stream(options, async function* (operation: KvOperation) {
+    await using first = isStore(a) ? await snapshotOf(a, operation) : undefined;
+    await using second = isStore(b) ? await snapshotOf(b, operation) : undefined;
+    const pages = first && second
+      ? betweenStores(first, second, operation, selection)
+      : first
+      ? betweenBackupAndStore(b as Backup, first, operation, selection, ["extra", "missing"])
+      : betweenBackupAndStore(a as Backup, second!, operation, selection, ["missing", "extra"]);
+    for await (const differences of pages) {
+      yield* differences;
+      operation.reportProgress();
+    }
+    await first?.verify();
+    await second?.verify();
+  });
+}

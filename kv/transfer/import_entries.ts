@@ -1,0 +1,37 @@
+import type { Backup } from "../../core/export/backup_bytes.ts";
+import type { MultiResult } from "../../core/bulk/types.ts";
+import { type BackupOptions, restorer } from "./restorer.ts";
+import { checkKvOptions, type KvOptions, withStore } from "../bulk/options.ts";
+import { RESTORE_OPTIONS } from "./restore.ts";
+
+/** Options of {@linkcode importEntries}. */
+export interface ImportOptions extends KvOptions, BackupOptions {}
+
+/**
+ * Restores a backup made by `exportEntries` or by `@deno/kv-utils`. A bad line is a failed key
+ * (`[]` if the key is unreadable) whose error gives the line's number; the other lines are applied.
+ * A backup that lacks lines is not `ok` either. Entries that have expired since are left out. With
+ * `mirror`, selected keys that the backup lacks are deleted, but only if it is whole.
+ *
+ * @throws {BulkError} If the store fails, or the input is no backup of Deno KV.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { tempKv } from "@scope/kvkit/fixtures";
+ * import { exportEntries, importEntries } from "@scope/kvkit/kv";
+ *
+ * await using old = await tempKv([[["user", 1], "Ada"], [["user", 2], "Grace"]]);
+ * await using kv = await tempKv([[["user", 2], "Grace Hopper"]]);
+ * const result = await importEntries(exportEntries({ prefix: [] }, { kv: old }), { kv });
+ * assert.deepEqual(result, { ok: true, count: 1, skipped: 1 });
+ * ```
+ */
+export async function importEntries(
+  backup: Backup,
+  options: ImportOptions = {},
+): Promise<MultiResult> {
+  checkKvOptions(options, ["selectors", "exclude", "allowEmpty", ...RESTORE_OPTIONS]);
+  const restore = restorer(backup, options);
+  return await withStore(options, (kv, operation) => restore(operation, () => Promise.resolve(kv)));
+}

@@ -1,0 +1,28 @@
+import { pairSpans } from "../compare/pairs.ts";
+import { scanSpans } from "../../bulk/read/scan_pages.ts";
+import type { Selection } from "../../bulk/read/selection.ts";
+import type { Snapshot } from "../../database/reader.ts";
+import type { Mirror } from "./mirror.ts";
+
+/** A source that a mirror should not trust. Trying again does not help. */
+export class SuspectSource extends Error {}
+
+/** Mirrors everything that is selected in `source`. */
+export async function mirrorStore(
+  source: Snapshot,
+  mirror: Mirror,
+  selection: Selection,
+  allowEmpty = false,
+): Promise<void> {
+  const { operation } = mirror;
+  const onUnreadable = operation.fail.bind(operation);
+  const spans = scanSpans(source, operation, selection.pieces, { onUnreadable });
+  await mirror.write(pairSpans(spans, mirror));
+  await source.verify();
+  if (!allowEmpty && mirror.sourceEntries + operation.errors.length === 0) throw emptySource();
+  await mirror.deleteRest(selection);
+}
+
+export function emptySource(): Error {
+  return new SuspectSource("Nothing in the source is selected; set allowEmpty if that is intended");
+}

@@ -1,0 +1,78 @@
+import { type Backup, checkBackup } from "../../core/export/backup_bytes.ts";
+import { readBackup } from "../../core/export/read_backup.ts";
+import { Operation } from "../../core/bulk/operation.ts";
+import { schedule, type Target } from "../../core/bulk/scheduler.ts";
+import type { BulkOptions, MultiResult } from "../../core/bulk/types.ts";
+import { mirrorBackup } from "./mirror/mirror_backup.ts";
+import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
+import type { KvSelectors } from "../bulk/read/selector.ts";
+import type { KvOperation } from "../bulk/options.ts";
+import { expiryFunction, toCopy } from "../bulk/write/expiry.ts";
+import type { WriteJob } from "../bulk/write/write_job.ts";
+import { type RestoreOptions, targetFor } from "./restore.ts";
+import { entryLines } from "../export/entry_lines.ts";
+
+/** What an import takes from a backup, and how it writes that. */
+export interface BackupOptions extends ExcludeOptions, RestoreOptions {
+  /**
+   * The entries to restore.
+   * @default {{ prefix: [] }}
+   */
+  selectors?: KvSelectors;
+  /**
+   * Accept a backup that is empty, or of which nothing is selected. With false, that rejects.
+   * @default {true, and false with `mirror`}
+   */
+  allowEmpty?: boolean;
+}
+
+/** `open` is called only once the backup has given an entry, since it may create the store. */
+type Restore = (operation: KvOperation, open: () => Promise<Deno.Kv>) => Promise<MultiResult>;
+
+/** An import into a store that `open` may create, which waits until there is something to write. */
+export async function importInto(
+  open: () => Promise<Deno.Kv>,
+  backup: Backup,
+  options: BackupOptions & BulkOptions,
+): Promise<MultiResult> {
+  const restore = restorer(backup, options);
+  const result = await new Operation<Deno.KvKey>(options).run((call) => restore(call, open));
+  // An empty backup that is accepted gives an empty store.
+  if (result.ok) await open();
+  return result;
+}
+
+/** Checks the arguments of an import, and gives its work. */
+export function restorer(backup: Backup, options: BackupOptions): Restore {
+  checkBackup(backup);
+  const { selectors = EVERYTHING, exclude, mirror, allowEmpty = !mirror } = options;
+  const selection = new Selection(selectors, exclude);
+  const format = entryLines(selection);
+  const expiryOf = expiryFunction(options.expireIn);
+  if (mirror) {
+    return (operation, open) => {
+      const pages = readBackup(backup, operation, format, allowEmpty);
+      return mirrorBackup(pages, operation, open, selection, { ...options, allowEmpty });
+    };
+  }
+  return async (operation, open) => {
+    let target: Target<WriteJob>;
+    const onceOpen: Target<WriteJob> = {
+      get limits() {
+        return target.limits;
+      },
+      send: (jobs) => target.send(jobs),
+    };
+    await schedule(operation, onceOpen, async (add) => {
+      for await (const entries of readBackup(backup, operation, format, allowEmpty)) {
+        if (entries.length > 0) target ??= targetFor(await open(), operation, options);
+        await add(entries, (entry) => toCopy(operation, entry, expiryOf));
+      }
+    });
+    const { applied, skipped, expired, errors } = operation;
+    if (!allowEmpty && applied + skipped + expired + errors.length === 0) {
+      throw new Error("Nothing in the backup is selected; set allowEmpty if that is intended");
+    }
+    return { ...operation.result(), skipped };
+  };
+}

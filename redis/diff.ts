@@ -1,0 +1,124 @@
+import { checkOptions } from "../core/arguments.ts";
+import type { Backup } from "../core/export/backup_bytes.ts";
+import { Operation } from "../core/bulk/operation.ts";
+import { schedule } from "../core/bulk/scheduler.ts";
+import type { Difference } from "../core/bulk/types.ts";
+import { BackupReader } from "./export/backup_reader.ts";
+import { identityOf, text, toBytes } from "./bytes.ts";
+import { emitted } from "./emitted.ts";
+import { Endpoint } from "./endpoint.ts";
+import type { RedisKey } from "./key/key.ts";
+import type { RedisOperation } from "./outcome.ts";
+import { KeyReader } from "./read/key_reader.ts";
+import { type Summaries, summarize, type Summary, summaryOf } from "./read/summary.ts";
+import { RedisSelection } from "./select/selection.ts";
+import type { RawArgument, RedisStore } from "./store.ts";
+import type { RedisDiffOptions } from "./types.ts";
+import { NameSet } from "../core/name_set.ts";
+
+/** One side of a diff. */
+export type Side = { store: RedisStore } | { backup: Backup };
+
+type Report = (names: RawArgument[], a: Summaries, b: Summaries) => Promise<void>;
+
+/** At least one side is a store. */
+export function diffKeys(
+  a: Side,
+  b: Side,
+  options: RedisDiffOptions = {},
+): AsyncGenerator<Difference<string>, void> {
+  checkOptions(options, ["selector", "exclude"]);
+  const selection = new RedisSelection(options.selector, options.exclude);
+  return Operation.stream<string, Difference<string>>(options, async function* (operation) {
+    const pages = emitted<Difference<string>[]>(operation, async (emit) => {
+      const report: Report = async (names, inA, inB) => {
+        operation.read += names.length;
+        const found = names.flatMap((name) => differenceOf(name, inA, inB) ?? []);
+        if (found.length > 0) await emit(found);
+      };
+      if ("backup" in a) {
+        const { store } = b as { store: RedisStore };
+        await compareBackup(a.backup, store, operation, selection, report);
+      } else if ("backup" in b) {
+        const swapped: Report = (names, inB, inA) => report(names, inA, inB);
+        await compareBackup(b.backup, a.store, operation, selection, swapped);
+      } else await compareStores([a.store, b.store], operation, selection, report);
+      throwIfAnyFailed(operation);
+    });
+    for await (const page of pages) yield* page;
+  });
+}
+
+async function compareStores(
+  stores: RedisStore[],
+  operation: RedisOperation,
+  selection: RedisSelection,
+  report: Report,
+): Promise<void> {
+  const ends = await Promise.all(stores.map((store) => Endpoint.open(store, operation)));
+  const readers = ends.map((end) => new KeyReader(end, { readers: ends.length }));
+  const seen = new NameSet();
+  for (const end of ends) {
+    await selection.forEachPage(end, async (names) => {
+      const [inA, inB] = await Promise.all(readers.map((reader) => summarize(reader, names)));
+      await report(names, inA, inB);
+    }, seen);
+  }
+}
+
+async function compareBackup(
+  backup: Backup,
+  store: RedisStore,
+  operation: RedisOperation,
+  selection: RedisSelection,
+  report: Report,
+): Promise<void> {
+  const end = await Endpoint.open(store, operation);
+  const reader = new KeyReader(end);
+  const seen = new NameSet();
+  const compare = async (names: RawArgument[], inBackup: Summaries) =>
+    await report(names, inBackup, await summarize(reader, names));
+  const toJob = (summary: Summary) =>
+    // Of a key that comes twice, an import takes the first.
+    seen.add(toBytes(summary.name))
+      ? { key: identityOf(summary.name), summary, bytes: 0, keyBytes: 0 }
+      : undefined;
+  await schedule<string, NonNullable<ReturnType<typeof toJob>>>(operation, {
+    limits: { count: 1000, bytes: Infinity, keyBytes: Infinity },
+    send: (jobs) =>
+      compare(
+        jobs.map(({ summary }) => summary.name),
+        new Map(jobs.map(({ key, summary }) => [key, summary])),
+      ),
+  }, (add) => {
+    const whole = async (keys: RedisKey[]) =>
+      await add(await Promise.all(keys.map(summaryOf)), toJob);
+    return new BackupReader(backup, operation, selection)
+      .read({ whole, parted: (key) => whole([key]) });
+  });
+  // What a damaged backup lacks would pass for keys that only the store has.
+  throwIfAnyFailed(operation);
+  await selection.forEachPage(end, (names) => compare(names, new Map()), seen);
+}
+
+function differenceOf(
+  name: RawArgument,
+  inA: Summaries,
+  inB: Summaries,
+): Difference<string> | undefined {
+  const [a, b] = [inA.get(identityOf(name)), inB.get(identityOf(name))];
+  if (a && b) {
+    return a.content && b.content && a.content !== b.content
+      ? { key: text(name), kind: "changed" }
+      : undefined;
+  }
+  const only = a ?? b;
+  // It may have expired between the readings of the two sides.
+  if (!only || (only.expiresAt ?? Infinity) <= Date.now()) return undefined;
+  return { key: text(name), kind: a ? "missing" : "extra" };
+}
+
+/** A key that could not be read must not pass for one without a difference. */
+function throwIfAnyFailed({ errors }: RedisOperation): void {
+  if (errors.length > 0) throw errors[0];
+}

@@ -1,0 +1,38 @@
+import { checkOptions } from "../../core/arguments.ts";
+import { Operation } from "../../core/bulk/operation.ts";
+import type { BulkOptions } from "../../core/bulk/types.ts";
+import { NameSet } from "../../core/name_set.ts";
+import { RedisSelection } from "../select/selection.ts";
+import type { RedisStore } from "../store.ts";
+import type { KeySelectors, RedisExcludeOptions } from "../types.ts";
+import { readAhead } from "./scan_pages.ts";
+
+export async function count(
+  store: RedisStore,
+  selectors: KeySelectors,
+  options: BulkOptions & RedisExcludeOptions = {},
+): Promise<number> {
+  checkOptions(options, ["exclude"]);
+  // Only a missing argument would select every key, and that is a mistake here.
+  const selection = new RedisSelection([selectors].flat(), options.exclude);
+  async function* distinctPages(operation: Operation<string>) {
+    const seen = new NameSet();
+    for await (const page of selection.pages(store, operation)) {
+      yield page.filter((name) => seen.add(name));
+    }
+  }
+  return await new Operation<string>(options)
+    .run((operation) => operation.countPages(distinctPages(operation)));
+}
+
+export async function countAll(store: RedisStore, options: BulkOptions = {}): Promise<number> {
+  checkOptions(options);
+  if (store.keyPrefix !== "") return await count(store, { match: "*" }, options);
+  return await new Operation<string>(options).run(async (operation) => {
+    let total = 0;
+    for await (const sizes of readAhead(operation, store.size(operation.stopped))) {
+      for (const size of sizes) total += size;
+    }
+    return total;
+  });
+}
