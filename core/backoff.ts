@@ -9,3 +9,8 @@ export function backoff(attempt: number): number {
   const ceiling = Math.min(LONGEST_MS, FIRST_MS * 2 ** (attempt - 1));
   return Math.round(ceiling / 2 + Math.random() * ceiling / 2);
 }
+
+/** A tenth of {@linkcode backoff}, for a lock or a conflict, which passes sooner than an outage. */
+export function shortBackoff(attempt: number): number {
+  return backoff(attempt) / 10;
+}

@@ -1,0 +1,37 @@
+import { backoff } from "./backoff.ts";
+import { pause } from "./pause.ts";
+
+export interface RetryPolicy {
+  /** Whether another try may help. An error that it turns down is thrown as it is. */
+  when(error: unknown, tries: number): boolean;
+  /** The most tries in all. */
+  tries?: number;
+  /** A try that fails this long after the first failure is the last. */
+  forMs?: number;
+  /** Cuts a pause short, and no try follows. */
+  signal?: AbortSignal;
+  /** Milliseconds to pause after try number `tries`. By default, {@linkcode backoff}. */
+  waitMs?(tries: number): number;
+  /** What to throw when `tries`, `forMs` or `signal` ends the tries. By default, the last error. */
+  giveUp?(error: unknown): unknown;
+}
+
+/** Calls `attempt`, with the try's number from 1, until it succeeds or `policy` allows no more. */
+export async function retry<Result>(
+  attempt: (tries: number) => Result | Promise<Result>,
+  policy: RetryPolicy,
+): Promise<Result> {
+  let deadline: number | undefined;
+  for (let tries = 1;; tries++) {
+    try {
+      return await attempt(tries);
+    } catch (error) {
+      if (!policy.when(error, tries)) throw error;
+      const { tries: most = Infinity, forMs = Infinity, signal, waitMs = backoff, giveUp } = policy;
+      deadline ??= performance.now() + forMs;
+      const isLast = tries >= most || performance.now() >= deadline;
+      if (!isLast) await pause(waitMs(tries), signal);
+      if (isLast || signal?.aborted) throw giveUp ? giveUp(error) : error;
+    }
+  }
+}
