@@ -19,9 +19,12 @@ export function redacted(text: string, token: string): string {
 
 /**
  * When a reused connection closes before the reply, Deno's fetch sends a string or byte body again
- * by itself, though the server may have run it. A stream can go only once.
+ * by itself, though the server may have run it. A stream can go only once. This gives the fields of
+ * a request with such a body, which the fetch standard refuses without `duplex`.
  */
-export function singleUseBody(body: string | Uint8Array): ReadableStream<Uint8Array> {
+export function singleUseBody(
+  body: string | Uint8Array,
+): { body: ReadableStream<Uint8Array>; duplex: "half" } {
   const stream = new ReadableStream({
     start(controller) {
       controller.enqueue(typeof body === "string" ? utf8.encode(body) : body);
@@ -30,5 +33,5 @@ export function singleUseBody(body: string | Uint8Array): ReadableStream<Uint8Ar
   });
   // A custom fetch can then read any JSON body with String(init.body).
   stream.toString = () => String(body);
-  return stream;
+  return { body: stream, duplex: "half" };
 }

@@ -1,16 +1,16 @@
-/** Timers overflow beyond this, and fire at once. */
-export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+import { startTimer, stopTimer } from "./timers.ts";
 
-/** Waits `ms`, or until `signal` aborts. */
+/** Waits `ms` of real time, or until `signal` aborts. */
 export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
     if (signal?.aborted) return resolve();
     const end = () => {
-      clearTimeout(timer);
+      stopTimer(timer);
       signal?.removeEventListener("abort", end);
       resolve();
     };
-    const timer = setTimeout(end, ms);
+    const timer = startTimer(end, ms);
     signal?.addEventListener("abort", end);
   });
 }
+export { LONGEST_TIMER_MS } from "./timers.ts";

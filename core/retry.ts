@@ -1,5 +1,6 @@
 import { backoff } from "./backoff.ts";
 import { pause } from "./pause.ts";
+import { monotonicNow } from "./timers.ts";
 
 export interface RetryPolicy {
   /** Whether another try may help. An error that it turns down is thrown as it is. */
@@ -28,8 +29,8 @@ export async function retry<Result>(
     } catch (error) {
       if (!policy.when(error, tries)) throw error;
       const { tries: most = Infinity, forMs = Infinity, signal, waitMs = backoff, giveUp } = policy;
-      deadline ??= performance.now() + forMs;
-      const isLast = tries >= most || performance.now() >= deadline;
+      deadline ??= monotonicNow() + forMs;
+      const isLast = tries >= most || monotonicNow() >= deadline;
       if (!isLast) await pause(waitMs(tries), signal);
       if (isLast || signal?.aborted) throw giveUp ? giveUp(error) : error;
     }

@@ -1,4 +1,4 @@
-export type Timer = ReturnType<typeof setTimeout>;
+import type { Timer } from "./timers.ts";
 
 /**
  * Lets the process exit before `timer` fires. Where a timer is an object, as on Deno 2.9,

@@ -1,6 +1,7 @@
 import { BulkError } from "./bulk_error.ts";
 import type { BulkOptions, MultiResult } from "./types.ts";
 import { PendingRequests } from "./pending_requests.ts";
+import { startTimer, stopTimer, type Timer } from "../timers.ts";
 
 /** After an abort, requests in flight get this long to be answered, so that the tally is exact. */
 const ABORT_GRACE_MS = 1000;
@@ -23,7 +24,7 @@ export class Operation<Key> {
   readonly #pending: PendingRequests;
   readonly #stopper = new AbortController();
   readonly #atEnd: (() => Promise<unknown>)[] = [];
-  #graceTimer?: ReturnType<typeof setTimeout>;
+  #graceTimer?: Timer;
 
   constructor(options: BulkOptions) {
     this.#options = options;
@@ -125,11 +126,11 @@ export class Operation<Key> {
     await this.#pending.idle();
     await Promise.all(this.#atEnd.splice(0).map((task) => task()));
     this.#options.signal?.removeEventListener("abort", this.#onAbort);
-    clearTimeout(this.#graceTimer);
+    stopTimer(this.#graceTimer);
   }
 
   readonly #onAbort = (): void => {
     this.stop(this.#options.signal?.reason);
-    this.#graceTimer = setTimeout(() => this.#pending.giveUp(this.stopped.reason), ABORT_GRACE_MS);
+    this.#graceTimer = startTimer(() => this.#pending.giveUp(this.stopped.reason), ABORT_GRACE_MS);
   };
 }

@@ -1,4 +1,4 @@
-import { LONGEST_TIMER_MS } from "../pause.ts";
+import { startInterval, stopTimer, type Timer } from "../timers.ts";
 
 // Silence is counted in ticks, not by the clock, so that time during which the caller blocked the
 // event loop is not held against the store.
@@ -10,7 +10,7 @@ export class PendingRequests {
   readonly #seconds: number;
   readonly #onSilence: (error: Error) => void;
   readonly #unanswered = new Map<Promise<unknown>, (reason: unknown) => void>();
-  #ticker?: ReturnType<typeof setInterval>;
+  #ticker?: Timer;
   #silentTicks = 0;
 
   constructor(seconds: number, onSilence: (error: Error) => void) {
@@ -23,11 +23,10 @@ export class PendingRequests {
     const watched = promise.finally(() => {
       this.#silentTicks = 0;
       this.#unanswered.delete(watched);
-      if (this.#unanswered.size === 0) clearInterval(this.#ticker);
+      if (this.#unanswered.size === 0) stopTimer(this.#ticker);
     });
     if (this.#unanswered.size === 0) {
-      const tickMs = Math.min(this.#seconds * 1000 / TICKS, LONGEST_TIMER_MS);
-      this.#ticker = setInterval(() => this.#tick(), tickMs);
+      this.#ticker = startInterval(() => this.#tick(), this.#seconds * 1000 / TICKS);
     }
     this.#unanswered.set(watched, reject);
     request.then(resolve, reject);

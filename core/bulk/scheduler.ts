@@ -2,6 +2,7 @@ import { Batch, cut, type Job, type Load } from "./batch.ts";
 import { KeyOrder } from "./key_order.ts";
 import type { Operation } from "./operation.ts";
 import type { Source } from "./types.ts";
+import { monotonicNow, startInterval, startTimer, stopTimer, type Timer } from "../timers.ts";
 
 /** How long entries of a slow source may wait for their batch to fill while the store is idle. */
 const LINGER_MS = 250;
@@ -59,9 +60,9 @@ class Scheduler<Key, J extends Job<Key>> {
   readonly #inFlight = new Set<Batch<J>>();
   readonly #order = new KeyOrder<J>(() => [...this.#inFlight, this.#open]);
   #open = new Batch<J>();
-  #linger?: ReturnType<typeof setInterval>;
+  #linger?: Timer;
   #onSettled?: () => void;
-  #turnedAt = performance.now();
+  #turnedAt = monotonicNow();
 
   constructor(operation: Operation<Key>, target: Target<J>) {
     this.#operation = operation;
@@ -85,7 +86,7 @@ class Scheduler<Key, J extends Job<Key>> {
   };
 
   async drain(): Promise<void> {
-    clearInterval(this.#linger);
+    stopTimer(this.#linger);
     if (!this.#operation.stopped.aborted) {
       await this.#freeSlot();
       this.#dispatchOpen();
@@ -96,7 +97,7 @@ class Scheduler<Key, J extends Job<Key>> {
   #join(job: J): boolean {
     if (job.alone || !this.#open.hasRoom(job, this.#target.limits)) return false;
     if (this.#open.jobs.length === 0 && !this.#operation.stopped.aborted) {
-      this.#linger = setInterval(() => this.#inFlight.size || this.#dispatchOpen(), LINGER_MS);
+      this.#linger = startInterval(() => this.#inFlight.size || this.#dispatchOpen(), LINGER_MS);
     }
     this.#put(job, this.#open);
     return true;
@@ -143,15 +144,15 @@ class Scheduler<Key, J extends Job<Key>> {
    * is always ready would fill every slot while the store stood idle.
    */
   async #letRepliesIn(): Promise<void> {
-    if (this.#inFlight.size < 3 || performance.now() - this.#turnedAt < LONGEST_TURN_MS) return;
+    if (this.#inFlight.size < 3 || monotonicNow() - this.#turnedAt < LONGEST_TURN_MS) return;
     let timer;
-    await new Promise<void>((resolve) => timer = setTimeout(this.#onSettled = resolve));
-    clearTimeout(timer);
-    this.#turnedAt = performance.now();
+    await new Promise<void>((resolve) => timer = startTimer(this.#onSettled = resolve, 0));
+    stopTimer(timer);
+    this.#turnedAt = monotonicNow();
   }
 
   #dispatchOpen(): void {
-    clearInterval(this.#linger);
+    stopTimer(this.#linger);
     if (this.#open.jobs.length === 0) return;
     this.#dispatch(this.#open);
     this.#open = new Batch();

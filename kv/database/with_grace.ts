@@ -1,3 +1,5 @@
+import { startTimer, stopTimer, type Timer } from "../../core/timers.ts";
+
 const GRACE_MS = 1000;
 
 /**
@@ -9,14 +11,14 @@ export async function withGrace<Result>(
   signal: AbortSignal,
 ): Promise<Result | undefined> {
   const { promise: overdue, resolve } = Promise.withResolvers<undefined>();
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  const start = () => timer = setTimeout(() => resolve(undefined), GRACE_MS);
+  let timer: Timer | undefined;
+  const start = () => timer = startTimer(() => resolve(undefined), GRACE_MS);
   if (signal.aborted) start();
   signal.addEventListener("abort", start);
   try {
     return await Promise.race([work, overdue]);
   } finally {
     signal.removeEventListener("abort", start);
-    clearTimeout(timer);
+    stopTimer(timer);
   }
 }

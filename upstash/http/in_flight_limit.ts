@@ -1,5 +1,6 @@
 import { UpstashRedisError } from "../upstash_redis_error.ts";
 import { MOST_COMMANDS } from "./limits.ts";
+import { startInterval, stopTimer } from "../../core/timers.ts";
 
 const MOST_IN_FLIGHT = 10_000;
 // Over HTTP/1.1 each request has a connection, and a process may have only a thousand files open.
@@ -33,9 +34,9 @@ export class InFlightLimit {
     if (!this.#first && this.#fits(commands)) return this.#start(commands, send);
     return new Promise((resolve, reject) => {
       let answers = this.#answers;
-      const watch = setInterval(() => {
+      const watch = startInterval(() => {
         if (answers !== this.#answers) return void (answers = this.#answers);
-        clearInterval(watch);
+        stopTimer(watch);
         waiter.start = undefined;
         const message = `Not sent, because earlier requests had no reply in ${timeoutMs / 1000} s`;
         reject(new UpstashRedisError("TIMEOUT", message));
@@ -43,7 +44,7 @@ export class InFlightLimit {
       const waiter: Waiter = {
         commands,
         start: () => {
-          clearInterval(watch);
+          stopTimer(watch);
           resolve(this.#start(commands, send));
         },
       };

@@ -33,7 +33,7 @@ export async function post<Result>(
     const response = await fetch(url + request.path, {
       method: "POST",
       headers,
-      body: request.readOnly ? request.body : singleUseBody(request.body!),
+      ...request.readOnly ? { body: request.body } : singleUseBody(request.body!),
       redirect: "manual",
       signal,
     });

@@ -1,5 +1,6 @@
 import { backoff } from "../../core/backoff.ts";
 import { pause } from "../../core/pause.ts";
+import { monotonicNow, startTimer, stopTimer } from "../../core/timers.ts";
 import { type Settings, toTimeoutMs } from "../settings.ts";
 import type { CommandResult } from "../types.ts";
 import { UpstashRedisError, withOutcome } from "../upstash_redis_error.ts";
@@ -73,17 +74,17 @@ export class Transport {
     // The timer rejects by itself, so a hook or fetch that ignores the signal cannot hang the call.
     return new Promise((resolve, reject) => {
       const fail = (error: UpstashRedisError) => {
-        clearTimeout(timer);
+        stopTimer(timer);
         reject(isInDoubt(exchange) ? withOutcome(error, true) : error);
       };
-      const timer = setTimeout(() => {
+      const timer = startTimer(() => {
         fail(
           new UpstashRedisError("TIMEOUT", `No full reply from ${host} in ${timeoutMs / 1000} s`),
         );
         abort.abort();
       }, timeoutMs);
       this.#retry(exchange, read, retries).then((result) => {
-        clearTimeout(timer);
+        stopTimer(timer);
         resolve(result);
       }, fail);
     });
@@ -94,7 +95,7 @@ export class Transport {
     read: ReadResponse<Result>,
     retries: number,
   ): Promise<Result> {
-    const deadline = performance.now() + this.settings.timeoutMs;
+    const deadline = monotonicNow() + this.settings.timeoutMs;
     const send = () => post(exchange, this.session, read);
     for (let attempt = 1;; attempt++) {
       try {
@@ -103,7 +104,7 @@ export class Transport {
         const { retryInMs, abort } = exchange;
         if (retryInMs === undefined || attempt > retries || isInDoubt(exchange)) throw error;
         const waitMs = Math.max(retryInMs, backoff(attempt));
-        if (performance.now() + waitMs >= deadline) throw error;
+        if (monotonicNow() + waitMs >= deadline) throw error;
         await pause(waitMs, abort.signal);
         if (abort.signal.aborted) throw error;
         exchange.retryInMs = undefined;

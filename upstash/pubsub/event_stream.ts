@@ -3,6 +3,7 @@ import { fitsInPath } from "../http/rest_request.ts";
 import type { Transport } from "../http/transport.ts";
 import { invalidRequest, UpstashRedisError } from "../upstash_redis_error.ts";
 import { EventParser, malformed } from "./event_parser.ts";
+import { startTimer, stopTimer } from "../../core/timers.ts";
 
 // Without blank lines, a message has ended when the next begins or after this much silence. The wait
 // is longer for a message of many lines, since a packet may well end between two of them.
@@ -84,12 +85,12 @@ function staysSilent(reading: Promise<unknown>, lines: number): Promise<boolean>
     let leftMs = lines === 1 ? SILENCE_AFTER_ONE_LINE_MS : SILENCE_AFTER_MANY_MS;
     const step = () => {
       leftMs -= SILENCE_STEP_MS;
-      if (leftMs > 0) timer = setTimeout(step, SILENCE_STEP_MS);
+      if (leftMs > 0) timer = startTimer(step, SILENCE_STEP_MS);
       else resolve(true);
     };
-    let timer = setTimeout(step, SILENCE_STEP_MS);
+    let timer = startTimer(step, SILENCE_STEP_MS);
     const heard = () => {
-      clearTimeout(timer);
+      stopTimer(timer);
       resolve(false);
     };
     reading.then(heard, heard);

@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import type { RedisOptions } from "iovalkey";
-import { type Timer, unrefTimer } from "../../core/unref_timer.ts";
+import { unrefTimer } from "../../core/unref_timer.ts";
+import { startInterval, stopTimer, type Timer } from "../../core/timers.ts";
 
 /** Short enough that the process exits without a noticeable delay. */
 const POLL_MS = 10;
@@ -33,11 +34,11 @@ export class KeepAlive {
   /** Call it whenever the client is given work. */
   hold(): void {
     if (this.#timer !== undefined || this.mode !== "while-busy") return;
-    this.#timer = setInterval(() => this.#isBusy() || this.release(), POLL_MS);
+    this.#timer = startInterval(() => this.#isBusy() || this.release(), POLL_MS);
   }
 
   release(): void {
-    clearInterval(this.#timer);
+    stopTimer(this.#timer);
     this.#timer = undefined;
   }
 

@@ -1,6 +1,7 @@
 import type { EventEmitter } from "node:events";
 import type { Sendable } from "../commands/sendable.ts";
 import { ConnectionError } from "../errors.ts";
+import { monotonicNow } from "../../core/timers.ts";
 
 /** Failures this soon after a report are taken to have the same cause. */
 const QUIET_MS = 1000;
@@ -22,11 +23,11 @@ export class LossReporter {
 
   /** True if the listeners have just heard of the current trouble. */
   get told(): boolean {
-    return performance.now() - this.#toldAt < QUIET_MS;
+    return monotonicNow() - this.#toldAt < QUIET_MS;
   }
 
   set told(told: boolean) {
-    this.#toldAt = told ? performance.now() : -Infinity;
+    this.#toldAt = told ? monotonicNow() : -Infinity;
   }
 
   /** Call it as `promise` rejects with `error`. Whoever awaits it gets the rejection regardless. */

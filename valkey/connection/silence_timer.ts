@@ -1,5 +1,6 @@
 import { Command } from "iovalkey";
 import { unrefTimer } from "../../core/unref_timer.ts";
+import { startInterval, stopTimer, type Timer } from "../../core/timers.ts";
 import { blockingMs } from "../commands/command_traits.ts";
 import type { Sendable } from "../commands/sendable.ts";
 import type { Connection } from "./connection.ts";
@@ -25,7 +26,7 @@ export class SilenceTimer {
   heard = false;
   readonly #connection: Connection;
   readonly #owner: Owner;
-  #interval?: ReturnType<typeof setInterval>;
+  #interval?: Timer;
   #silentMs = 0;
 
   constructor(connection: Connection, owner: Owner) {
@@ -40,14 +41,14 @@ export class SilenceTimer {
     const { socketTimeout, commandTimeout } = this.#connection.options;
     const timeout = Number(socketTimeout ?? Math.max(DEFAULT_TIMEOUT_MS, commandTimeout ?? 0));
     if (timeout > 0 && timeout < Infinity) {
-      this.#interval = setInterval(() => this.#tick(timeout), timeout / TICKS_PER_TIMEOUT);
+      this.#interval = startInterval(() => this.#tick(timeout), timeout / TICKS_PER_TIMEOUT);
       // The socket decides whether the process stays alive.
       unrefTimer(this.#interval);
     }
   }
 
   stop(): void {
-    clearInterval(this.#interval);
+    stopTimer(this.#interval);
     this.#interval = undefined;
   }
 

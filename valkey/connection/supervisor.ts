@@ -1,6 +1,6 @@
 import type { EventEmitter } from "node:events";
-import { setTimeout as delay } from "node:timers/promises";
 import type { Cluster, Redis } from "iovalkey";
+import { pause } from "../../core/pause.ts";
 import type { LossReporter } from "./loss_reporter.ts";
 
 /**
@@ -82,7 +82,7 @@ export async function finishPending(client: object): Promise<void> {
     const { activity } = supervisor;
     if (activity === "idle") break;
     blockedMs = activity === "blocked" ? blockedMs + POLL_MS : 0;
-    await delay(POLL_MS);
+    await pause(POLL_MS);
   }
 }
 

@@ -1,6 +1,7 @@
 import { ReplyError } from "iovalkey";
 import { backoff } from "../../core/backoff.ts";
 import { pause } from "../../core/pause.ts";
+import { monotonicNow } from "../../core/timers.ts";
 import { ConnectionError } from "../errors.ts";
 import type { ClusterNodes, Node } from "./node.ts";
 import { type NodeView, SLOTS, viewOf } from "./node_view.ts";
@@ -58,8 +59,8 @@ export class SlotTracker {
       const unread = this.#assigned ? this.unreadOf(this.#assigned).length : SLOTS;
       if (unread === 0) return;
       if (unread < leastUnread) {
-        [leastUnread, idleRounds, idleSince] = [unread, 0, performance.now()];
-      } else if (++idleRounds >= LEAST_ROUNDS && performance.now() - idleSince > settleTimeoutMs) {
+        [leastUnread, idleRounds, idleSince] = [unread, 0, monotonicNow()];
+      } else if (++idleRounds >= LEAST_ROUNDS && monotonicNow() - idleSince > settleTimeoutMs) {
         throw this.#unsettled(unread);
       } else {
         yield [];

@@ -1,5 +1,6 @@
 // One HTTP request to a KV Connect server, and what its failure says about sending it again.
 import { NEVER_CONNECTED, redacted, singleUseBody } from "../../../core/http.ts";
+import { startTimer, stopTimer } from "../../../core/timers.ts";
 import { WRONG_TYPE } from "../../database/arithmetic.ts";
 import { KvStoreError } from "../../database/kv_store_error.ts";
 import { DISABLED } from "./replies.ts";
@@ -48,7 +49,7 @@ export async function post(request: Post, abort: AbortController): Promise<Respo
     fetch(url, {
       method: "POST",
       headers,
-      body: once ? singleUseBody(body) : body as BodyInit,
+      ...once ? singleUseBody(body) : { body: body as BodyInit },
       redirect: "manual",
       signal: abort.signal,
     }),
@@ -104,7 +105,7 @@ export async function fromNetwork<Result>(
   step: Promise<Result>,
   ms: number = SILENCE_MS,
 ): Promise<Result> {
-  const timer = setTimeout(() => abort.abort(new Error(`no answer for ${ms / 1000} s`)), ms);
+  const timer = startTimer(() => abort.abort(new Error(`no answer for ${ms / 1000} s`)), ms);
   try {
     return await step;
   } catch (error) {
@@ -116,7 +117,7 @@ export async function fromNetwork<Result>(
     const ran = reason.includes(NEVER_CONNECTED) ? "no" : abort.signal.aborted ? "later" : "maybe";
     throw new TransientError(text, ran);
   } finally {
-    clearTimeout(timer);
+    stopTimer(timer);
   }
 }
 
