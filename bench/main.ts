@@ -17,6 +17,7 @@ const SUITES = [
   "redis",
   "memory",
   "json",
+  "startup",
 ];
 
 ensureValkey();

@@ -1,5 +1,5 @@
 import { fromJsonText, toJsonText } from "../core/json_text.ts";
-import { installVerbs } from "../redis/verbs/install_verbs.ts";
+import { installVerbs, type VerbHost } from "../redis/verbs/install_verbs.ts";
 import type { RedisBulk } from "../redis/types.ts";
 import { type SetOptions, setWords } from "../core/set_options.ts";
 import { BitmapCommands } from "./commands/bitmaps.ts";
@@ -92,7 +92,21 @@ export class UpstashRedis {
   readonly #batcher: Batcher;
 
   static {
-    installVerbs(this.prototype, (client, options) => redisStore(client.#transport, options));
+    // Deleting a property turns the prototype into a hash table. Without that, V8 takes quadratic
+    // time to add the methods, which is a seventh of this module's import.
+    const unused = Object.assign(this.prototype, { a: 0, b: 0 }) as { a?: 0; b?: 0 };
+    delete unused.a;
+    delete unused.b;
+    const host: VerbHost<UpstashRedis> = {
+      storeOf: (client, options) => redisStore(client.#transport, options),
+      // The bulk methods have more code than the rest of the client, and most programs call none.
+      load: (client, call) =>
+        client.#batcher.onceLoaded(
+          import("../redis/verbs/verbs.ts").then((verbs) => host.verbs = verbs),
+          call,
+        ),
+    };
+    installVerbs(this.prototype, host);
     for (const Family of FAMILIES) {
       for (const [name, method] of Object.entries(new Family())) {
         Object.defineProperty(this.prototype, name, {

@@ -1,5 +1,6 @@
 import { fromJsonText, toJsonText } from "../core/json_text.ts";
 import { installVerbs } from "../redis/verbs/install_verbs.ts";
+import * as verbs from "../redis/verbs/verbs.ts";
 import { type SetOptions, setWords } from "../core/set_options.ts";
 import type { Bytes } from "./commands/bytes_commands.ts";
 import { type AnyClient, close, finishPending, supervisorOf } from "./connection/supervisor.ts";
@@ -127,7 +128,7 @@ export class CommonMethods {
   }
 }
 
-installVerbs(CommonMethods.prototype as AnyClient & CommonMethods, redisStore);
+installVerbs(CommonMethods.prototype as AnyClient & CommonMethods, { storeOf: redisStore, verbs });
 
 // The default view would show the options, and with them the password.
 Object.defineProperty(CommonMethods.prototype, Symbol.for("nodejs.util.inspect.custom"), {

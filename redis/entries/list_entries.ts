@@ -1,4 +1,3 @@
-import { checkLimit, checkOptions } from "../../core/arguments.ts";
 import { Operation } from "../../core/bulk/operation.ts";
 import { itemJson } from "../export/line.ts";
 import { emitted } from "../emitted.ts";
@@ -7,6 +6,7 @@ import { KeyReader } from "../read/key_reader.ts";
 import { RedisSelection } from "../select/selection.ts";
 import type { RawArgument, RedisStore } from "../store.ts";
 import type { KeySelectors, RedisExcludeOptions } from "../types.ts";
+import { checkListing } from "../verbs/arguments.ts";
 import { readEntry, readPreview } from "./read_entry.ts";
 import type { RedisListOptions, RedisText } from "./types.ts";
 
@@ -26,10 +26,8 @@ export function listEntries(
   selectors?: KeySelectors,
   options: RedisListOptions & RedisExcludeOptions = {},
 ): AsyncGenerator<{ key: RedisText }[], void> {
-  checkOptions(options, ["exclude", "values", "limit"]);
-  checkLimit(options.limit);
+  checkListing(selectors, options);
   const { values = "whole" } = options;
-  if (!Object.hasOwn(READERS, values)) throw new TypeError('values is "whole", "start" or "none"');
   const selection = new RedisSelection(selectors, options.exclude);
   return Operation.stream<string, { key: RedisText }[]>(options, async function* (operation) {
     const from = await Endpoint.identified(store, operation);

@@ -1,6 +1,5 @@
-import { checkOptions } from "../../core/arguments.ts";
 import { MAX_LINE_BYTES } from "../../core/export/limits.ts";
-import { EXPORT_STREAM_OPTIONS, writeBackup } from "../../core/export/write_backup.ts";
+import { writeBackup } from "../../core/export/write_backup.ts";
 import { refusal } from "../../core/failure.ts";
 import { toBytes } from "../bytes.ts";
 import { emitted } from "../emitted.ts";
@@ -11,6 +10,7 @@ import { KeyReader } from "../read/key_reader.ts";
 import { RedisSelection } from "../select/selection.ts";
 import type { RedisStore } from "../store.ts";
 import type { KeySelectors, RedisExportOptions } from "../types.ts";
+import { checkExport } from "../verbs/arguments.ts";
 import { type Part, toLine } from "./line.ts";
 
 /** It leaves room for the mark that ends a line. */
@@ -23,7 +23,7 @@ export function exportEntries(
   selectors?: KeySelectors,
   options: RedisExportOptions = {},
 ): ReadableStream<Uint8Array> {
-  checkOptions(options, ["exclude", ...EXPORT_STREAM_OPTIONS]);
+  checkExport(selectors, options);
   const selection = new RedisSelection(selectors, options.exclude);
   return writeBackup<string>(
     "redis",

@@ -3,9 +3,9 @@ import { textIfExact, toBytes } from "../bytes.ts";
 import type { Endpoint } from "../endpoint.ts";
 import type { RedisOperation } from "../outcome.ts";
 import type { RawArgument, RedisStore } from "../store.ts";
-import type { KeySelectors } from "../types.ts";
 import { NameSet } from "../../core/name_set.ts";
-import { scanPages, toGlob } from "../verbs/scan_pages.ts";
+import { toGlobs } from "../verbs/arguments.ts";
+import { scanPages } from "../verbs/scan_pages.ts";
 import { globMatcher } from "./glob.ts";
 
 type Matcher = (name: Uint8Array) => boolean;
@@ -17,17 +17,11 @@ export class RedisSelection {
   readonly #only: Matcher[];
   readonly #excluded: Matcher[];
 
-  constructor(
-    selectors: KeySelectors = { match: "*" },
-    exclude: KeySelectors = [],
-    { allowEmpty = true } = {},
-  ) {
-    const globs = [selectors].flat().map((selector) => toGlob(selector, { allowEmpty }));
-    if (globs.length === 0) throw new TypeError("The list of selectors is empty");
-    this.#glob = globs.length === 1 ? globs[0] : `${commonStart(globs)}*`;
-    this.#only = globs.map(globMatcher);
-    this.#excluded = [exclude].flat()
-      .map((selector) => globMatcher(toGlob(selector, { allowEmpty: true })));
+  constructor(...parameters: Parameters<typeof toGlobs>) {
+    const { only, excluded } = toGlobs(...parameters);
+    this.#glob = only.length === 1 ? only[0] : `${commonStart(only)}*`;
+    this.#only = only.map(globMatcher);
+    this.#excluded = excluded.map(globMatcher);
   }
 
   has(name: RawArgument): boolean {

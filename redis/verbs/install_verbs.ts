@@ -1,58 +1,84 @@
-import type { BulkOptions } from "../../core/bulk/types.ts";
-import { exportEntries } from "../export/export_entries.ts";
-import { importEntries } from "../export/import_entries.ts";
-import { countPrefixes } from "../entries/count_prefixes.ts";
-import { listEntries } from "../entries/list_entries.ts";
-import { deleteEntry, getEntry, setEntry } from "../entries/one_entry.ts";
-import { count, countAll } from "./count.ts";
-import { multiDelete } from "./multi_delete.ts";
-import { multiGet } from "./multi_get.ts";
-import { multiSet } from "./multi_set.ts";
+import { isPlainObject } from "../../core/arguments.ts";
 import { REDIS_STORE, type RedisStore, type RedisStoreOptions, storeOptionsOf } from "../store.ts";
 import type { RedisBulk } from "../types.ts";
+import { checkExport, checkListing } from "./arguments.ts";
 
-type Verb = (store: RedisStore, ...parameters: never[]) => unknown;
+/** The exports of verbs.ts. */
+export type Verbs = Record<keyof RedisBulk, (store: RedisStore, ...parameters: never[]) => unknown>;
 
-/** These give a stream or an iterator. Their options come second. */
-const STREAMING_VERBS = { exportEntries, listEntries };
-
-/** Each verb that gives a promise, and which of the method's parameters holds its options. */
-const VERBS: Record<
-  Exclude<keyof RedisBulk, keyof typeof STREAMING_VERBS>,
-  [Verb, optionsAt: number]
-> = {
-  multiSet: [multiSet, 1],
-  multiGet: [multiGet, 1],
-  multiDelete: [multiDelete, 1],
-  importEntries: [importEntries, 1],
-  count: [count, 1],
-  countPrefixes: [countPrefixes, 1],
-  getEntry: [getEntry, 1],
-  setEntry: [setEntry, 2],
-  deleteEntry: [deleteEntry, 1],
-  countAll: [countAll, 0],
-  wipe: [(store, options?: BulkOptions) => multiDelete(store, { match: "*" }, options), 0],
+/** Which parameter holds the options, for each method that gives a promise. */
+const OPTIONS_AT: Record<Exclude<keyof RedisBulk, "exportEntries" | "listEntries">, number> = {
+  multiSet: 1,
+  multiGet: 1,
+  multiDelete: 1,
+  importEntries: 1,
+  count: 1,
+  countPrefixes: 1,
+  getEntry: 1,
+  setEntry: 2,
+  deleteEntry: 1,
+  countAll: 0,
+  wipe: 0,
 };
+
+/** How the bulk methods reach a client, and their own code. */
+export interface VerbHost<Client> {
+  storeOf(client: Client, options: RedisStoreOptions): RedisStore;
+  /** The verbs, once they are loaded. */
+  verbs?: Verbs;
+  /** Loads the verbs and makes `call`, before the client's later calls of this tick. */
+  load?(client: Client, call: (verbs: Verbs) => unknown): Promise<unknown>;
+}
 
 /** Gives a client class the methods of {@linkcode RedisBulk}, and makes it an end for `copy`. */
 export function installVerbs<Client extends object>(
   prototype: Client,
-  storeOf: (client: Client, options: RedisStoreOptions) => RedisStore,
+  host: VerbHost<Client>,
 ): void {
   const define = (name: PropertyKey, value: (this: Client, ...parameters: never[]) => unknown) =>
     Object.defineProperty(prototype, name, { value, writable: true, configurable: true });
-  for (const [name, [verb, optionsAt]] of Object.entries(VERBS)) {
+
+  function run(client: Client, name: keyof Verbs, parameters: never[], optionsAt = 1): unknown {
     // The store is made before anything is awaited, so a call stays on the database where it began.
+    const store = host.storeOf(client, storeOptionsOf(parameters[optionsAt]));
+    if (host.verbs) return host.verbs[name](store, ...parameters);
+    // The caller may refill an array or a buffer as soon as the method returns.
+    const copies = parameters.map((parameter) => copyOf(parameter)) as never[];
+    return host.load!(client, (verbs) => verbs[name](store, ...copies));
+  }
+
+  async function* whenRead(client: Client, name: keyof Verbs, parameters: never[]) {
+    yield* await run(client, name, parameters) as AsyncIterable<unknown>;
+  }
+
+  for (const [name, optionsAt] of Object.entries(OPTIONS_AT)) {
     define(name, async function (...parameters) {
-      return await verb(storeOf(this, storeOptionsOf(parameters[optionsAt])), ...parameters);
+      return await run(this, name as keyof Verbs, parameters, optionsAt);
     });
   }
-  for (const [name, verb] of Object.entries<Verb>(STREAMING_VERBS)) {
-    define(name, function (selectors, options) {
-      return verb(storeOf(this, storeOptionsOf(options)), selectors, options);
-    });
-  }
-  define(REDIS_STORE, function (options: RedisStoreOptions) {
-    return storeOf(this, options);
+  define("exportEntries", function (...parameters) {
+    if (host.verbs) return run(this, "exportEntries", parameters);
+    checkExport(parameters[0], parameters[1]);
+    return ReadableStream.from(whenRead(this, "exportEntries", parameters));
   });
+  define("listEntries", function (...parameters) {
+    if (host.verbs) return run(this, "listEntries", parameters);
+    checkListing(parameters[0], parameters[1]);
+    return whenRead(this, "listEntries", parameters);
+  });
+  define(REDIS_STORE, function (options: RedisStoreOptions) {
+    return host.storeOf(this, options);
+  });
+}
+
+/** Copies the containers and bytes of a parameter, down to the value of an entry in a list. */
+function copyOf(value: unknown, depth = 3): unknown {
+  if (depth === 0) return value;
+  const copy = (item: unknown) => copyOf(item, depth - 1);
+  if (value instanceof Uint8Array) return new Uint8Array(value);
+  if (Array.isArray(value)) return value.map(copy);
+  if (value instanceof Set) return new Set([...value].map(copy));
+  if (value instanceof Map) return new Map([...value].map(copy) as [unknown, unknown][]);
+  if (!isPlainObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, copy(item)]));
 }

@@ -17,6 +17,10 @@ interface Removal extends Job<string> {
   name: RawArgument;
 }
 
+export function wipe(store: RedisStore, options?: BulkOptions): Promise<MultiResult<string>> {
+  return multiDelete(store, { match: "*" }, options);
+}
+
 export async function multiDelete(
   store: RedisStore,
   what: Source<Listed> | KeySelectors,

@@ -1,3 +1,4 @@
+import { pause } from "../../core/pause.ts";
 import type { CommandResult } from "../types.ts";
 import { type UpstashRedisError, withOutcome } from "../upstash_redis_error.ts";
 import type { EncodedCommand } from "./encode_command.ts";
@@ -6,6 +7,9 @@ import { type ByteReply, toText } from "./parse_reply.ts";
 import { repeatableReads } from "./repeatable_reads.ts";
 import { batchRequest, onlyReads, type RestRequest } from "./rest_request.ts";
 import type { Transport } from "./transport.ts";
+
+/** How long after its code has loaded a call may hold up the later calls of its tick. */
+const LONGEST_HOLD_MS = 500;
 
 /** A command that waits for the end of the tick. */
 export interface QueuedCommand extends EncodedCommand {
@@ -50,6 +54,30 @@ export class Batcher {
           return error;
         });
       this.#enqueue({ run, reject });
+    });
+  }
+
+  /**
+   * Makes a call whose code is still `loading` in its place among the calls of this tick. The later
+   * ones wait for it to end, but only briefly, since it may run for hours or depend on them.
+   */
+  onceLoaded<Code>(loading: Promise<Code>, call: (code: Code) => unknown): Promise<unknown> {
+    const loadedAt = loading.then(() => performance.now(), () => 0);
+    return new Promise((resolve) => {
+      const start = () => {
+        const result = loading.then(call);
+        resolve(result);
+        return result.catch(() => {});
+      };
+      const run = async () => {
+        const ended = new AbortController();
+        start().then(() => ended.abort());
+        const leftMs = await loadedAt + LONGEST_HOLD_MS - performance.now();
+        if (leftMs > 0) await pause(leftMs, ended.signal);
+        return undefined;
+      };
+      // A failed request before it does not cancel the call, which reports its own failures.
+      this.#enqueue({ run, reject: () => void start() });
     });
   }
 

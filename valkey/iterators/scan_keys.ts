@@ -1,4 +1,4 @@
-import { escapeGlob } from "../../redis/verbs/scan_pages.ts";
+import { escapeGlob } from "../../redis/verbs/arguments.ts";
 import { unlessAborted } from "../../core/unless_aborted.ts";
 import type { AnyClient } from "../connection/supervisor.ts";
 import { type StoreSender, storeSender } from "../iovalkey/commands/store_command.ts";
