@@ -1,6 +1,5 @@
-import { backoff } from "../core/backoff.ts";
 import { isAboutKeys, kindOf, refusal } from "../core/failure.ts";
-import { pause } from "../core/pause.ts";
+import { retry } from "../core/retry.ts";
 import { text, textIfExact, toBytes } from "./bytes.ts";
 import { apply, type RedisOperation } from "./outcome.ts";
 import { slotOf } from "./slot.ts";
@@ -77,20 +76,17 @@ export class Endpoint {
   }
 
   /** Tries `send` again while its keys are between two nodes, for as long as the timeout. */
-  async retryWhileMoving<Reply>(send: () => Promise<Reply>): Promise<Reply> {
-    let deadline: number | undefined;
-    for (let tries = 1;; tries++) {
-      try {
-        return await send();
-      } catch (error) {
-        if (kindOf(error) !== "moving") throw error;
-        deadline ??= Date.now() + this.operation.timeout * 1000;
-        if (Date.now() > deadline) {
-          throw new Error("The cluster has not settled: a slot is still moving", { cause: error });
-        }
-        await pause(backoff(tries), this.operation.stopped);
-      }
-    }
+  retryWhileMoving<Reply>(send: () => Promise<Reply>): Promise<Reply> {
+    const { timeout, stopped } = this.operation;
+    return retry(() => send(), {
+      when: (error) => kindOf(error) === "moving",
+      forMs: timeout * 1000,
+      signal: stopped,
+      giveUp: (cause) =>
+        stopped.aborted
+          ? stopped.reason
+          : new Error("The cluster has not settled: a slot is still moving", { cause }),
+    });
   }
 
   /** Sends a request for many keys. Undefined means that nothing ran, and each needs its own. */

@@ -1,7 +1,7 @@
 // Turns plain JSON, and what `kvkit list --json` prints, into the lines of a backup.
 import { checkExpiry, isObject } from "../arguments.ts";
 import { numberText, withNumbersAsWritten } from "../exact_json.ts";
-import { FingerprintSet } from "./fingerprint_set.ts";
+import { NameSet } from "../name_set.ts";
 import type { KeyTemplate } from "./key_template.ts";
 import { MAX_DEPTH, tooDeep } from "./limits.ts";
 import { checkStore, ForeignLine, type StoreKind } from "./mark.ts";
@@ -52,11 +52,13 @@ export function fromEntry(json: Json, text: string, store: StoreKind): Json {
   return { ...stringLine(numberText(written.key) ?? key, written.value), expiresAt };
 }
 
+const utf8 = new TextEncoder();
+
 /** Makes lines that store whole records, each under a key from the template. */
 export class Records {
   readonly #template: KeyTemplate;
   readonly #store: StoreKind;
-  readonly #keys = new FingerprintSet();
+  readonly #keys = new NameSet();
 
   constructor(template: KeyTemplate, store: StoreKind) {
     if (store === "redis" && !template.isText) throw new TypeError(keyHasParts().message);
@@ -79,7 +81,7 @@ export class Records {
   checkIsFirst(key: unknown): void {
     // A bigint or bytes can only be a fixed part, which is the same in every key.
     const id = JSON.stringify(Array.isArray(key) ? key.map(unlessFixed) : key);
-    if (!this.#keys.add(id)) throw new TypeError("an earlier record has the same key");
+    if (!this.#keys.add(utf8.encode(id))) throw new TypeError("an earlier record has the same key");
   }
 }
 

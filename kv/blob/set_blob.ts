@@ -1,6 +1,6 @@
 import { checkExpiry } from "../../core/arguments.ts";
 import { backoff } from "../../core/backoff.ts";
-import { pause } from "../../core/pause.ts";
+import { retry } from "../../core/retry.ts";
 import { withBlob } from "./access.ts";
 import { BlobKeys, LONGEST_TYPE, newId } from "./layout.ts";
 import { discard } from "./leftovers.ts";
@@ -53,14 +53,12 @@ export async function setBlob(
   }
   const expireIn = checkExpiry(options.expireIn);
   const expiry = expireIn === undefined ? {} : { expiresAt: Date.now() + expireIn };
-  for (let tries = 1;; tries++) {
-    try {
-      return await writeOnce(keys, data, { id: newId(), type, ...expiry }, options);
-    } catch (error) {
-      if (!(error instanceof WriteConflict) || isStream(data) || tries === MOST_TRIES) throw error;
-      await pause(backoff(tries), options.signal);
-    }
-  }
+  await retry(() => writeOnce(keys, data, { id: newId(), type, ...expiry }, options), {
+    when: (error) => error instanceof WriteConflict && !isStream(data),
+    tries: MOST_TRIES,
+    // After an abort there is no pause, and the next try reports the abort as any call does.
+    waitMs: (tries) => options.signal?.aborted ? 0 : backoff(tries),
+  });
 }
 
 async function writeOnce(

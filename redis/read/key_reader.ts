@@ -15,7 +15,7 @@ import {
 import type { RawArgument } from "../store.ts";
 import { withExpiry } from "./expiry.ts";
 import { KeyChanged } from "./key_changed.ts";
-import { MemoryBudget } from "./memory_budget.ts";
+import { Limiter } from "../../core/limiter.ts";
 import { PageReader } from "./page_reader.ts";
 import { SMALL_KEY_BYTES, SMALL_KEY_SAMPLES } from "./page_scripts.ts";
 import { allRows, rowsInParts, type StoredKey } from "./rows.ts";
@@ -44,7 +44,7 @@ export interface DumpHandler {
 export class KeyReader {
   readonly pages: PageReader;
   readonly #from: Endpoint;
-  readonly #budget: MemoryBudget;
+  readonly #budget: Limiter;
   readonly #failsKeys: boolean;
 
   /**
@@ -54,7 +54,7 @@ export class KeyReader {
   constructor(from: Endpoint, { readers = 1, failsKeys = true } = {}) {
     this.#from = from;
     this.#failsKeys = failsKeys;
-    this.#budget = new MemoryBudget(BYTES_AT_ONCE / readers);
+    this.#budget = new Limiter(BYTES_AT_ONCE / readers);
     this.pages = new PageReader(from, this.#budget);
   }
 

@@ -4,7 +4,7 @@ import { type DumpedKey, PART_BYTES, type RedisKey, toRows } from "../key/key.ts
 import type { Script } from "../script.ts";
 import type { RawArgument, RawReply } from "../store.ts";
 import { expiresAtOf } from "./expiry.ts";
-import type { MemoryBudget } from "./memory_budget.ts";
+import type { Limiter } from "../../core/limiter.ts";
 import {
   DUMP_PAGE,
   FIRST_TYPE,
@@ -27,9 +27,9 @@ export interface PackedKeys {
 /** Reads the small keys of a page with few scripts. Each method gives the names of the other keys. */
 export class PageReader {
   readonly #from: Endpoint;
-  readonly #budget: MemoryBudget;
+  readonly #budget: Limiter;
 
-  constructor(from: Endpoint, budget: MemoryBudget) {
+  constructor(from: Endpoint, budget: Limiter) {
     this.#from = from;
     this.#budget = budget;
   }

@@ -1,4 +1,5 @@
 import { pause } from "../../core/pause.ts";
+import { monotonicNow } from "../../core/timers.ts";
 import type { CommandResult } from "../types.ts";
 import { type UpstashRedisError, withOutcome } from "../upstash_redis_error.ts";
 import type { EncodedCommand } from "./encode_command.ts";
@@ -62,7 +63,7 @@ export class Batcher {
    * ones wait for it to end, but only briefly, since it may run for hours or depend on them.
    */
   onceLoaded<Code>(loading: Promise<Code>, call: (code: Code) => unknown): Promise<unknown> {
-    const loadedAt = loading.then(() => performance.now(), () => 0);
+    const loadedAt = loading.then(() => monotonicNow(), () => 0);
     return new Promise((resolve) => {
       const start = () => {
         const result = loading.then(call);
@@ -72,7 +73,7 @@ export class Batcher {
       const run = async () => {
         const ended = new AbortController();
         start().then(() => ended.abort());
-        const leftMs = await loadedAt + LONGEST_HOLD_MS - performance.now();
+        const leftMs = await loadedAt + LONGEST_HOLD_MS - monotonicNow();
         if (leftMs > 0) await pause(leftMs, ended.signal);
         return undefined;
       };

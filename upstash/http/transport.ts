@@ -1,21 +1,29 @@
 import { backoff } from "../../core/backoff.ts";
-import { pause } from "../../core/pause.ts";
-import { monotonicNow, startTimer, stopTimer } from "../../core/timers.ts";
+import { Limiter } from "../../core/limiter.ts";
+import { retry } from "../../core/retry.ts";
+import { monotonicNow, startInterval, startTimer, stopTimer } from "../../core/timers.ts";
 import { type Settings, toTimeoutMs } from "../settings.ts";
 import type { CommandResult } from "../types.ts";
 import { UpstashRedisError, withOutcome } from "../upstash_redis_error.ts";
 import { type Exchange, isInDoubt } from "./exchange.ts";
 import { bodyFailure, redact } from "./failures.ts";
-import { InFlightLimit } from "./in_flight_limit.ts";
+import { MOST_COMMANDS } from "./limits.ts";
 import { parseReply } from "./parse_reply.ts";
 import { post, type ReadResponse } from "./post.ts";
 import type { RestRequest } from "./rest_request.ts";
 import { witnessed } from "./witness.ts";
 
+const MOST_IN_FLIGHT = 10_000;
+// Over HTTP/1.1 each request has a connection, and a process may have only a thousand files open.
+const MOST_REQUESTS = 500;
+
 /** What all the requests of one client share, whatever their timeout. */
 interface Session {
   syncToken: string | undefined;
-  readonly inFlight: InFlightLimit;
+  /** Weighs a request by its commands. */
+  readonly inFlight: Limiter;
+  /** How many requests the server has answered. */
+  answers: number;
 }
 
 /** Sends requests, a limited number at once, within the timeout, and with the retries that are safe. */
@@ -25,8 +33,11 @@ export class Transport {
 
   constructor(settings: Settings, session?: Session) {
     this.settings = settings;
+    // A server that runs 10,000 commands a second does this many in a tenth of the timeout. The rest
+    // of a burst waits here, so that it does not time out in the server's queue.
+    const commands = Math.min(MOST_IN_FLIGHT, Math.max(MOST_COMMANDS, settings.timeoutMs));
     this.session = session ??
-      { syncToken: undefined, inFlight: new InFlightLimit(settings.timeoutMs) };
+      { syncToken: undefined, inFlight: new Limiter(commands, MOST_REQUESTS), answers: 0 };
   }
 
   /** The same client's transport, for calls that have a timeout of their own. */
@@ -36,11 +47,27 @@ export class Transport {
 
   /** Gives a result for each command of `request`. */
   send(request: RestRequest, retries?: number): Promise<CommandResult<unknown>[]> {
-    return this.session.inFlight.run(
-      request.count ?? 1,
-      this.settings.timeoutMs,
-      () => this.#exchange(request, readResults, new AbortController(), retries),
-    );
+    const { session, settings: { timeoutMs } } = this;
+    const commands = request.count ?? 1;
+    const send = () => {
+      const sent = this.#exchange(request, readResults, new AbortController(), retries);
+      sent.then(
+        () => session.answers++,
+        ({ code }) => code === "COMMAND_FAILED" && session.answers++,
+      );
+      return sent;
+    };
+    if (session.inFlight.hasRoom(commands)) return session.inFlight.holding(commands, send);
+    // It waits for room, unless nothing at all is answered for a whole timeout.
+    const silence = new AbortController();
+    let { answers } = session;
+    const watch = startInterval(() => {
+      if (answers !== session.answers) return void (answers = session.answers);
+      stopTimer(watch);
+      const message = `Not sent, because earlier requests had no reply in ${timeoutMs / 1000} s`;
+      silence.abort(new UpstashRedisError("TIMEOUT", message));
+    }, timeoutMs);
+    return session.inFlight.holding(commands, () => (stopTimer(watch), send()), silence.signal);
   }
 
   /**
@@ -90,26 +117,27 @@ export class Transport {
     });
   }
 
-  async #retry<Result>(
+  #retry<Result>(
     exchange: Exchange,
     read: ReadResponse<Result>,
     retries: number,
   ): Promise<Result> {
     const deadline = monotonicNow() + this.settings.timeoutMs;
     const send = () => post(exchange, this.session, read);
-    for (let attempt = 1;; attempt++) {
-      try {
-        return await (this.settings.witness ? witnessed(exchange, attempt, send) : send());
-      } catch (error) {
-        const { retryInMs, abort } = exchange;
-        if (retryInMs === undefined || attempt > retries || isInDoubt(exchange)) throw error;
-        const waitMs = Math.max(retryInMs, backoff(attempt));
-        if (monotonicNow() + waitMs >= deadline) throw error;
-        await pause(waitMs, abort.signal);
-        if (abort.signal.aborted) throw error;
-        exchange.retryInMs = undefined;
-      }
-    }
+    let waitMs = 0;
+    return retry((attempt) => {
+      exchange.retryInMs = undefined;
+      return this.settings.witness ? witnessed(exchange, attempt, send) : send();
+    }, {
+      when(_, attempt) {
+        if (exchange.retryInMs === undefined || isInDoubt(exchange)) return false;
+        waitMs = Math.max(exchange.retryInMs, backoff(attempt));
+        return monotonicNow() + waitMs < deadline;
+      },
+      tries: retries + 1,
+      waitMs: () => waitMs,
+      signal: exchange.abort.signal,
+    });
   }
 }
 

@@ -1,5 +1,5 @@
 import { kindOf } from "../../../../core/failure.ts";
-import { MemoryBudget } from "../../../../redis/read/memory_budget.ts";
+import { Limiter } from "../../../../core/limiter.ts";
 import { KvStoreError } from "../../../database/kv_store_error.ts";
 import type { Database } from "../database.ts";
 
@@ -12,7 +12,7 @@ const IN_FLIGHT_BYTES = { scripts: 16_000_000, plain: 4_000_000 };
 const UPSTASH_IN_FLIGHT_BYTES = 128_000_000;
 
 /** Bounds the bytes of the replies that are in flight. */
-export class ReadBudget extends MemoryBudget {
+export class ReadBudget extends Limiter {
   #fault?: { error: unknown };
 
   get isIdle(): boolean {
