@@ -6,6 +6,8 @@ export interface Session {
   /** The result goes to stdout as JSON. */
   json: boolean;
   limits: Limits;
+  /** A plain address means the server's own keys, also where it has a default database. */
+  redisKeys: boolean;
   /** Gives a signal for the first Ctrl-C or SIGTERM. Only the second then aborts `limits.signal`. */
   takeFirstStop(): AbortSignal;
 }

@@ -12,8 +12,8 @@ export async function openInput(path: string): Promise<ReadableStream<Uint8Array
   return (await Deno.open(path)).readable;
 }
 
-/** Whether an operand of `diff` is a backup, and not a store. */
-export async function isBackupFile(operand: string): Promise<boolean> {
+/** Whether an operand of `diff` is an export, and not a store. */
+export async function isExportFile(operand: string): Promise<boolean> {
   if (operand === "-") return true;
   if (operand === "" || operand.includes("://")) return false;
   const info = statSync(operand, { throwIfNoEntry: false });

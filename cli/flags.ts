@@ -1,5 +1,6 @@
 // The flags that several commands share.
 import { InvalidArgumentError, Option } from "commander";
+import { FieldPath } from "../kv/search/field_path.ts";
 
 export function wholeNumber(text: string): number {
   if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);
@@ -16,6 +17,14 @@ export function repeatable<Item>(parse: (text: string) => Item) {
   return (text: string, earlier: Item[] = []) => [...earlier, parse(text)];
 }
 
+export function fieldPaths(text: string, earlier: FieldPath[] = []): FieldPath[] {
+  try {
+    return [...earlier, ...FieldPath.parseList(text)];
+  } catch (error) {
+    throw new InvalidArgumentError(`${(error as Error).message}.`);
+  }
+}
+
 export const COMMON_FLAGS: Option[] = [
   new Option("--json", "print the result as JSON on stdout"),
   new Option("--timeout <seconds>", "give up on a silent store (default: 30)")
@@ -24,17 +33,44 @@ export const COMMON_FLAGS: Option[] = [
     .argParser(wholeNumber),
 ];
 
+/** For every command that can work on a server's own keys. It arrives in the `Session`. */
+export const REDIS_KEYS: Option = new Option(
+  "--redis-keys",
+  "work on a server's own keys, although it holds a Deno KV database",
+);
+
 /** Parsed into a `Selection`. */
 export const SELECTION_FLAGS: Option[] = [
   new Option("--prefix <part>", "only keys under this; on Deno KV, repeat for each part")
     .argParser(repeatable(String)),
   new Option("--prefix-json <parts>", `a Deno KV prefix with typed parts: '["user",7]'`)
     .conflicts("prefix"),
-  new Option("--match <glob>", "only Valkey or Upstash keys that match").conflicts("prefix"),
+  new Option("--match <pattern>", `a prefix such as '["t","*","orders"]', or a Redis key's glob`)
+    .conflicts(["prefix", "prefixJson"]),
   new Option("--only <prefix>", "only keys under this first part or JSON prefix; repeatable")
     .argParser(repeatable(notEmpty)).conflicts(["prefix", "prefixJson", "match"]),
   new Option("--exclude <prefix>", "leave out the keys under this; repeatable")
     .argParser(repeatable(notEmpty)),
+  REDIS_KEYS,
+];
+
+/** Parsed into `FilterTerms`. */
+export const FILTER_FLAGS: Option[] = [
+  new Option("--where <condition>", "as in 'total > 500', with = != < <= > >= or ~; repeatable")
+    .argParser(repeatable(String)),
+  new Option("--contains <text>", "in the key or the value's text, in any letter case; repeatable")
+    .argParser(repeatable(notEmpty)),
+];
+
+/** Parsed into `FormatFlags`. */
+export const FORMAT_FLAGS: Option[] = [
+  new Option(
+    "--format <format>",
+    "CSV or ordinary JSON lines; they lose types, and are not backups",
+  )
+    .choices(["csv", "plain"]),
+  new Option("--fields <paths>", "with --format, only these fields, as in total,by.name")
+    .argParser(fieldPaths),
 ];
 
 /** Parsed into a list of `ExpiryRule`. */

@@ -1,15 +1,21 @@
 // The only module that loads the streaming JSON parser.
 import { jsonParser, type Token } from "stream-json/core/parser.js";
 import { getManyValues, isMany, none } from "stream-chain/core";
+import type { FieldPath } from "../kv/search/field_path.ts";
+import { ArrayPicker, NoArray } from "./json_path.ts";
 
 /** The library refuses a longer line, and holding more would only take memory. */
 const LONGEST_RECORD = 16 * 1024 * 1024;
 
 /**
  * Rewrites JSON of any layout with one record on each line. The records are the elements of its
- * array, or the objects that follow each other. Numbers keep their spelling, so none is rounded.
+ * array or of the one at `arrayAt`, or the objects that follow each other. Numbers keep their
+ * spelling, so none is rounded.
  */
-export async function* toJsonLines(input: AsyncIterable<Uint8Array>): AsyncGenerator<string> {
+export async function* toJsonLines(
+  input: AsyncIterable<Uint8Array>,
+  arrayAt?: FieldPath,
+): AsyncGenerator<string> {
   const tokenize = jsonParser({
     streamValues: false,
     jsonStreaming: true,
@@ -17,13 +23,14 @@ export async function* toJsonLines(input: AsyncIterable<Uint8Array>): AsyncGener
   });
   const decoder = new TextDecoder("utf-8", { fatal: true });
   const writer = new LineWriter();
+  const picker = arrayAt && new ArrayPicker(arrayAt);
   let line = 1;
 
   function feed(text: string | typeof none): void {
     const tokens = tokenize(text as string);
     if (isMany(tokens)) {
       for (const token of getManyValues(tokens) as Token[]) {
-        writer.write(token);
+        if (picker?.takes(token) ?? true) writer.write(token);
       }
     }
   }
@@ -39,10 +46,11 @@ export async function* toJsonLines(input: AsyncIterable<Uint8Array>): AsyncGener
       if (!bytes) feed(none);
       return writer.take();
     } catch (cause) {
+      if (cause instanceof NoArray) throw cause;
       const place = `record ${writer.count + 1}, near line ${line}`;
       throw new SyntaxError(
         cause instanceof RangeError
-          ? `The JSON is too large or too deeply nested at ${place}. A record has at most 16 MB`
+          ? `The JSON is too large or too deeply nested at ${place}. A record has at most 16 MB; --path loads one array of a larger document`
           : cause instanceof TypeError
           ? `The JSON is not UTF-8 text, at or after ${place}`
           : `The JSON is not valid${bytes ? "" : ", or cut short,"} at ${place}. JSON allows no ` +
@@ -53,6 +61,7 @@ export async function* toJsonLines(input: AsyncIterable<Uint8Array>): AsyncGener
 
   for await (const bytes of input) yield convert(bytes);
   yield convert();
+  picker?.finish();
 }
 
 /** Writes tokens back as compact JSON, and leaves out the array around the records. */

@@ -19,7 +19,7 @@ import { treeCommand } from "./commands/tree.ts";
 import { wipeCommand } from "./commands/wipe.ts";
 import { COMMON_FLAGS } from "./flags.ts";
 import { reportError } from "./output/report.ts";
-import { progressLine, say } from "./output/terminal.ts";
+import { clearProgress, progressLine, say } from "./output/terminal.ts";
 import { UsageError } from "./usage_error.ts";
 
 const COMMANDS: CommandDefinition[] = [
@@ -45,12 +45,15 @@ const STORES = `
 Stores:
   ./app.db                    a Deno KV file
   https://HOST/PATH           a remote Deno KV (KV Connect)
-  valkey://HOST:PORT          Valkey or Redis, or any node of a cluster;
+  valkey://HOST:PORT          the own keys of Valkey or Redis, or of a cluster;
                               also valkeys://, redis:// and rediss://
   valkey://HOST?master=NAME   the primary that this sentinel names
   upstash://HOST              Upstash
   kv+valkey://HOST:PORT#NAME  a Deno KV database on any of those servers;
-                              #NAME is optional
+                              either kv+ or #NAME is enough
+
+Where a server holds the default database, its plain address needs kv+ or
+--redis-keys, to say which is meant.
 
 Tokens come from DENO_KV_ACCESS_TOKEN and UPSTASH_REDIS_REST_TOKEN. For copy, pull
 and diff, KVKIT_FROM_TOKEN and KVKIT_TO_TOKEN give each end its own.`;
@@ -86,16 +89,19 @@ export async function main(args: string[]): Promise<number> {
 }
 
 async function run(definition: CommandDefinition, command: Command): Promise<number> {
-  const { json = false, timeout = 30, concurrency, ...flags } = command.opts();
+  const { json = false, redisKeys = false, timeout = 30, concurrency, ...flags } = command.opts();
   using interruption = listenForStop();
   const { takeFirstStop } = interruption;
   const onProgress = progressLine(command.name());
   const limits = { signal: interruption.signal, timeout, concurrency, onProgress };
   try {
-    return await definition.run({ json, limits, takeFirstStop }, flags, ...command.args) ? 0 : 1;
+    const session = { json, limits, redisKeys, takeFirstStop };
+    return await definition.run(session, flags, ...command.args) ? 0 : 1;
   } catch (error) {
     await reportError(error, json, definition);
     return error instanceof UsageError ? 2 : 1;
+  } finally {
+    clearProgress();
   }
 }
 

@@ -5,7 +5,7 @@
  *
  * ```sh
  * deno install -gA --unstable-kv -n kvkit jsr:@scope/kvkit/cli
- * kvkit export ./app.db -o backup.ndjson.gz
+ * kvkit export ./app.db -o app.ndjson.gz
  * ```
  *
  * @module

@@ -96,7 +96,7 @@ async function compareBackup(
     return new BackupReader(backup, operation, selection)
       .read({ whole, parted: (key) => whole([key]) });
   });
-  // What a damaged backup lacks would pass for keys that only the store has.
+  // What a damaged export lacks would pass for keys that only the store has.
   throwIfAnyFailed(operation);
   await selection.forEachPage(end, (names) => compare(names, new Map()), seen);
 }

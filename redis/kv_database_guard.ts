@@ -24,26 +24,26 @@ export class KvDatabaseGuard {
     this.#end = end;
   }
 
-  /** Whether `name` may be read for a copy or a backup. */
+  /** Whether `name` may be read for a copy or an export. */
   mayRead(name: RawArgument): boolean {
-    const stem = stemOf(name);
+    const stem = this.#stemOf(name);
     return !stem ||
       this.#fail(stem, "it would arrive damaged if read one key at a time", "Copy or export it");
   }
 
-  /** Whether a mirror may delete `name`. */
-  mayDelete(name: RawArgument): boolean {
-    const stem = stemOf(name);
-    return !stem || this.#fail(stem, "a mirror of plain keys leaves it alone", "Mirror or drop it");
+  /** Whether `name` may be deleted or overwritten. */
+  mayChange(name: RawArgument): boolean {
+    const stem = this.#stemOf(name);
+    return !stem || this.#fail(stem, "work on plain keys leaves it alone", "Change or drop it");
   }
 
-  /** Whether an import may write `name`. Older backups hold the keys of databases. */
+  /** Whether an import may write `name`. Older exports hold the keys of databases. */
   mayRestore(
     name: RawArgument,
     selection: RedisSelection,
     overwrite: boolean,
   ): boolean | Promise<boolean> {
-    const stem = stemOf(name);
+    const stem = this.#stemOf(name);
     if (!stem) return true;
     if (!this.#restores.has(stem)) {
       this.#restores.set(stem, this.#admit(stem, selection, overwrite));
@@ -62,7 +62,7 @@ export class KvDatabaseGuard {
   }
 
   async #admit(stem: string, selection: RedisSelection, overwrite: boolean): Promise<boolean> {
-    if (!DATABASE_KEYS.every((key) => selection.has(stem + key))) {
+    if (!DATABASE_KEYS.every((key) => selection.has(this.#shorten(stem + key)))) {
       return this.#fail(
         stem,
         "only some of its keys are selected",
@@ -71,24 +71,33 @@ export class KvDatabaseGuard {
     }
     const present = await this.#keysPresent(stem);
     if (present === 0 || present === DATABASE_KEYS.length && !overwrite) return true;
-    return this.#fail(stem, "the backup's keys would mix with those it has", "First drop it");
+    return this.#fail(stem, "the export's keys would mix with those it has", "First drop it");
   }
 
   async #keysPresent(stem: string): Promise<number> {
-    const end = this.#end;
-    return Number(await end.ask("EXISTS", ...DATABASE_KEYS.map((key) => end.keyOf(stem + key))));
+    return Number(await this.#end.ask("EXISTS", ...DATABASE_KEYS.map((key) => stem + key)));
+  }
+
+  /** With the client's prefix, in which a part of the stem may lie. */
+  #stemOf(name: RawArgument): string | undefined {
+    return stemOf(this.#end.store.keyPrefix + text(name));
+  }
+
+  #shorten(wholeName: string): string {
+    return wholeName.slice(this.#end.store.keyPrefix.length);
   }
 
   #fail(stem: string, why: string, cure: string): false {
     if (this.#failed.has(stem)) return false;
     this.#failed.add(stem);
     const { store, operation } = this.#end;
-    const [, keyPrefix, name] = STEM.exec(store.keyPrefix + stem)!;
+    const [, keyPrefix, name] = STEM.exec(stem)!;
+    const start = this.#shorten(stem);
     const client = keyPrefix && `, with the keyPrefix ${JSON.stringify(keyPrefix)}`;
     operation.fail(
-      stem,
+      start,
       new Error(
-        `The keys that start with ${JSON.stringify(stem)} are a Deno KV database, and ${why}. ` +
+        `The keys that start with ${JSON.stringify(start)} are a Deno KV database, and ${why}. ` +
           `${cure} as kv+${store.url}#${name}${client}, or exclude that prefix.`,
       ),
     );
@@ -96,7 +105,8 @@ export class KvDatabaseGuard {
   }
 }
 
-function stemOf(name: RawArgument): string | undefined {
+/** What all keys of a database start with, if the server's key `name` is one of them. */
+export function stemOf(name: RawArgument): string | undefined {
   const spelt = text(name);
   return spelt.includes("kvkit:{") ? STEM.exec(spelt)?.[0] : undefined;
 }

@@ -35,7 +35,7 @@ export interface RedisExcludeOptions {
   exclude?: KeySelectors;
 }
 
-/** Options of a diff between Valkey, a cluster, Upstash and their backups. */
+/** Options of a diff between Valkey, a cluster, Upstash and their exports. */
 export interface RedisDiffOptions extends BulkOptions, RedisExcludeOptions {
   /** The keys to take. All of them, unless given. */
   selector?: KeySelectors;
@@ -137,7 +137,7 @@ export interface RedisBulk {
   /** Deletes every key of this database, or every key under the client's `keyPrefix`. */
   wipe(options?: BulkOptions): Promise<MultiResult<string>>;
   /**
-   * Streams a backup as NDJSON: every key, or those selected, each as it was at one instant and
+   * Streams an export as NDJSON: every key, or those selected, each as it was at one instant and
    * with its expiry. A key that cannot be read fails the stream after its last line, unless
    * `onResult` is there to be told. So does a Deno KV database among the keys, which is left out:
    * export that through `openKv`.
@@ -146,10 +146,10 @@ export interface RedisBulk {
    */
   exportEntries(selectors?: KeySelectors, options?: RedisExportOptions): ReadableStream<Uint8Array>;
   /**
-   * Restores a backup of any Valkey, cluster or Upstash. Keys that exist are skipped, and those
-   * that have expired since are left out. A bad line is a failed key, and so is a cut in the backup,
-   * under the name `""`. A backup of Deno KV rejects. The keys of a Deno KV database, which older
-   * backups hold, are restored only all together, and never over that database.
+   * Restores an export of any Valkey, cluster or Upstash. Keys that exist are skipped, and those
+   * that have expired since are left out. A bad line is a failed key, and so is a cut in the export,
+   * under the name `""`. An export of Deno KV rejects. The keys of a Deno KV database, which older
+   * exports hold, are restored only all together, and never over that database.
    */
   importEntries(backup: Backup, options?: RedisImportOptions): Promise<MultiResult<string>>;
   /**

@@ -6,9 +6,9 @@ import { followOptions, previewMirror } from "../mirror_output.ts";
 import { reportVerified } from "../output/differences.ts";
 import { reportResult } from "../output/report.ts";
 import { KvStore } from "../stores/kv/kv_store.ts";
+import { notForRedisKeys } from "../stores/mixed_kinds.ts";
 import type { AllowEmptyFlag, Selection, WriteFlags } from "../stores/store.ts";
 import { storeAt } from "../stores/store_at.ts";
-import { UsageError } from "../usage_error.ts";
 
 type Flags = Selection & WriteFlags & AllowEmptyFlag & ConfirmFlags & {
   verify?: boolean;
@@ -35,13 +35,13 @@ export const copyCommand: CommandDefinition<Flags> = {
   async run(session, flags, from: string, to: string) {
     const { verify, follow, queue, yes, dryRun, ...rest } = flags;
     const { overwrite, mirror, expireIn, allowEmpty, ...selection } = rest;
-    const { json, limits } = session;
+    const { json } = session;
     const copyFlags = { overwrite, mirror, expireIn, allowEmpty, ...queue && { queue } };
-    const access = { limits, tokenVariable: "KVKIT_TO_TOKEN" } as const;
-    using source = storeAt(from, { limits, tokenVariable: "KVKIT_FROM_TOKEN" });
+    const access = { ...session, tokenVariable: "KVKIT_TO_TOKEN" } as const;
+    using source = storeAt(from, { ...session, tokenVariable: "KVKIT_FROM_TOKEN" });
     using destination = storeAt(to, { ...access, ifMissing: dryRun ? "empty" : "create" });
     if ((follow || queue) && !(source instanceof KvStore)) {
-      throw new UsageError(`${follow ? "--follow" : "--queue"} is for Deno KV`);
+      throw notForRedisKeys(`${follow ? "--follow" : "--queue"} is for Deno KV`);
     }
     if (mirror) {
       // Nothing is created before the user has agreed.

@@ -1,5 +1,5 @@
 import type { CommandDefinition } from "../command.ts";
-import { SELECTION_FLAGS } from "../flags.ts";
+import { FILTER_FLAGS, SELECTION_FLAGS } from "../flags.ts";
 import { print } from "../output/stdout.ts";
 import type { Selection } from "../stores/store.ts";
 import { storeAt } from "../stores/store_at.ts";
@@ -7,13 +7,16 @@ import { storeAt } from "../stores/store_at.ts";
 export const countCommand: CommandDefinition<Selection> = {
   usage: "count <store>",
   about: "count keys",
-  examples: ["./app.db --prefix users", "valkey://localhost --match 'user:*:cart'"],
-  options: SELECTION_FLAGS,
+  examples: [
+    "./app.db --prefix orders --where 'total > 500'",
+    "valkey://localhost --match 'user:*:cart'",
+  ],
+  options: [...SELECTION_FLAGS, ...FILTER_FLAGS],
   onlyReads: true,
-  async run({ json, limits }, selection, operand: string) {
-    using store = storeAt(operand, { limits });
+  async run(session, selection, operand: string) {
+    using store = storeAt(operand, session);
     const count = await store.count(selection);
-    await print([JSON.stringify(json ? { ok: true, count } : count)]);
+    await print([JSON.stringify(session.json ? { ok: true, count } : count)]);
     return true;
   },
 };

@@ -1,12 +1,11 @@
 import { type DatabaseInfo, listDatabases } from "../../kv/mod.ts";
 import type { CommandDefinition } from "../command.ts";
 import { print, printJson } from "../output/stdout.ts";
-import { formatCount, printable, say } from "../output/terminal.ts";
+import { formatCount, formatSize, printable, say } from "../output/terminal.ts";
 import { parseServerAddress } from "../stores/address.ts";
 import { openServer } from "../stores/open.ts";
 import { UsageError } from "../usage_error.ts";
 
-const SIZE_UNITS = ["B", "kB", "MB", "GB", "TB"];
 const NOTES = { "ok": "", "damaged": "damaged", "newer-format": "made by a newer kvkit" };
 
 export const databasesCommand: CommandDefinition = {
@@ -51,9 +50,4 @@ function drawTable(databases: DatabaseInfo[]): string[] {
       note,
     ].filter(Boolean).join("  ").trimEnd()
   );
-}
-
-function formatSize(bytes: number): string {
-  const power = Math.min(Math.floor(Math.log10(bytes || 1) / 3), SIZE_UNITS.length - 1);
-  return `${(bytes / 1000 ** power).toFixed(power === 0 ? 0 : 1)} ${SIZE_UNITS[power]}`;
 }

@@ -1,6 +1,6 @@
 import type { CommandDefinition } from "../command.ts";
 import { type ConfirmFlags, confirmPlan, requireTerminalOrYes } from "../confirm.ts";
-import { CONFIRM_FLAGS, SELECTION_FLAGS } from "../flags.ts";
+import { CONFIRM_FLAGS, FILTER_FLAGS, SELECTION_FLAGS } from "../flags.ts";
 import { reportResult } from "../output/report.ts";
 import { pluralize } from "../output/terminal.ts";
 import type { Selection } from "../stores/store.ts";
@@ -9,12 +9,16 @@ import { UsageError } from "../usage_error.ts";
 
 export const deleteCommand: CommandDefinition<Selection & ConfirmFlags> = {
   usage: "delete <store> [key]",
-  about: "delete one key, or those under a prefix",
-  examples: [`./app.db '["users",42]'`, "./app.db --prefix tenants --prefix acme --dry-run"],
-  options: [...SELECTION_FLAGS, ...CONFIRM_FLAGS],
+  about: "delete one key, or those under a prefix, or those that match",
+  examples: [
+    `./app.db '["users",42]'`,
+    "./app.db --prefix tenants --prefix acme --dry-run",
+    "./app.db --prefix orders --where 'status = draft'",
+  ],
+  options: [...SELECTION_FLAGS, ...FILTER_FLAGS, ...CONFIRM_FLAGS],
   async run(session, { yes, dryRun, ...selection }, operand: string, key) {
-    const { json, limits } = session;
-    using store = storeAt(operand, { limits });
+    const { json } = session;
+    using store = storeAt(operand, session);
     if (key !== undefined) {
       if (Object.keys(selection).length > 0) {
         throw new UsageError("Give one key, or flags that select keys, not both");
@@ -23,11 +27,13 @@ export const deleteCommand: CommandDefinition<Selection & ConfirmFlags> = {
       return await reportResult({ ok: true, count }, "deleted", { json, dryRun });
     }
     if (store.selectsAll(selection)) {
-      throw new UsageError("Nothing is selected: give a key or a prefix. wipe deletes every key");
+      throw new UsageError(
+        "Nothing is selected: give a key, a prefix or a condition. wipe deletes every key",
+      );
     }
     requireTerminalOrYes({ yes, dryRun });
-    const count = await store.count(selection);
-    const plan = `${pluralize(count)} of ${store.name} will be deleted`;
+    const { count, note } = await store.planDelete(selection);
+    const plan = `${pluralize(count)} of ${store.name} will be deleted${note ? `. ${note}` : ""}`;
     if (!await confirmPlan(session, { yes, dryRun }, plan, count)) return true;
     return await reportResult(await store.deleteAll(selection), "deleted", { json });
   },

@@ -2,7 +2,7 @@ import { Option } from "commander";
 import { writeWholeFile } from "../../kv/export/write_whole_file.ts";
 import type { CommandDefinition, Session } from "../command.ts";
 import { checkOutput } from "../files.ts";
-import { notEmpty } from "../flags.ts";
+import { notEmpty, REDIS_KEYS } from "../flags.ts";
 import type { OutputKind } from "../json_input.ts";
 import { formatKey, type Key } from "../keys.ts";
 import { describeExpiry } from "../output/expiry.ts";
@@ -25,6 +25,7 @@ export const getCommand: CommandDefinition<{ output?: string }> = {
   options: [
     new Option("-o, --output <file>", "write a blob, text or bytes to this file; - is stdout")
       .argParser(notEmpty),
+    REDIS_KEYS,
   ],
   onlyReads: true,
   // Piped into `set`, the report of a failure must not pass for a value.
@@ -32,7 +33,7 @@ export const getCommand: CommandDefinition<{ output?: string }> = {
   async run(session, { output }, operand: string, key: string) {
     const { json, limits } = session;
     const onProgress = output === "-" ? undefined : limits.onProgress;
-    using store = storeAt(operand, { limits: { ...limits, onProgress } });
+    using store = storeAt(operand, { ...session, limits: { ...limits, onProgress } });
     const at = store.at(key);
     const missing = new Error(`${store.name} has no key ${formatKey(at.key)}`);
     if (output === undefined) {

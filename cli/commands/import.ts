@@ -1,10 +1,11 @@
-import { Option } from "commander";
+import { InvalidArgumentError, Option } from "commander";
+import type { FieldPath } from "../../kv/search/field_path.ts";
 import type { CommandDefinition } from "../command.ts";
 import type { ConfirmFlags } from "../confirm.ts";
-import { SELECTION_FLAGS, WRITE_FLAGS } from "../flags.ts";
+import { fieldPaths, SELECTION_FLAGS, WRITE_FLAGS } from "../flags.ts";
 import { parseKeyTemplate } from "../keys.ts";
 import { previewMirror } from "../mirror_output.ts";
-import { openBackup } from "../open_backup.ts";
+import { openExport } from "../open_export.ts";
 import { reportVerified } from "../output/differences.ts";
 import { reportResult } from "../output/report.ts";
 import { reverseDiff } from "../stores/reverse_diff.ts";
@@ -15,33 +16,42 @@ import { UsageError } from "../usage_error.ts";
 type Flags = Selection & WriteFlags & AllowEmptyFlag & ConfirmFlags & {
   verify?: boolean;
   key?: string;
+  path?: FieldPath;
 };
 
 export const importCommand: CommandDefinition<Flags> = {
   usage: "import <store> <file>",
-  about: "restore a backup, or load plain JSON; either may be gzipped, and the file - is stdin",
+  about: "restore an export, or load plain JSON; either may be gzipped, and the file - is stdin",
   examples: [
     "./new.db nightly.ndjson.gz --verify",
     `./app.db nightly.ndjson.gz --only '["tenants","acme"]' --overwrite`,
     `./app.db users.json --key '["users","{id}"]'`,
+    `./app.db blog.json --path posts --key '["posts","{id}"]'`,
     "valkey://localhost users.json --key 'user:{id}'",
   ],
   options: [
     new Option("--key <template>", "store each JSON record under this key; {name} is its field"),
+    new Option("--path <path>", "load the array at this place in the JSON, as in data.posts")
+      .argParser((text) => {
+        const [path, another] = fieldPaths(text);
+        if (another) throw new InvalidArgumentError("It names one array.");
+        return path;
+      }),
     ...WRITE_FLAGS,
     new Option("--allow-empty", "accept a backup that is empty, or of which nothing is selected"),
     ...SELECTION_FLAGS,
   ],
   async run(session, flags, operand: string, path: string) {
-    const { verify, yes, dryRun, overwrite, mirror, expireIn, allowEmpty, key, ...selection } =
-      flags;
+    const { verify, yes, dryRun, key, path: arrayAt, ...rest } = flags;
+    const { overwrite, mirror, expireIn, allowEmpty, ...selection } = rest;
     const template = key === undefined ? undefined : parseKeyTemplate(key);
-    const { json, limits } = session;
-    using store = storeAt(operand, { limits, ifMissing: dryRun ? "empty" : "create" });
-    let backup = await openBackup(path, template);
+    const open = () => openExport(path, template, arrayAt);
+    const { json } = session;
+    using store = storeAt(operand, { ...session, ifMissing: dryRun ? "empty" : "create" });
+    let input = await open();
     const isPipe = path === "-" || !(await Deno.stat(path)).isFile;
     if (verify && isPipe) {
-      throw new UsageError("--verify reads the backup twice, so it needs a file and not a pipe");
+      throw new UsageError("--verify reads the export twice, so it needs a file and not a pipe");
     }
     const writeFlags = { overwrite, mirror, expireIn, allowEmpty };
     if (mirror && (dryRun || !yes)) {
@@ -49,20 +59,19 @@ export const importCommand: CommandDefinition<Flags> = {
         throw new UsageError("A pipe cannot be read twice to ask first: add --yes, or --dry-run");
       }
       // Nothing is created before the user has agreed.
-      using existing = storeAt(operand, { limits, ifMissing: "empty" });
+      using existing = storeAt(operand, { ...session, ifMissing: "empty" });
       const outcome = await previewMirror(
         session,
         { yes, dryRun },
         { destination: store.name, verb: "imported" },
-        (onDelete) => existing.import(backup, selection, { ...writeFlags, dryRun: true, onDelete }),
+        (onDelete) => existing.import(input, selection, { ...writeFlags, dryRun: true, onDelete }),
       );
       if (outcome !== undefined) return outcome;
-      backup = await openBackup(path, template);
+      input = await open();
     }
-    const result = await store.import(backup, selection, { ...writeFlags, dryRun });
+    const result = await store.import(input, selection, { ...writeFlags, dryRun });
     if (!verify) return await reportResult(result, "imported", { json, dryRun });
-    const compare = async () =>
-      reverseDiff(store.diff(await openBackup(path, template), selection));
+    const compare = async () => reverseDiff(store.diff(await open(), selection));
     return await reportVerified(session, result, "imported", compare);
   },
 };

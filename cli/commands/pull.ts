@@ -20,9 +20,8 @@ export const pullCommand: CommandDefinition<Selection & PullFlags & ConfirmFlags
   ],
   async run(session, flags, from: string, to: string) {
     const { yes, dryRun, allowEmpty, expireIn, ...selection } = flags;
-    const { limits } = session;
-    const access = { limits, tokenVariable: "KVKIT_TO_TOKEN" } as const;
-    using source = storeAt(from, { limits, tokenVariable: "KVKIT_FROM_TOKEN" });
+    const access = { ...session, tokenVariable: "KVKIT_TO_TOKEN" } as const;
+    using source = storeAt(from, { ...session, tokenVariable: "KVKIT_FROM_TOKEN" });
     using destination = storeAt(to, { ...access, ifMissing: "create" });
     requireTerminalOrYes({ yes, dryRun });
     // Nothing is created before the user has agreed.

@@ -9,14 +9,17 @@ import {
   retryMessages,
 } from "../../kv/mod.ts";
 import { MESSAGE_STATES } from "../../kv/database/queue.ts";
+import type { Filter, FilterTerms } from "../../kv/search/filter.ts";
 import type { CommandDefinition, Session } from "../command.ts";
 import { type ConfirmFlags, confirmPlan, requireTerminalOrYes } from "../confirm.ts";
-import { CONFIRM_FLAGS, notEmpty, repeatable, wholeNumber } from "../flags.ts";
+import { filterOf, sayWarnings } from "../filter.ts";
+import { CONFIRM_FLAGS, FILTER_FLAGS, notEmpty, repeatable, wholeNumber } from "../flags.ts";
 import { describeCounts, describeMessage, messageJson } from "../output/messages.ts";
 import { reportResult } from "../output/report.ts";
 import { print } from "../output/stdout.ts";
 import { formatCount, pluralize, say } from "../output/terminal.ts";
 import { parseAddress } from "../stores/address.ts";
+import { notForRedisKeys } from "../stores/mixed_kinds.ts";
 import { openQueue } from "../stores/open.ts";
 import { UsageError } from "../usage_error.ts";
 
@@ -35,13 +38,13 @@ interface ChangeFlags {
   delete?: string[];
 }
 
-export const queueCommand: CommandDefinition<Listing & ChangeFlags & ConfirmFlags> = {
+export const queueCommand: CommandDefinition<Listing & ChangeFlags & ConfirmFlags & FilterTerms> = {
   usage: "queue <store>",
   about: "show the messages of a Deno KV queue, or retry or delete some",
   examples: [
     "./app.db",
     "kv+valkey://localhost --state failed --all",
-    "kv+valkey://localhost --retry failed",
+    "kv+valkey://localhost --retry failed --where 'kind = invoice'",
   ],
   options: [
     new Option("--state <state>", "list only the messages in this state").choices(MESSAGE_STATES),
@@ -52,11 +55,13 @@ export const queueCommand: CommandDefinition<Listing & ChangeFlags & ConfirmFlag
       .argParser(repeatable(notEmpty)).conflicts([...LISTING, "delete"]),
     new Option("--delete <state|id>", "delete the messages in a state, or one; repeatable")
       .argParser(repeatable(notEmpty)).conflicts(LISTING),
+    ...FILTER_FLAGS,
     ...CONFIRM_FLAGS,
   ],
   async run(session, flags, operand: string) {
     const { limits } = session;
     const address = parseAddress(operand);
+    const filter = filterOf(flags);
     const chosen = flags.retry ?? flags.delete;
     const states = MESSAGE_STATES.filter((state) => chosen?.includes(state));
     if (flags.retry && states.some((state) => state === "waiting" || state === "running")) {
@@ -65,28 +70,56 @@ export const queueCommand: CommandDefinition<Listing & ChangeFlags & ConfirmFlag
     if (states.length > 0) {
       if (chosen!.length > 1) throw new UsageError("Give one state, or any number of ids");
       requireTerminalOrYes(flags);
+    } else if (chosen && filter) {
+      throw new UsageError("A condition goes with a state, and not with ids");
     }
     if (address.kind !== "file" && !address.database) {
-      throw new UsageError("queue takes a Deno KV file, or a database such as kv+valkey://HOST");
+      throw notForRedisKeys("queue takes a Deno KV file, or a database");
     }
     using store = await openQueue(address, { limits });
     const { kv } = store;
-    if (!chosen) return await unlessAborted(show(session, kv, flags), limits.signal);
+    if (!chosen) return await unlessAborted(show(session, kv, flags, filter), limits.signal);
 
     const [state] = states;
     const verb = flags.retry ? "retried" : "deleted";
+    const matchingIds = () =>
+      unlessAborted(idsOf(matching(session, kv, state, filter)), limits.signal);
     if (state || flags.dryRun) {
-      const counting = state ? countIn(kv, state) : countOf(kv, chosen, verb === "retried");
+      const counting = filter
+        ? matchingIds().then(({ length }) => length)
+        : state
+        ? countIn(kv, state)
+        : countOf(kv, chosen, verb === "retried");
       const count = await unlessAborted(counting, limits.signal);
+      sayWarnings(filter, "message");
       const messages = pluralize(count, state ? `${state} message` : "message");
       const plan = `${messages} of ${address.name} will be ${verb}`;
       if (!await confirmPlan(session, flags, plan, count)) return true;
     }
-    const steering = (flags.retry ? retryMessages : deleteMessages)(state ?? chosen, { kv });
+    // They are found again, since a message may have left its state while the user was asked.
+    const which = filter ? await matchingIds() : state ?? chosen;
+    const steering = (flags.retry ? retryMessages : deleteMessages)(which, { kv });
     const count = await unlessAborted(steering, limits.signal);
     return await reportResult({ ok: true, count }, verb, session);
   },
 };
+
+async function* matching(
+  { limits: { onProgress } }: Session,
+  kv: Deno.Kv,
+  state?: MessageState,
+  filter?: Filter,
+): AsyncGenerator<QueueMessage, void> {
+  let done = 0;
+  for await (const message of listMessages({ kv, state })) {
+    if (filter && ++done % LINES_AT_ONCE === 0) onProgress?.({ done, failed: 0 });
+    if (filter?.matchesMessage(message) ?? true) yield message;
+  }
+}
+
+async function idsOf(messages: AsyncIterable<QueueMessage>): Promise<string[]> {
+  return [...new Set(await Array.fromAsync(messages, ({ id }) => id))];
+}
 
 async function countIn(kv: Deno.Kv, state: MessageState): Promise<number> {
   return (await countMessages({ kv }))[state];
@@ -102,23 +135,29 @@ async function countOf(kv: Deno.Kv, ids: string[], onlyRetriable: boolean): Prom
 }
 
 async function show(
-  { json, limits: { signal } }: Session,
+  session: Session,
   kv: Deno.Kv,
   { state, all, limit = all ? Infinity : USUAL_LIMIT }: Listing,
+  filter?: Filter,
 ): Promise<boolean> {
+  const { json, limits: { signal } } = session;
   const counts = await countMessages({ kv });
   const head = `${JSON.stringify({ ok: true, ...counts }).slice(0, -1)},"messages":[`;
   const lines = [json ? head : describeCounts(counts)];
   let shown = 0;
   const toLine = (message: QueueMessage) =>
     json ? (shown > 0 ? "," : "") + messageJson(message) : describeMessage(message);
-  for await (const message of listMessages({ kv, state })) {
+  for await (const message of matching(session, kv, state, filter)) {
     lines.push(toLine(message));
     if (++shown === limit) break;
     if (lines.length === LINES_AT_ONCE && !await print(lines.splice(0), signal)) return true;
   }
   await print(json ? [...lines, "]}"] : lines, signal);
-  const more = (state ? counts[state] : Object.values(counts).reduce((a, b) => a + b)) - shown;
-  if (shown === limit && more > 0) say(`…and ${formatCount(more)} more; --all lists them.`);
+  sayWarnings(filter, "message");
+  const total = state ? counts[state] : Object.values(counts).reduce((a, b) => a + b);
+  const more = total - (filter?.tested ?? shown);
+  if (shown === limit && more > 0) {
+    say(`…and ${formatCount(more)} more${filter ? " to search" : ""}; --all lists them.`);
+  }
   return true;
 }

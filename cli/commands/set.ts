@@ -2,7 +2,7 @@ import { Option } from "commander";
 import { unlessAborted } from "../../core/unless_aborted.ts";
 import type { CommandDefinition } from "../command.ts";
 import { openInput } from "../files.ts";
-import { notEmpty, wholeNumber } from "../flags.ts";
+import { notEmpty, REDIS_KEYS, wholeNumber } from "../flags.ts";
 import { formatKey } from "../keys.ts";
 import { describeExpiry } from "../output/expiry.ts";
 import { printJson } from "../output/stdout.ts";
@@ -25,13 +25,15 @@ export const setCommand: CommandDefinition<SetFlags & { file?: string; type?: st
     new Option("--type <media-type>", "the blob's type, such as image/png"),
     new Option("--expire-in <ms>", `a new expiry, or "never" (default: the key keeps its own)`)
       .argParser((text) => text === "never" ? text : wholeNumber(text)),
+    REDIS_KEYS,
   ],
-  async run({ json, limits }, { file, type, expireIn }, operand: string, key: string, value) {
+  async run(session, { file, type, expireIn }, operand: string, key: string, value) {
+    const { json, limits } = session;
     if (file !== undefined && value !== undefined) {
       throw new UsageError("Give a value or --file, not both");
     }
     if (file === undefined && type !== undefined) throw new UsageError("--type goes with --file");
-    using store = storeAt(operand, { limits, ifMissing: "create" });
+    using store = storeAt(operand, { ...session, ifMissing: "create" });
     const at = store.at(key);
     const { replaced, expiresAt, expiryUnknown } = file === undefined
       ? await at.set(await valueText(value, limits.signal), { expireIn })

@@ -18,8 +18,9 @@ export const treeCommand: CommandDefinition<Selection & { depth: number; limit: 
     ...SELECTION_FLAGS,
   ],
   onlyReads: true,
-  async run({ json, limits }, { depth, limit, ...selection }, operand: string) {
-    using store = storeAt(operand, { limits });
+  async run(session, { depth, limit, ...selection }, operand: string) {
+    const { json, limits } = session;
+    using store = storeAt(operand, session);
     const root = await store.tree(selection, { depth, limit });
     if (json) await printJson({ ok: true, ...root });
     else await print(drawTree(root), limits.signal);

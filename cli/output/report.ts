@@ -64,6 +64,9 @@ export function unwrapBulkError(error: unknown): unknown {
 export function messageOf(error: unknown): string {
   const message = error instanceof Error ? error.message : String(error);
   return message.replace("set allowEmpty", "add --allow-empty")
+    .replace(/load the array at (\S*[^\s.])/, "add --path $1")
+    .replace(/^Line \d+: longer than \d+ MB/, "$&; --path loads one array of a larger document")
+    .replace("file, use copy", "file, use kvkit copy FILE STORE")
     .replace("give a whole entry", "give what get --json printed for it")
     .replace(
       "through jsonRecords(), one on each line",

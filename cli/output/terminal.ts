@@ -2,7 +2,11 @@ import type { Progress } from "../../kv/mod.ts";
 
 const REDRAW_MS = 100;
 const CLEAR_LINE = "\r\x1b[K";
+const SIZE_UNITS = ["B", "kB", "MB", "GB", "TB"];
 const utf8 = new TextEncoder();
+
+/** Options with which `Deno.inspect` leaves nothing out. */
+export const IN_FULL = { depth: Infinity, iterableLimit: Infinity, strAbbreviateSize: Infinity };
 
 let showsProgress = false;
 
@@ -32,6 +36,11 @@ export function formatCount(count: number): string {
 /** As in "1 key" and "1,500 keys". */
 export function pluralize(count: number, noun = "key"): string {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function formatSize(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log10(bytes || 1) / 3), SIZE_UNITS.length - 1);
+  return `${(bytes / 1000 ** power).toFixed(power === 0 ? 0 : 1)} ${SIZE_UNITS[power]}`;
 }
 
 /** A listener that keeps one line of stderr up to date, if stderr is a terminal. */

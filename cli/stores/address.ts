@@ -7,23 +7,15 @@ export type { Address };
 const DEFAULT_NAME = "default";
 
 /**
- * A store as named on the command line, where a server's URL means its own keys. After "kv+" it means
- * a Deno KV database, and only then has the address a `database`. A file's path is absolute.
+ * A store as named on the command line, where a server's URL means its own keys. With "kv+" or #NAME
+ * it means a Deno KV database, and only then has the address a `database`. A file's path is absolute.
  */
 export function parseAddress(text: string): Address {
   if (text === "") throw new UsageError("A store's name is empty");
   const address = parseOperand(text);
   if (address.kind === "file") return { ...address, location: resolve(text) };
-  if (address.name.startsWith("kv+")) {
-    return { ...address, database: address.database ?? DEFAULT_NAME };
-  }
-  // Ignoring #NAME would let `wipe` delete far more than was meant.
-  if (address.database !== undefined) {
-    throw new UsageError(
-      `#NAME is for a Deno KV database: write kv+${address.name.split("//")[0]}//…`,
-    );
-  }
-  return address;
+  if (!address.name.startsWith("kv+")) return address;
+  return { ...address, database: address.database ?? DEFAULT_NAME };
 }
 
 /** For a command that works only on Deno KV databases on a server, so that "kv+" may be left out. */

@@ -3,7 +3,7 @@ import type { Key } from "../keys.ts";
 
 const OPPOSITE = { missing: "extra", extra: "missing", changed: "changed" } as const;
 
-/** Turns the differences of a store from a backup into those of the backup from the store. */
+/** Turns the differences of a store from an export into those of the export from the store. */
 export async function* reverseDiff(
   differences: AsyncIterable<Difference<Key>>,
 ): AsyncGenerator<Difference<Key>> {

@@ -8,6 +8,8 @@ import type {
   PrefixOptions,
   SetEntryResult,
 } from "../../kv/mod.ts";
+import type { PlainEntry } from "../../formats/plain_value.ts";
+import type { FilterTerms } from "../../kv/search/filter.ts";
 import type { Key } from "../keys.ts";
 import type { Branch } from "../output/prefix_tree.ts";
 
@@ -20,6 +22,8 @@ export interface Limits extends BulkOptions {
 /** How to open a store. */
 export interface OpenOptions {
   limits: Limits;
+  /** Whether --redis-keys was given. */
+  redisKeys?: boolean;
   /** A file or KV database that does not exist is an error, unless it is made, or taken as empty. */
   ifMissing?: "create" | "empty";
   /** The variable with this end's own token or password, where a command has two ends. */
@@ -27,7 +31,7 @@ export interface OpenOptions {
 }
 
 /** The flags that select keys. Without any, every key is selected. */
-export interface Selection {
+export interface Selection extends FilterTerms {
   prefix?: string[];
   prefixJson?: string;
   match?: string;
@@ -76,20 +80,23 @@ export type Pull = () => Promise<MultiResult<Key> & { deleted: number }>;
 export interface Order {
   reverse?: boolean;
   limit?: number;
+  /** Read one snapshot, where the store has them. */
+  snapshot?: boolean;
 }
 
 /** One line of `list`. */
 export interface Preview {
   key: Key;
-  /** The value or its start. `list` cuts it to fit the line. */
+  /** The value, or at least its start if it is to be cut. */
   value: string;
   expiresAt?: number;
 }
 
-/** The selected keys, a page at a time, in one of three forms. */
+/** The selected keys, a page at a time, in one of these forms. */
 export interface Listing {
   keys(): AsyncIterable<Key[]>;
-  previews(): AsyncIterable<Preview[]>;
+  previews(isCut: boolean): AsyncIterable<Preview[]>;
+  entries(): AsyncIterable<PlainEntry[]>;
   /** As `get --json` prints them. */
   json(): AsyncIterable<string[]>;
 }
@@ -140,6 +147,8 @@ export interface Store extends Disposable {
 
   /** Whether it selects every key, apart from those that it excludes. */
   selectsAll(selection: Selection): boolean;
+  /** How many keys `deleteAll` would delete, and a sentence on what it would leave. */
+  planDelete(selection: Selection): Promise<{ count: number; note?: string }>;
   deleteAll(selection: Selection): Promise<MultiResult<Key>>;
   export(selection: Selection, exportFlags: ExportFlags): Promise<Bytes>;
   import(

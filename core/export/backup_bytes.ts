@@ -1,6 +1,6 @@
 import { isSource } from "../arguments.ts";
 
-/** A backup, plain or gzipped: text, bytes, a Blob or a stream, such as `file.readable`. */
+/** An export, plain or gzipped: text, bytes, a Blob or a stream, such as `file.readable`. */
 export type Backup = string | Uint8Array | Blob | AsyncIterable<Uint8Array | string>;
 
 /** Small enough to parse at once, even if gzip expands it a thousand times. */
@@ -14,10 +14,10 @@ export function isBackup(value: unknown): value is Backup {
 
 export function checkBackup(value: unknown): void {
   if (isBackup(value)) return;
-  throw new TypeError("A backup is text, bytes, a Blob or a stream, such as file.readable");
+  throw new TypeError("An export is text, bytes, a Blob or a stream, such as file.readable");
 }
 
-/** The bytes of a backup's text, in small pieces. */
+/** The bytes of an export's text, in small pieces. */
 export async function* backupBytes(backup: Backup): AsyncGenerator<Uint8Array> {
   const pieces = inPieces(backup);
   try {
@@ -40,7 +40,7 @@ async function* inPieces(backup: Backup): AsyncGenerator<Uint8Array, void> {
     const chunk of isWhole ? [backup] : backup instanceof Blob ? backup.stream() : backup
   ) {
     const bytes = typeof chunk === "string" ? utf8.encode(chunk) : chunk;
-    if (!(bytes instanceof Uint8Array)) throw new TypeError("A backup's chunks are bytes or text");
+    if (!(bytes instanceof Uint8Array)) throw new TypeError("An export's chunks are bytes or text");
     for (let start = 0; start < bytes.length; start += PIECE_BYTES) {
       yield bytes.subarray(start, start + PIECE_BYTES);
     }
@@ -63,7 +63,7 @@ async function* gunzip(pieces: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8A
   } catch (cause) {
     if (sourceFailed) throw cause;
     throw new SyntaxError(
-      "The backup is incomplete: its gzip data is cut short, damaged, or has more after its end",
+      "The export is incomplete: its gzip data is cut short, damaged, or has more after its end",
       { cause },
     );
   }

@@ -3,8 +3,10 @@
 /** Enough for every signature, and for the first lines of a table. */
 export const FORMAT_SAMPLE_BYTES = 1024;
 
+export const SQLITE = "a SQLite database";
+
 const DATABASES: [RegExp, string][] = [
-  [/^SQLite format 3\0/, "a SQLite database"],
+  [/^SQLite format 3\0/, SQLITE],
   [/^(REDIS\d{4}|VALKEY\d{3})/, "an RDB file"],
   [/^(#TS:\d+\r\n)?\*\d+\r?\n\$\d+\r?\n/, "an append-only file of Redis commands"],
 ];

@@ -1,5 +1,6 @@
 import { isObject } from "../arguments.ts";
 import { numberText } from "../exact_json.ts";
+import { adviceOnArray } from "./find_array.ts";
 import { NotAnEntry } from "./parse_line.ts";
 
 const PLACEHOLDER = /(\{\{|\}\}|\{[^{}]+\})/;
@@ -47,10 +48,7 @@ function fieldOf(record: object, field: string): Scalar {
   const value = lookUp(record, field);
   const name = JSON.stringify(field);
   if (value === undefined) {
-    // As in {"users":[…]}, which is how many programs save their records.
-    const isWrapper = Object.values(record)
-      .some((member) => Array.isArray(member) && lookUp(member[0], field) !== undefined);
-    const advice = isWrapper ? ", but an array in it holds records that do: load that array" : "";
+    const advice = adviceOnArray(record, (first) => lookUp(first, field) !== undefined);
     throw new NotAnEntry(`the record has no field ${name}${advice}`);
   }
   if (value !== null && !isObject(value)) return value as Scalar;

@@ -1,4 +1,4 @@
-// The field "kvkit" that ends every line of a backup. docs/internals/backup-formats.md describes it.
+// The field "kvkit" that ends every line of an export. docs/internals/backup-formats.md describes it.
 import { isPlainObject } from "../arguments.ts";
 
 const FORMAT = 2;
@@ -44,7 +44,7 @@ export function readMark(json: Record<string, unknown>, store: StoreKind): Mark 
   if (mark === undefined || typeof mark === "string") return undefined;
   if (!isPlainObject(mark) || !isCount(mark.format)) throw malformed();
   if (mark.format > FORMAT) {
-    throw new ForeignLine(`This backup has format ${mark.format}, which needs a newer kvkit`);
+    throw new ForeignLine(`This export has format ${mark.format}, which needs a newer kvkit`);
   }
   if (mark.store !== "kv" && mark.store !== "redis") throw malformed();
   checkStore(mark.store, store);
@@ -55,7 +55,7 @@ export function readMark(json: Record<string, unknown>, store: StoreKind): Mark 
 export function checkStore(found: StoreKind, wanted: StoreKind): void {
   if (found === wanted) return;
   throw new ForeignLine(
-    `This is a backup of ${STORE_NAMES[found]}, and does not fit ${STORE_NAMES[wanted]}`,
+    `This is an export of ${STORE_NAMES[found]}, and does not fit ${STORE_NAMES[wanted]}`,
   );
 }
 

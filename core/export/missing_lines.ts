@@ -34,7 +34,7 @@ export class MissingLines {
       const lacks = gaps.slice(0, GAPS_NAMED);
       if (gaps.length > GAPS_NAMED) lacks.push(`lines in ${gaps.length - GAPS_NAMED} more places`);
       if (from !== undefined) lacks.push(`everything after line ${from - 1}`);
-      if (lacks.length > 0) yield `The backup is incomplete: it lacks ${lacks.join(", and ")}`;
+      if (lacks.length > 0) yield `The export is incomplete: it lacks ${lacks.join(", and ")}`;
     }
   }
 }

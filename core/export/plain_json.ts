@@ -1,7 +1,8 @@
-// Turns plain JSON, and what `kvkit list --json` prints, into the lines of a backup.
+// Turns plain JSON, and what `kvkit list --json` prints, into the lines of an export.
 import { checkExpiry, isObject } from "../arguments.ts";
 import { numberText, withNumbersAsWritten } from "../exact_json.ts";
 import { NameSet } from "../name_set.ts";
+import { adviceOnArray } from "./find_array.ts";
 import type { KeyTemplate } from "./key_template.ts";
 import { MAX_DEPTH, tooDeep } from "./limits.ts";
 import { checkStore, ForeignLine, type StoreKind } from "./mark.ts";
@@ -12,7 +13,7 @@ type Json = Record<string, unknown>;
 /** The fields of an entry as `kv.list` and `scan` give it, and as `multiSet` takes it. */
 const ENTRY_FIELDS = ["key", "value", "versionstamp", "expiresAt", "expireIn"];
 
-/** Stands where a backup has `{ type, value }`, for a value that is taken as it is. */
+/** Stands where an export has `{ type, value }`, for a value that is taken as it is. */
 export class PlainValue {
   readonly value: unknown;
 
@@ -22,13 +23,13 @@ export class PlainValue {
 }
 
 /**
- * A line without a backup's mark, as a backup would have it. The look of a value never decides how
+ * A line without an export's mark, as an export would have it. The look of a value never decides how
  * it is read: it is typed only if all parts of its key are, or if kvkit printed it.
  */
 export function fromEntry(json: Json, text: string, store: StoreKind): Json {
   const { key, kvkit } = json;
   if (kvkit === "blob") {
-    throw new TypeError("this only describes a blob; a backup from export has its content");
+    throw new TypeError("this only describes a blob; an export has its content");
   }
   if (Array.isArray(key) && (kvkit === "kv-entry" || key.every(isObject))) {
     checkStore("kv", store);
@@ -37,7 +38,9 @@ export function fromEntry(json: Json, text: string, store: StoreKind): Json {
   if (kvkit === "redis-entry") checkStore("redis", store);
   if (store === "redis" && "key" in json && "type" in json) return json;
 
-  if (!("key" in json && "value" in json)) throw new NotAnEntry('it lacks "key" or "value"');
+  if (!("key" in json && "value" in json)) {
+    throw new NotAnEntry(`it lacks "key" or "value"${adviceOnArray(json, () => true)}`);
+  }
   if (Object.keys(json).some((field) => !ENTRY_FIELDS.includes(field))) {
     throw new NotAnEntry(`it has a field other than ${ENTRY_FIELDS.join(", ")}`);
   }
@@ -94,7 +97,7 @@ function stringLine(key: unknown, value: unknown): Json {
   return { key, type: "string", value: typeof value === "string" ? value : JSON.stringify(value) };
 }
 
-/** JSON has no bigint or bytes, so even a plain key spells those as a backup does. */
+/** JSON has no bigint or bytes, so even a plain key spells those as an export does. */
 function toKeyPart(part: unknown): unknown {
   return typeof part === "object" ? part : new PlainValue(part);
 }

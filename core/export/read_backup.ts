@@ -2,7 +2,7 @@ import { isPlainObject } from "../arguments.ts";
 import type { Operation } from "../bulk/operation.ts";
 import { checkNumbers } from "../exact_json.ts";
 import { type Backup, backupBytes } from "./backup_bytes.ts";
-import { certainFormat, FORMAT_SAMPLE_BYTES, likelyFormat } from "./file_format.ts";
+import { certainFormat, FORMAT_SAMPLE_BYTES, likelyFormat, SQLITE } from "./file_format.ts";
 import { JsonInput } from "./json_records.ts";
 import { type Line, LineSplitter } from "./line_splitter.ts";
 import { ForeignLine, readMark, type StoreKind } from "./mark.ts";
@@ -25,8 +25,8 @@ export interface LineFormat<Key, Item> {
 }
 
 /**
- * The items of a backup or of plain JSON, some at a time and in order. A bad line is a failed key of
- * `operation`, and so, at the end, are lines that a backup lacks. It throws for input in another
+ * The items of an export or of plain JSON, some at a time and in order. A bad line is a failed key of
+ * `operation`, and so, at the end, are lines that an export lacks. It throws for input in another
  * format or for another kind of store, and for input without a line if `allowEmpty` is false.
  */
 export async function* readBackup<Key, Item>(
@@ -76,7 +76,7 @@ class LineReader<Key, Item> {
     const items = this.#readLines([this.#splitter.finish()]);
     const early = this.#early;
     if (early?.length === 0 && !allowEmpty) {
-      throw new Error("The backup is empty; set allowEmpty if that is intended");
+      throw new Error("The export is empty; set allowEmpty if that is intended");
     }
     if (early?.length && !early.some(({ isEntry }) => isEntry)) throw this.#refusal();
     this.#reportEarlyFailures();
@@ -123,7 +123,7 @@ class LineReader<Key, Item> {
     const error = new SyntaxError(`${this.#input.unit} ${this.#splitter.number}: ${cause.message}`);
     if (!this.#early) return this.#operation.fail(key, error);
     if (cause instanceof ForeignLine) throw new TypeError(cause.message);
-    // A backup that is cut in its first line is still a backup.
+    // An export that is cut in its first line is still an export.
     const start = String.fromCharCode(...this.#firstBytes.subarray(0, ENTRY_START.length));
     const isEntry = !(cause instanceof NotAnEntry) || (!isJson && ENTRY_START.startsWith(start));
     if (this.#early.push({ key, error, isEntry }) === BAD_START_LINES) throw this.#refusal();
@@ -147,14 +147,15 @@ class LineReader<Key, Item> {
   }
 
   #wrongFormat(format: string): SyntaxError {
+    const advice = format === SQLITE ? ". To load a Deno KV file, use copy" : "";
     return new SyntaxError(
-      `This is not a backup: it seems to be ${format}. ${this.#whatIsTaken()}`,
+      `This is not an export: it seems to be ${format}${advice}. ${this.#whatIsTaken()}`,
     );
   }
 
   #whatIsTaken(): string {
     const key = this.#format.store === "kv" ? '["book",1]' : '"book:1"';
-    return `kvkit takes a backup, JSON entries such as {"key":${key},"value":"One"}, or JSON ` +
+    return `kvkit takes an export, JSON entries such as {"key":${key},"value":"One"}, or JSON ` +
       "records through jsonRecords(), one on each line";
   }
 }

@@ -56,7 +56,7 @@ function conclude<Key>(operation: Operation<Key>, options: ExportStreamOptions<K
   const refusesEmpty = count === 0 && options.allowEmpty === false;
   if (errors.length > 0 && (refusesEmpty || !options.onResult)) {
     const keys = errors.length === 1 ? "1 key" : `${errors.length} keys`;
-    throw new Error(`The backup lacks ${keys}, and holds the other ${count}. ${errors[0].message}`);
+    throw new Error(`The export lacks ${keys}, and holds the other ${count}. ${errors[0].message}`);
   }
   if (refusesEmpty) {
     throw new Error("The export matches nothing; set allowEmpty if that is intended");

@@ -32,14 +32,16 @@ export async function copyKeys(
     }
     const writer = new KeyWriter(to, overwrite);
     const copier = new PageCopier(from, to, writer);
-    const guard = new KvDatabaseGuard(from);
+    const [atSource, atDestination] = [from, to].map((end) => new KvDatabaseGuard(end));
     const copy = (names: RawArgument[]) => dryRun ? writer.dryRun(names) : copier.copy(names);
     async function forEachPage(use: typeof copy): Promise<void> {
       let isEmpty = true;
       await selection.forEachPage(from, async (names) => {
         isEmpty = false;
         if (ontoItself) operation.skipped += names.length;
-        else await use(names.filter((name) => guard.mayRead(name)));
+        else {await use(names.filter((name) =>
+            atSource.mayRead(name) && atDestination.mayChange(name)
+          ));}
       });
       if (isEmpty && !allowEmpty) {
         throw new Error("The source has no selected key; set allowEmpty if that is intended");

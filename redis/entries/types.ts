@@ -4,13 +4,13 @@ import type { BulkOptions } from "../../core/bulk/types.ts";
 export type RedisText = string | { base64: string };
 
 /**
- * The content of a key, as a backup spells it. A string is its text. A list or a set is an array of
+ * The content of a key, as an export spells it. A string is its text. A list or a set is an array of
  * its elements. A hash is an array of `[field, value, expiresAt?]`, a sorted set of
  * `[member, score]`, and a stream of `[id, field, value, …]`.
  */
 export type RedisContent = RedisText | RedisText[] | (RedisText | number)[][];
 
-/** One whole key, as a line of a backup has it. It survives `JSON.stringify`. */
+/** One whole key, as a line of an export has it. It survives `JSON.stringify`. */
 export interface RedisEntry {
   /** Its name, without the client's `keyPrefix`. */
   key: RedisText;

@@ -10,14 +10,14 @@ import { type Line, readItem, readLine } from "./read_line.ts";
 
 const ABANDONED = new Error("The export gave up these parts");
 
-/** What to do with a backup's keys. The backup is read on only when the promise has settled. */
+/** What to do with an export's keys. The export is read on only when the promise has settled. */
 export interface KeyConsumer {
   whole(keys: RedisKey[]): Promise<void>;
-  /** Its `rest` comes from the backup as it is asked for. */
+  /** Its `rest` comes from the export as it is asked for. */
   parted(key: RedisKey): Promise<void>;
 }
 
-/** Reads the selected keys of a backup. It counts and leaves out those that have expired. */
+/** Reads the selected keys of an export. It counts and leaves out those that have expired. */
 export class BackupReader {
   /** Whether any line was selected. */
   hasMatched = false;

@@ -82,13 +82,13 @@ export async function importEntries(
     }
     if (!allowEmpty && !reader.hasMatched && operation.errors.length === 0) {
       throw new Error(
-        "The selectors match nothing in the backup; set allowEmpty if that is intended",
+        "The selectors match nothing in the export; set allowEmpty if that is intended",
       );
     }
     const { applied, skipped, errors } = operation;
     if (mirror && !allowEmpty && applied + skipped + errors.length === 0) {
       throw new Error(
-        "Every selected key of the backup has expired; set allowEmpty if that is intended",
+        "Every selected key of the export has expired; set allowEmpty if that is intended",
       );
     }
     if (!dryRun) await guard.checkRestored();
@@ -103,7 +103,7 @@ function toJob(content: RedisKey): KeyJob {
   return { key: id, id, content, bytes, keyBytes: 0 };
 }
 
-/** Backups that were joined can hold a key twice, and one write must not merge the two. */
+/** Exports that were joined can hold a key twice, and one write must not merge the two. */
 function* withoutRepeats(jobs: KeyJob[]): Generator<RedisKey[]> {
   let run = new Map<string, RedisKey>();
   for (const { id, content } of jobs) {

@@ -5,7 +5,7 @@ import type { PendingEntry, StreamState } from "../key/key.ts";
 import type { RawArgument, RawReply } from "../store.ts";
 import { KeyChanged } from "./key_changed.ts";
 
-/** Pending entries are read at once, and share one line of a backup. */
+/** Pending entries are read at once, and share one line of an export. */
 const MOST_PENDING = 100_000;
 
 type Info = Record<string, RawReply>;

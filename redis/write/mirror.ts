@@ -98,7 +98,7 @@ export class Mirror {
       for await (const page of selection.pages(store, operation)) {
         const names = page.map((found) => found.subarray(prefixBytes))
           .filter((name) => kept.add(name)).map(textIfExact)
-          .filter((name) => guard.mayDelete(name));
+          .filter((name) => guard.mayChange(name));
         if (names.length > 0) yield await confirm(names);
       }
     }

@@ -71,7 +71,7 @@ Deno.test("a dry run checks the file, and creates no file and no database", asyn
     assert.equal(cut.code, 1);
     assert.match(
       cut.stderr,
-      /^The backup is incomplete.*\n2 would be imported, 1 failed.\nDry run/,
+      /^The export is incomplete.*\n2 would be imported, 1 failed.\nDry run/,
     );
   }
   const typo = await kvkit(["count", `kv+${valkey.url}#typo`]);
@@ -79,7 +79,7 @@ Deno.test("a dry run checks the file, and creates no file and no database", asyn
   assert.deepEqual([filesIn(at.cwd), await valkey.client.dbsize()], [["app.db"], 0]);
   assert.match((await kvkit(["diff", valkey.url, "typo.gz"], at)).stderr, /typo.gz does not exist/);
   const wrongKind = await kvkit(["import", valkey.url, "-"], { input: lines.join("\n") });
-  assert.match(wrongKind.stderr, /backup of Deno KV/);
+  assert.match(wrongKind.stderr, /export of Deno KV/);
 });
 
 Deno.test("a remote's lost expiry takes one line, and --expire-in differs by prefix", async () => {
@@ -107,7 +107,7 @@ Deno.test("an entry that no backup can carry is exit 1, and the rest is saved", 
   assert.equal((await kvkitJson(["import", "new.db", "backup"], at)).count, count);
 });
 
-Deno.test("diff takes a backup on either side, and --verify finds a skipped key", async () => {
+Deno.test("diff takes an export on either side, and --verify finds a skipped key", async () => {
   await using at = await app();
   await linesOf(["export", "app.db", "-o", "old.gz"], at);
   assert.deepEqual(await linesOf(["diff", "old.gz", "app.db"], at), ["No differences."]);

@@ -151,3 +151,37 @@ Deno.test("a command that fails leaves no empty database, and removes no other",
   const names = (await listDatabases(valkey.client)).map(({ name }) => name);
   assert.deepEqual(names, ["older", "partly", "source"]);
 });
+
+Deno.test("--path loads the array at one place, and the refusals name that flag", async () => {
+  await using at = await app([]);
+  const document = { meta: { posts: [{ id: 9 }] }, data: [0, { posts: [{ id: 1, tags: [[]] }] }] };
+  const files = {
+    one: '{"posts":[{"id":2},{"id":3}],"users":[{"id":4}]}',
+    nested: JSON.stringify(document, null, 2),
+    pages: '{"posts":[{"id":5}]}\n{"error":"rate limit"}\n',
+  };
+  for (const [name, text] of Object.entries(files)) {
+    Deno.writeTextFileSync(`${at.cwd}/${name}`, text);
+  }
+  const cases: [string, number, RegExp][] = [
+    ["one", 1, /add --path posts\./],
+    ["one --key {id}", 1, /add --path posts /],
+    ["nested --key {id}", 1, /add --path meta\.posts /],
+    ["nested --key {id} --path meta", 1, /at meta is not an array/],
+    ["nested --key {id} --path posts", 1, /nothing at posts/],
+    ["pages --key {id} --path posts --dry-run", 1, /nothing at posts/],
+    ["app.db", 1, /use kvkit copy/],
+    ["one --key {id} --path posts --verify", 0, /^2 imported/],
+    ["nested --key {id} --path data[1].posts", 0, /^1 imported/],
+  ];
+  const commands = cases.map(([line]) => ["import", "app.db", ...line.split(" ")]);
+  for (const [index, { code, stderr }] of (await kvkitEach(commands, at)).entries()) {
+    assert.match(stderr, cases[index][2]);
+    assert.equal(code, cases[index][1], stderr);
+  }
+  assert.deepEqual(await listed(at.kv), [
+    [[1], { id: 1, tags: [[]] }],
+    [[2], { id: 2 }],
+    [[3], { id: 3 }],
+  ]);
+});

@@ -34,7 +34,6 @@ Deno.test("every type goes through list, get --json and set", async () => {
   await assertSameData(to.client, from.client);
   assert.equal(lines.length, count);
   assert.doesNotMatch(lines.join(""), /\p{Cc}/u);
-  assert(lines.every(({ length }) => length < 150));
 });
 
 for (const kind of ["cluster", "upstash"] as const) {

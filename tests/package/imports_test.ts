@@ -16,9 +16,12 @@ const ALLOWED: Record<string, string[]> = {
   "register.ts": ["kv", "open_kv.ts"],
   "mod.ts": [...CLIENTS, "open_kv.ts", "copy.ts", "diff.ts"],
   fixtures: [...CLIENTS, "core", "redis", "iovalkey"],
+  formats: ["core", "kv", "csv-stringify"],
   cli: [
     ...CLIENTS,
     "core",
+    "formats",
+    "redis",
     "copy.ts",
     "diff.ts",
     "deno.json",
@@ -109,6 +112,9 @@ Deno.test("the command line uses the public entry points, and few modules behind
     "core/exact_json.ts",
     "core/export/json_records.ts",
     "core/unless_aborted.ts",
+    "formats/csv.ts",
+    "formats/plain_json.ts",
+    "formats/plain_value.ts",
     "kv/address/open_store.ts",
     "kv/address/parse_address.ts",
     "kv/database/queue.ts",
@@ -116,7 +122,11 @@ Deno.test("the command line uses the public entry points, and few modules behind
     "kv/export/write_entry.ts",
     "kv/export/write_whole_file.ts",
     "kv/queue/move_messages.ts",
+    "kv/search/field_path.ts",
+    "kv/search/filter.ts",
+    "kv/search/find_entries.ts",
     "kv/transfer/restorer.ts",
+    "redis/own_keys.ts",
   ]);
 });
 

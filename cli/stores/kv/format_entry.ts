@@ -3,19 +3,18 @@ import { writeValue } from "../../../kv/export/write_entry.ts";
 import type { ValueEntry, ValueOrBlob } from "../../../kv/mod.ts";
 import type { OutputKind } from "../../json_input.ts";
 import { formatKey, keyJson } from "../../keys.ts";
-import { pluralize } from "../../output/terminal.ts";
+import { IN_FULL, pluralize } from "../../output/terminal.ts";
 import { inspectOnOneLine } from "../../output/one_line.ts";
 import type { Details, Preview } from "../store.ts";
 
-const IN_FULL = { depth: Infinity, iterableLimit: Infinity, strAbbreviateSize: Infinity };
 const BROKEN_BLOBS = {
   "unreadable blob": "it is damaged, or a newer kvkit wrote it",
   "unfinished blob": "parts that are being written, or were left behind",
 };
 
-export function toPreview(entry: ValueOrBlob): Preview {
+export function toPreview(entry: ValueOrBlob, isCut: boolean): Preview {
   const { key, kind, expiresAt } = entry;
-  if (kind === "value") return { key, expiresAt, value: inspectOnOneLine(entry.value) };
+  if (kind === "value") return { key, expiresAt, value: inspectOnOneLine(entry.value, isCut) };
   return { key, expiresAt, value: kind === "blob" ? `blob, ${toText(entry)}` : kind };
 }
 

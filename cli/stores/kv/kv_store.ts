@@ -1,10 +1,18 @@
 import { importInto } from "../../../kv/transfer/restorer.ts";
 import * as bulk from "../../../kv/mod.ts";
-import type { Backup, Difference, MultiResult, PrefixOptions } from "../../../kv/mod.ts";
+import type {
+  Backup,
+  Difference,
+  MultiResult,
+  PrefixOptions,
+  ValueOrBlob,
+} from "../../../kv/mod.ts";
 import { messagesLeftIn } from "../../../kv/queue/move_messages.ts";
+import { countMatches, deleteMatches, findEntries } from "../../../kv/search/find_entries.ts";
+import { filterOf, sayWarnings } from "../../filter.ts";
 import { formatKey } from "../../keys.ts";
 import { type Branch, toBranch } from "../../output/prefix_tree.ts";
-import { say } from "../../output/terminal.ts";
+import { pluralize, say } from "../../output/terminal.ts";
 import { UsageError } from "../../usage_error.ts";
 import type { Address } from "../address.ts";
 import { mapPages } from "../map_pages.ts";
@@ -51,12 +59,12 @@ export class KvStore implements Store {
 
   async count(selection: Selection): Promise<number> {
     const { selector, exclude } = kvSelectors(selection);
-    return await bulk.count(selector, { ...await this.#kv.open(), exclude });
-  }
-
-  /** 0 for a remote, which does not tell. */
-  async countMessages(): Promise<number> {
-    return (await messagesLeftIn((await this.#kv.open()).kv, this.#limits)).messagesLeft ?? 0;
+    const filter = filterOf(selection);
+    const options = { ...await this.#kv.open(), exclude };
+    if (!filter) return await bulk.count(selector, options);
+    const count = await countMatches(selector, filter, options);
+    sayWarnings(filter);
+    return count;
   }
 
   async tree(selection: Selection, options: PrefixOptions): Promise<Branch> {
@@ -71,12 +79,17 @@ export class KvStore implements Store {
 
   list(selection: Selection, order: Order): Listing {
     const { selector, exclude } = kvSelectors(selection);
-    const pages = async () =>
-      bulk.listEntries(selector, { ...await this.#kv.open(), exclude, ...order });
+    const filter = filterOf(selection);
+    const kv = this.#kv;
+    async function* entries(): AsyncGenerator<ValueOrBlob[], void> {
+      yield* findEntries(selector, { ...await kv.open(), exclude, filter, ...order });
+      sayWarnings(filter);
+    }
     return {
-      keys: () => mapPages(pages, ({ key }) => key),
-      previews: () => mapPages(pages, toPreview),
-      json: () => mapPages(pages, toJson),
+      keys: () => mapPages(entries, ({ key }) => key),
+      previews: (isCut) => mapPages(entries, (entry) => toPreview(entry, isCut)),
+      entries,
+      json: () => mapPages(entries, toJson),
     };
   }
 
@@ -85,12 +98,26 @@ export class KvStore implements Store {
   }
 
   selectsAll(selection: Selection): boolean {
-    return kvSelectors(selection).selector.some(({ prefix }) => prefix.length === 0);
+    return !filterOf(selection) &&
+      kvSelectors(selection).selector.some(({ prefix }) => prefix.length === 0);
+  }
+
+  async planDelete(selection: Selection): Promise<{ count: number; note?: string }> {
+    const count = await this.count(selection);
+    if (!this.selectsAll(selection)) return { count };
+    const { messagesLeft } = await messagesLeftIn((await this.#kv.open()).kv, this.#limits);
+    if (!messagesLeft) return { count };
+    const note = `Its queue stays, with ${pluralize(messagesLeft, "message")}: see kvkit queue`;
+    return { count, note };
   }
 
   async deleteAll(selection: Selection): Promise<MultiResult> {
     const { selector, exclude } = kvSelectors(selection);
-    return await bulk.multiDelete(selector, { ...await this.#kv.open(), exclude });
+    const filter = filterOf(selection);
+    const options = { ...await this.#kv.open(), exclude };
+    return await (filter
+      ? deleteMatches(selector, filter, options)
+      : bulk.multiDelete(selector, options));
   }
 
   async export(

@@ -1,5 +1,6 @@
 // A Redis key, as `list` and `get` show it.
 import { Buffer } from "node:buffer";
+import type { PlainEntry } from "../../../formats/plain_value.ts";
 import type { RedisContent, RedisEntry, RedisPreview, RedisText } from "../../../upstash/mod.ts";
 import type { OutputKind } from "../../json_input.ts";
 import { formatCount } from "../../output/terminal.ts";
@@ -11,6 +12,25 @@ export function toPreview({ key, type, value, length, expiresAt }: RedisPreview)
   if (length === undefined) return { key, value: rows[0], expiresAt };
   if (rows.length > 0 && rows.length < length) rows.push("…");
   return { key, value: `${type}(${formatCount(length)}) ${rows.join(", ")}`.trimEnd(), expiresAt };
+}
+
+export function toWholePreview({ value, ...rest }: RedisEntry): Preview {
+  return toPreview({ ...rest, value, length: Array.isArray(value) ? value.length : undefined });
+}
+
+/** A hash is an object of its fields, a sorted set one of its scores, and a stream one of its ids. */
+export function toPlainEntry({ key, type, value, expiresAt }: RedisEntry): PlainEntry {
+  const item = (text: RedisText) => typeof text === "string" ? text : text.base64;
+  const field = ([name, ...rest]: RedisText[]) => [
+    item(name),
+    type === "stream" ? rest.map(item) : type === "zset" ? Number(rest[0]) : item(rest[0]),
+  ];
+  const content = !Array.isArray(value)
+    ? item(value)
+    : type === "list" || type === "set"
+    ? (value as RedisText[]).map(item)
+    : Object.fromEntries((value as RedisText[][]).map(field));
+  return { kind: "value", key: item(key), value: content, expiresAt };
 }
 
 export function toDetails(entry: RedisEntry): Details {

@@ -1,5 +1,6 @@
 // get, set and delete on Valkey and Upstash.
 import { unlessAborted } from "../../../core/unless_aborted.ts";
+import { checkIsOwnKey } from "../../../redis/own_keys.ts";
 import type { RedisBulk, RedisEntry, RedisText, SetEntryResult } from "../../../upstash/mod.ts";
 import { isOutputOfGet, notJson } from "../../json_input.ts";
 import { formatKey, parseRedisKey } from "../../keys.ts";
@@ -51,14 +52,20 @@ export class RedisKeyCommands implements KeyCommands {
   }
 
   async delete({ dryRun }: { dryRun?: boolean }): Promise<boolean> {
-    return await (await this.#connect()).deleteEntry(this.key, { ...this.#limits, dryRun });
+    return await (await this.#connectToChange()).deleteEntry(this.key, { ...this.#limits, dryRun });
   }
 
   async #set(content: string | Uint8Array | RedisEntry, expiresAt?: number | null) {
-    return await (await this.#connect()).setEntry(this.key, content, {
+    return await (await this.#connectToChange()).setEntry(this.key, content, {
       ...this.#limits,
       expiresAt,
     });
+  }
+
+  async #connectToChange(): Promise<RedisBulk> {
+    const client = await this.#connect();
+    await checkIsOwnKey(client, this.key);
+    return client;
   }
 }
 

@@ -1,13 +1,15 @@
 import { copy } from "../../../copy.ts";
 import { diff } from "../../../diff.ts";
 import type { Backup, Difference, MultiResult, PrefixOptions } from "../../../kv/mod.ts";
+import { deleteOwnKeys, hasDefaultDatabase } from "../../../redis/own_keys.ts";
 import { formatKey } from "../../keys.ts";
 import { type Branch, toBranch } from "../../output/prefix_tree.ts";
+import { messageOf, unwrapBulkError } from "../../output/report.ts";
 import { pluralize, say } from "../../output/terminal.ts";
 import { UsageError } from "../../usage_error.ts";
 import type { Address } from "../address.ts";
 import { mapPages } from "../map_pages.ts";
-import { isStore, mixedKinds } from "../mixed_kinds.ts";
+import { isStore, mixedKinds, notForRedisKeys } from "../mixed_kinds.ts";
 import { type OpenServer, openServer } from "../open.ts";
 import type {
   AllowEmptyFlag,
@@ -23,7 +25,7 @@ import type {
   Store,
   WriteFlags,
 } from "../store.ts";
-import { toJson, toPreview } from "./format_entry.ts";
+import { toJson, toPlainEntry, toPreview, toWholePreview } from "./format_entry.ts";
 import { RedisKeyCommands } from "./key_commands.ts";
 import { redisSelectors } from "./selection.ts";
 
@@ -40,7 +42,7 @@ export class RedisKeys implements Store {
     this.name = address.name;
     this.#limits = access.limits;
     let opened: Promise<OpenServer> | undefined;
-    this.#open = () => opened ??= openServer(address, access).then((one) => this.#cleanUp.use(one));
+    this.#open = () => opened ??= this.#connect(address, access);
   }
 
   async count(selection: Selection): Promise<number> {
@@ -58,7 +60,7 @@ export class RedisKeys implements Store {
   }
 
   list(selection: Selection, { reverse, limit }: Order): Listing {
-    if (reverse) throw new UsageError("Valkey and Upstash keep no order of keys to --reverse");
+    if (reverse) throw notForRedisKeys("Valkey and Upstash keep no order of keys to --reverse");
     const { selector, exclude } = redisSelectors(selection);
     const options = { ...this.#limits, exclude, limit };
     const client = async () => (await this.#open()).client;
@@ -69,7 +71,8 @@ export class RedisKeys implements Store {
     const entries = async () => (await client()).listEntries(selector, options);
     return {
       keys: () => mapPages(names, ({ key }) => key),
-      previews: () => mapPages(starts, toPreview),
+      previews: (isCut) => isCut ? mapPages(starts, toPreview) : mapPages(entries, toWholePreview),
+      entries: () => mapPages(entries, toPlainEntry),
       json: () => mapPages(entries, toJson),
     };
   }
@@ -82,9 +85,21 @@ export class RedisKeys implements Store {
     return redisSelectors(selection).selector === undefined;
   }
 
-  async deleteAll(selection: Selection): Promise<MultiResult<string>> {
+  async planDelete(selection: Selection): Promise<{ count: number; note?: string }> {
+    const { count, skipped } = await this.deleteAll(selection, true);
+    if (!skipped) return { count };
+    return {
+      count,
+      note: `Deno KV databases stay, with ${
+        pluralize(skipped)
+      }: see kvkit databases and kvkit drop`,
+    };
+  }
+
+  async deleteAll(selection: Selection, dryRun = false): Promise<MultiResult<string>> {
     const { selector = EVERY_KEY, exclude } = redisSelectors(selection);
-    return await (await this.#open()).client.multiDelete(selector, { ...this.#limits, exclude });
+    const { client } = await this.#open();
+    return await deleteOwnKeys(client, selector, { ...this.#limits, exclude, dryRun });
   }
 
   async export(
@@ -127,8 +142,8 @@ export class RedisKeys implements Store {
   }
 
   pullTo(): never {
-    throw new UsageError(
-      "pull is for Deno KV, from an http(s) KV Connect URL or kv+valkey://…; copy does the rest",
+    throw notForRedisKeys(
+      "pull is for Deno KV, from an http(s) KV Connect URL or a database; copy does the rest",
     );
   }
 
@@ -141,6 +156,20 @@ export class RedisKeys implements Store {
 
   [Symbol.dispose](): void {
     this.#cleanUp.dispose();
+  }
+
+  /** The app's `openKv` takes the same plain address for the default database. */
+  async #connect(address: Address, access: OpenOptions): Promise<OpenServer> {
+    const server = this.#cleanUp.use(await openServer(address, access));
+    if (access.redisKeys) return server;
+    const isAmbiguous = await hasDefaultDatabase(server.client, this.#limits).catch((cause) => {
+      throw new Error(`${this.name}: ${messageOf(unwrapBulkError(cause))}`, { cause });
+    });
+    if (!isAmbiguous) return server;
+    throw new UsageError(
+      `${this.name} holds a Deno KV database, so that address is ambiguous and nothing was done. ` +
+        `Write kv+${this.name} for the database, or add --redis-keys for the server's own keys`,
+    );
   }
 
   /** Somebody who moves a server may not know that its other databases hold keys. */
@@ -156,6 +185,6 @@ export class RedisKeys implements Store {
 }
 
 function writeOptions({ overwrite, mirror, allowEmpty, dryRun, onDelete, expireIn }: CopyFlags) {
-  if (expireIn) throw new UsageError("--expire-in is for Deno KV; Redis keys keep their TTL");
+  if (expireIn) throw notForRedisKeys("--expire-in is for Deno KV; Redis keys keep their TTL");
   return { overwrite, mirror, allowEmpty, dryRun, onDelete };
 }

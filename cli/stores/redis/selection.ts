@@ -2,6 +2,7 @@
 import type { KeySelector } from "../../../upstash/mod.ts";
 import { parseRedisKey } from "../../keys.ts";
 import { UsageError } from "../../usage_error.ts";
+import { notForRedisKeys } from "../mixed_kinds.ts";
 import type { Selection } from "../store.ts";
 
 export interface RedisSelectors {
@@ -12,6 +13,11 @@ export interface RedisSelectors {
 
 export function redisSelectors(selection: Selection): RedisSelectors {
   const { prefix, prefixJson, match, only, exclude = [] } = selection;
+  if (selection.where || selection.contains) {
+    throw notForRedisKeys("--where and --contains are for Deno KV");
+  }
+  // As a glob, a pattern of Deno KV would match any key that is one of its characters.
+  if (/^\[\s*".*\]$/s.test(match ?? "")) throw hasNoParts();
   if (prefixJson !== undefined || (prefix && prefix.length > 1)) throw hasNoParts();
   if (prefix?.[0] === "" || match === "") throw new UsageError("--prefix or --match is empty");
   const selector = prefix ? [{ prefix: prefix[0] }] : match ? [{ match }] : only?.map(toPrefix);
@@ -27,7 +33,7 @@ function toPrefix(text: string): KeySelector {
 }
 
 function hasNoParts(): UsageError {
-  return new UsageError(
-    "A Valkey or Upstash key has no parts: give the text that keys start with, or --match",
+  return notForRedisKeys(
+    "A Valkey or Upstash key has no parts: give the text that keys start with, or a glob",
   );
 }

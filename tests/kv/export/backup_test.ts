@@ -179,7 +179,7 @@ Deno.test("an endless line, or a file that is no backup, is refused early", asyn
   }
   await bulkError(importEntries(endless("x"), { kv }), /Line 1: longer than 16 MB/);
   assert.equal(megabytes, 16);
-  await bulkError(importEntries(endless("a,b\n"), { kv }), /not a backup: it seems to be CSV/);
+  await bulkError(importEntries(endless("a,b\n"), { kv }), /not an export: it seems to be CSV/);
   assert.equal(megabytes, 0);
 });
 

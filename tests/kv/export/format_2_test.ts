@@ -50,7 +50,7 @@ Deno.test("a backup that lacks lines says which, and the rest is applied", async
     await using kv = await tempKv();
     const result = await importEntries(kept.join(""), { kv });
     assert.deepEqual([result.ok, result.count, result.failedKeys], [false, kept.length, [[]]]);
-    assert.deepEqual(messages(result), [`The backup is incomplete: it lacks ${lacks}`]);
+    assert.deepEqual(messages(result), [`The export is incomplete: it lacks ${lacks}`]);
   }
 });
 
@@ -112,10 +112,10 @@ Deno.test("a backup of Redis, of a later format, or of nothing is refused", asyn
   await using kv = await tempKv();
   const attempt = (from: string, to: string) =>
     importEntries(FORMAT_2.replaceAll(from, to), { kv });
-  await bulkError(attempt('"store":"kv"', '"store":"redis"'), /backup of Valkey or Upstash/);
+  await bulkError(attempt('"store":"kv"', '"store":"redis"'), /export of Valkey or Upstash/);
   await bulkError(attempt('"format":2', '"format":3'), /format 3, which needs a newer kvkit/);
   assert.deepEqual(await importEntries("", { kv }), { ok: true, count: 0, skipped: 0 });
-  await bulkError(importEntries("\n", { kv, allowEmpty: false }), /backup is empty/);
+  await bulkError(importEntries("\n", { kv, allowEmpty: false }), /export is empty/);
   const selectors = { prefix: ["typo"] };
   await bulkError(importEntries(FORMAT_2, { kv, selectors, allowEmpty: false }), /is selected/);
   assert.deepEqual(await listed(kv), []);

@@ -166,7 +166,7 @@ Deno.test("a file in another format gets one error, which names it", async () =>
   ];
   for (const [file, format] of files) {
     const error = await bulkError(importEntries(file, { kv }), format);
-    assert.match(error.message, /takes a backup, JSON entries such as .* jsonRecords/);
+    assert.match(error.message, /takes an export, JSON entries such as .* jsonRecords/);
     assert.deepEqual([error.applied, error.failedKeys], [0, []]);
   }
 });

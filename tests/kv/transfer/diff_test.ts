@@ -128,7 +128,7 @@ Deno.test("a cut backup, a failing store or a slip never passes for no differenc
   await bulkError(named(diff(kv, remote.kv)), /down/);
   const cut = (await backupOf(kv)).split("\n").slice(0, 1000).join("\n");
   await bulkError(named(diff(cut, kv)), /incomplete/);
-  await bulkError(named(diff("./backup.ndjson", kv)), /not a backup: it seems to be plain text/);
+  await bulkError(named(diff("./backup.ndjson", kv)), /not an export: it seems to be plain text/);
   assert.throws(() => diff(cut, cut), TypeError);
   assert.throws(() => diff(kv, Promise.resolve(kv) as never), TypeError);
 });

@@ -170,9 +170,9 @@ Deno.test("a backup of the other kind of store is refused by name", async () => 
   await using valkey = await startValkey();
   await bulkError(
     valkey.client.importEntries(exportEntries({ prefix: [] }, { kv })),
-    /backup of Deno KV/,
+    /export of Deno KV/,
   );
-  await bulkError(importEntries(STORED, { kv }), /backup of Valkey or Upstash/);
+  await bulkError(importEntries(STORED, { kv }), /export of Valkey or Upstash/);
 });
 
 Deno.test("a key that an export cannot carry is named, and the others are saved", async () => {

@@ -82,7 +82,7 @@ Deno.test("a mutated backup gives failed keys or a clear refusal, and leaves no 
       const mutated = edits.reduce((all, [at, token]) => all.with(at, token), tokens).join("");
       const result = await client.importEntries(mutated).catch((error) => {
         assert(error instanceof BulkError, error);
-        assert.match(error.message, /newer kvkit|backup of Deno KV/);
+        assert.match(error.message, /newer kvkit|export of Deno KV/);
       });
       assert.deepEqual(await client.keys("kvkit-draft*"), []);
       if (result) assert.equal(await client.dbsize(), result.count);

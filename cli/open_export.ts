@@ -1,5 +1,5 @@
 import { JsonInput } from "../core/export/json_records.ts";
-import type { Backup } from "../kv/mod.ts";
+import type { FieldPath } from "../kv/search/field_path.ts";
 import { openInput } from "./files.ts";
 
 const SAMPLE_LENGTH = 64 * 1024;
@@ -8,10 +8,15 @@ const SECOND_LINE = /^\s*\S.*\r?\n\s*\S/;
 const NOT_LINE_BY_LINE = /^\s*(\[(?!\0)|\{(.*[[{,:])?[ \t\r]*\n(\s*["}\]]|\s*[ \t]\S))/;
 
 /**
- * A backup or plain JSON in a file, or on stdin for "-". With `key`, the JSON is records. The
- * library reads one entry on each line, so JSON in any other layout is rewritten as it is read.
+ * An export or plain JSON in a file, or on stdin for "-". With `key`, the JSON is records, and
+ * with `arrayAt` only that array counts. The library reads one entry on each line, so JSON in any
+ * other layout is rewritten as it is read.
  */
-export async function openBackup(path: string, key?: string | Deno.KvKey): Promise<Backup> {
+export async function openExport(
+  path: string,
+  key?: string | Deno.KvKey,
+  arrayAt?: FieldPath,
+): Promise<JsonInput> {
   const gunzipped = new JsonInput(await openInput(path));
   // Nothing is read before the import begins, so that its signal can end a wait for stdin.
   const input: JsonInput = new JsonInput(read(), key);
@@ -19,9 +24,9 @@ export async function openBackup(path: string, key?: string | Deno.KvKey): Promi
 
   async function* read(): AsyncGenerator<Uint8Array | string> {
     const { sample, all } = await peek(gunzipped[Symbol.asyncIterator]());
-    if (!NOT_LINE_BY_LINE.test(sample)) return yield* all;
+    if (!(arrayAt ? /^\s*[[{]/ : NOT_LINE_BY_LINE).test(sample)) return yield* all;
     input.unit = "Record";
-    yield* (await import("./json_lines.ts")).toJsonLines(all);
+    yield* (await import("./json_lines.ts")).toJsonLines(all, arrayAt);
   }
 }
 
