@@ -9,6 +9,7 @@ import {
 } from "iovalkey";
 import type { RedisBulk } from "../redis/types.ts";
 import type { BytesCommands, PipelineMethods } from "./commands/bytes_commands.ts";
+import type { NewerCommands } from "./commands/newer_commands.ts";
 import { CommonMethods } from "./common_methods.ts";
 import { PatchedCluster, startupNodesOf } from "./iovalkey/cluster/patched_cluster.ts";
 import { withCallback } from "./iovalkey/commands/command_methods.ts";
@@ -30,7 +31,7 @@ export type ValkeyClient = Valkey | Cluster;
 /** @ignore */
 type Extended<Client> = new (
   ...args: unknown[]
-) => PipelineMethods & Client & BytesCommands & CommonMethods & RedisBulk;
+) => PipelineMethods & Client & BytesCommands & NewerCommands & CommonMethods & RedisBulk;
 
 const ExtendedRedis: Extended<Redis> = PatchedRedis as never;
 const ExtendedCluster: Extended<IoCluster> = PatchedCluster as never;

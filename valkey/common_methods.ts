@@ -2,7 +2,7 @@ import { fromJsonText, toJsonText } from "../core/json_text.ts";
 import { installVerbs } from "../redis/verbs/install_verbs.ts";
 import * as verbs from "../redis/verbs/verbs.ts";
 import { type SetOptions, setWords } from "../core/set_options.ts";
-import type { Bytes } from "./commands/bytes_commands.ts";
+import type { Bytes } from "./commands/bytes.ts";
 import { type AnyClient, close, finishPending, supervisorOf } from "./connection/supervisor.ts";
 import { messages, type MessagesOptions, type ValkeySubscription } from "./iterators/messages.ts";
 import {

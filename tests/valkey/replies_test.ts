@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
-import { Buffer } from "node:buffer";
+import type { Buffer } from "node:buffer";
 import * as fc from "fast-check";
 import { UnsafeIntegerError } from "../../valkey/mod.ts";
-import { replyFramer } from "../../valkey/connection/reply_framer.ts";
 import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
 import { startProxied } from "../support/valkey.ts";
 
@@ -66,11 +65,4 @@ Deno.test("replies are the same however the network cuts them", async () => {
     }),
     { seed: 1, numRuns: 200 },
   );
-});
-
-Deno.test("the parser is handed a long string in one piece", () => {
-  const pieces: string[] = [];
-  const frame = replyFramer((bytes) => pieces.push(String(bytes)), () => assert.fail());
-  for (const chunk of ["+OK\r\n$1", "0\r\n0123", "456", "789\r\n:1"]) frame(Buffer.from(chunk));
-  assert.deepEqual(pieces, ["+OK\r\n", "$10\r\n0123456789\r\n"]);
 });

@@ -1,7 +1,6 @@
 import type { ChainableCommander, RedisCommander } from "iovalkey";
-
-/** Binary data that is sent as it is, as a key or a value. */
-export type Bytes = ArrayBufferView | ArrayBufferLike;
+import type { Bytes } from "./bytes.ts";
+import type { NewerCommands } from "./newer_commands.ts";
 
 /** @ignore */
 type Commands = RedisCommander;
@@ -47,9 +46,36 @@ export type BytesCommands = {
   ) => Promise<Replies<Commands[Name]>>;
 };
 
-/** A pipeline or transaction: iovalkey's, whose commands also take {@linkcode Bytes}. */
+/**
+ * The last overloads of a pipeline's method, but giving our pipeline, so that a chain can go on to
+ * a newer command.
+ * @ignore
+ */
+type Chained<Method> = Method extends {
+  (...args: infer A): unknown;
+  (...args: infer B): unknown;
+  (...args: infer C): unknown;
+  (...args: infer D): unknown;
+  (...args: infer E): unknown;
+  (...args: infer F): unknown;
+} ? {
+    (...args: A): ValkeyPipeline;
+    (...args: B): ValkeyPipeline;
+    (...args: C): ValkeyPipeline;
+    (...args: D): ValkeyPipeline;
+    (...args: E): ValkeyPipeline;
+    (...args: F): ValkeyPipeline;
+  }
+  : never;
+
+/** @ignore */
+interface NewerChain extends NewerCommands<ValkeyPipeline> {}
+
+/** A pipeline or transaction: iovalkey's, with {@linkcode NewerCommands} and {@linkcode Bytes}. */
 export type ValkeyPipeline =
+  & { [Name in Exclude<keyof Commands, `exec${string}`>]: Chained<Chainable[Name]> }
   & Chainable
+  & NewerChain
   & {
     [Name in keyof Commands]: <Given extends Args<Replies<Commands[Name]>>>(
       ...args: Given & WithBytes<Given>

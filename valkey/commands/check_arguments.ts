@@ -1,38 +1,73 @@
 import { Buffer } from "node:buffer";
 import { isAnyArrayBuffer } from "node:util/types";
-import type { Bytes } from "./bytes_commands.ts";
+import type { Bytes } from "./bytes.ts";
+import { REQUIRED_ARGUMENTS } from "./command_table.ts";
 
 const only = (position: number) => (index: number) => index === position;
 
 /** Where one value belongs. An array there would spill into the options or fields that follow. */
-const IS_VALUE = new Map<string, (index: number) => boolean>([
-  ...["set", "setnx", "getset", "append", "publish", "spublish"]
+const IS_VALUE = new Map<string, (index: number, before: unknown[]) => boolean>([
+  ...["set", "setnx", "getset", "append", "publish", "spublish", "delifeq"]
     .map((name) => [name, only(1)] as const),
   ...["setex", "psetex", "setrange", "hsetnx", "lset"].map((name) => [name, only(2)] as const),
   ...["mset", "msetnx"].map((name) => [name, (index: number) => index % 2 === 1] as const),
   ...["hset", "hmset"].map((name) => [name, (index: number) => index > 0 && !(index % 2)] as const),
+  ["msetex", (index, before) => index > 0 && index <= 2 * Number(before[0]) && !(index % 2)],
+  ["hsetex", (index, before) => {
+    const token = before.findIndex((word, at) => at > 0 && /^fields$/i.test(textOf(word)));
+    return token > 0 && index > token + 1 && (index - token) % 2 === 1;
+  }],
 ]);
 
 /** The argument that iovalkey spreads into pairs when it is an object and comes last. */
 const RECORD_INDEX = new Map([["mset", 0], ["msetnx", 0], ["hset", 1], ["hmset", 1]]);
 
-/** Checks the arguments as they were passed, before arrays and records are spread. */
-export function checkShape(name: string, args: unknown[]): TypeError | undefined {
-  let index = 0;
-  let last: unknown;
+/** Options that need a value, so that `undefined` after one is no absent callback. */
+const TAKES_VALUE = /^([ep]x(at)?|ifeq|match|count|type|limit|rank|maxlen|store|by|db)$/i;
+
+/**
+ * Spreads arrays, and leaves out an absent callback and a record's undefined fields. Gives a
+ * TypeError for an array or bytes that would be taken for something else.
+ */
+export function spreadArguments(name: string, args: unknown[]): unknown[] | TypeError {
+  const spread: unknown[] = [];
   for (const arg of args) {
-    if (Array.isArray(arg)) {
-      if (IS_VALUE.get(name)?.(index)) return refusal(name, index, arg);
-      index += arg.length;
-      last = arg.at(-1);
-    } else {
-      index++;
-      last = arg;
-    }
+    if (!Array.isArray(arg)) spread.push(arg);
+    else if (IS_VALUE.get(name)?.(spread.length, spread)) return refusal(name, spread.length, arg);
+    else for (const element of arg) spread.push(element);
   }
-  if (typeof last === "object" && RECORD_INDEX.get(name) === index - 1 && isBytes(last)) {
-    return new TypeError(`${name}: argument ${index} is bytes with no value after it`);
+  if (args.at(-1) === undefined && isComplete(name, spread.slice(0, -1))) spread.pop();
+
+  const last = spread.at(-1);
+  if (!isRecord(name, spread)) return spread;
+  if (isBytes(last)) {
+    return new TypeError(`${name}: argument ${spread.length} is bytes with no value after it`);
   }
+  return spread.with(-1, withoutUndefined(last as object));
+}
+
+/** True if `args` need no more, and no key or value could follow them. */
+function isComplete(name: string, args: unknown[]): boolean {
+  const required = REQUIRED_ARGUMENTS.get(name) ?? Infinity;
+  if (args.length <= required) return args.length === required || isRecord(name, args);
+  return !TAKES_VALUE.test(textOf(args.at(-1)));
+}
+
+function textOf(arg: unknown): string {
+  return typeof arg === "string" ? arg : "";
+}
+
+function isRecord(name: string, args: unknown[]): boolean {
+  const last = args.at(-1);
+  return typeof last === "object" && last !== null && RECORD_INDEX.get(name) === args.length - 1;
+}
+
+function withoutUndefined(record: object): object {
+  const isMap = record instanceof Map;
+  if (!(isMap ? [...record.values()] : Object.values(record)).includes(undefined)) return record;
+  const defined = (isMap ? [...record] : Object.entries(record))
+    .filter(([, value]) => value !== undefined);
+  return isMap ? new Map(defined) : Object.fromEntries(defined);
 }
 
 export function isScript(name: string): boolean {

@@ -1,4 +1,4 @@
-import { exists, hasFlag } from "@iovalkey/commands";
+import { isReadOnlyCommand } from "./command_table.ts";
 import type { Sendable } from "./sendable.ts";
 
 /**
@@ -8,15 +8,15 @@ import type { Sendable } from "./sendable.ts";
 const ALSO_READS = new RegExp(
   "^(ping|echo|time|info|role|lastsave|command|object|xinfo|pubsub|(un)?watch|select|asking" +
     "|readonly|readwrite|[ps]?(un)?subscribe) " +
-    "|^(cluster (info|slots|shards|nodes|keyslot|myid)|config get|client (id|info|list|getname)" +
-    "|script (exists|load)|memory (usage|stats))$",
+    "|^(cluster (info|slots|shards|nodes|keyslot|myid|getslotmigrations)|config get|client (id|info|list|getname)" +
+    "|script (exists|load)|memory (usage|stats)|commandlog (get|len))$",
 );
 
 /** True if running `command` twice leaves the data as running it once does. */
 export function isRead({ name, args, isReadOnly, definedScript }: Sendable): boolean {
   if (definedScript?.onlyReads) return true;
-  if (isReadOnly || (exists(name) && hasFlag(name, "readonly"))) return true;
-  return ALSO_READS.test(`${name} ${String(args[0]?.toString().slice(0, 10)).toLowerCase()}`);
+  if (isReadOnly || isReadOnlyCommand(name)) return true;
+  return ALSO_READS.test(`${name} ${String(args[0]?.toString().slice(0, 20)).toLowerCase()}`);
 }
 
 /** How long `command` asks the server to hold its reply: 0 if it does not block, or Infinity. */

@@ -1,4 +1,4 @@
-import { exists, hasFlag } from "@iovalkey/commands";
+import { isReadOnlyCommand } from "./command_table.ts";
 
 const COMMENT_LINE = /^[ \t]*--(?!\[)[^\]"'\n]*$/gm;
 /** Such as `local rcall = redis.call`, alone on its line and not continued by a call on the next. */
@@ -21,6 +21,6 @@ export function scriptOnlyReads(lua: string): boolean {
   return code.matchAll(uses).every(([, name, method, spelt = ""]) => {
     const command = spelt.toLowerCase();
     const isCall = aliases.includes(name) ? !method : method && /^(redis|server)$/.test(name);
-    return isCall && exists(command) && hasFlag(command, "readonly");
+    return isCall && isReadOnlyCommand(command);
   });
 }

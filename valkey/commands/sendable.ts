@@ -1,13 +1,20 @@
 import type { Command } from "iovalkey";
+import type { Timer } from "../../core/timers.ts";
 
 /** A command, with what its connection notes on it. */
 export interface Sendable extends Pick<Command, "name" | "args" | "promise" | "isReadOnly"> {
   resolve(reply: unknown): unknown;
   reject(error: Error): void;
+  /** The form of strings in its one reply. iovalkey's own commands lack this, and take bytes. */
+  readonly takes?: "text" | "bytes";
+  /** Encodes a command that has no `takes`. */
+  toWritable?: Command["toWritable"];
   /** Why it must not be written: a bad argument, or `commandTimeout`. */
   withdrawn?: Error;
   /** Kept only under `commandTimeout`. */
   written?: boolean;
+  /** Runs while `commandTimeout` does. */
+  timer?: Timer;
   resends?: number;
   /** How often `reconnectOnError` has had it sent again. A MULTI counts for its transaction. */
   refusals?: number;

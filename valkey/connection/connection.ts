@@ -12,6 +12,9 @@ export interface Connection {
   readonly isSubscriber: boolean;
   /** The first of the commands that are written and not answered. */
   readonly oldestInFlight: Sendable | undefined;
+  /** Whether the socket takes more, as of `checkRoom` or its last write. */
+  readonly hasRoom: boolean;
+  checkRoom(): void;
   /** Takes the command's bytes for the next `flush`. False if it was rejected instead. */
   write(command: Sendable): boolean;
   flush(): void;

@@ -7,8 +7,6 @@ import { maxRetriesOf } from "./max_retries.ts";
 import { type Loss, Resender } from "./resender.ts";
 import { TransactionTracker } from "./transaction_tracker.ts";
 
-/** Commands stay unserialised while the socket holds this much, which bounds a burst. */
-const SOCKET_BACKLOG = 1024 * 1024;
 const RESOLVED = Promise.resolve();
 
 /**
@@ -90,11 +88,9 @@ export class Outbox {
     this.#scheduled = false;
     const connection = this.#connection;
     if (!connection.isWritable || this.length === 0) return;
-    const { socket } = connection;
+    connection.checkRoom();
     this.#onWriting();
-    while (this.length > 0 && !this.#barrier && socket.writableLength < SOCKET_BACKLOG) {
-      // A write can fail at once, and iovalkey would put what follows in a queue of its own.
-      if (!socket.writable) break;
+    while (this.#next < this.#waiting.length && !this.#barrier && connection.hasRoom) {
       const command = this.#waiting[this.#next];
       const database = command.database ?? this.database;
       if (database !== this.#selected && !command.withdrawn && !this.transactions.open) {
@@ -163,7 +159,7 @@ export class Outbox {
     try {
       if (!this.#connection.write(command)) return;
     } catch (error) {
-      // Too large for one string or Buffer.
+      // Too large for one Buffer.
       command.reject(error as Error);
       this.transactions.leaveOut(command, error as Error);
       return;
@@ -190,8 +186,6 @@ export class Outbox {
       } else this.#selected = database;
       this.#liftBarrier();
     });
-    // Given up under `commandTimeout`, it could still change the database behind our back.
-    select.setTimeout = () => {};
     select.timeoutMs = command.timeoutMs;
     this.#barrier = { command: select, database: this.database, isDetour: true };
     this.#connection.noteDatabase(database);

@@ -3,8 +3,6 @@ import { isRead } from "../commands/command_traits.ts";
 import type { Sendable, Transaction } from "../commands/sendable.ts";
 import type { LossReporter } from "./loss_reporter.ts";
 
-const STARTS_STATE = new Set(["multi", "watch", "unwatch"]);
-
 /**
  * Follows MULTI and WATCH, which the server forgets with the connection. Without this, the rest of
  * a transaction would run on the next connection as plain commands, or commit unguarded.
@@ -27,7 +25,8 @@ export class TransactionTracker {
   /** Gives what to write for `command`: itself, a DISCARD, or nothing if it was settled here. */
   admit(command: Sendable): Sendable | undefined {
     const { name } = command;
-    if (!this.open && !this.broken && !STARTS_STATE.has(name)) return command;
+    const startsState = name === "multi" || name === "watch" || name === "unwatch";
+    if (!this.open && !this.broken && !startsState) return command;
 
     if (command.fromStore) {
       const message = "This call cannot run inside multi({ pipeline: false }). " +

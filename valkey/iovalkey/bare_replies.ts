@@ -1,7 +1,8 @@
 // For a plain iovalkey client that only relays replies, as the Upstash fixture's does.
 import type { Buffer } from "node:buffer";
 import type { Command, Redis } from "iovalkey";
-import { replyFramer } from "../connection/reply_framer.ts";
+import type { RedisInternals } from "./internals.ts";
+import { readReplies } from "./read_replies.ts";
 
 const NOWHERE = { write() {} } as unknown as Redis["stream"];
 
@@ -21,8 +22,6 @@ export function sendBare<Result>(
 }
 
 /** A string in pieces makes iovalkey's parser start an interval that outlives the connection. */
-export function keepStringsWhole({ stream }: Redis): void {
-  const [parse] = stream.listeners("data") as ((chunk: Buffer) => void)[];
-  // Large integers need no care here: `stringNumbers` keeps their digits.
-  stream.off("data", parse).on("data", replyFramer(parse, () => {})).resume();
+export function keepStringsWhole(redis: Redis): void {
+  readReplies(redis as unknown as RedisInternals);
 }

@@ -1,6 +1,7 @@
 // Workarounds for Deno 2.5. They go together, once that version is no longer supported.
 import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
+import { startTimer, stopTimer, type Timer } from "../../core/timers.ts";
 import { unrefTimer } from "../../core/unref_timer.ts";
 
 interface Reconnecting {
@@ -24,14 +25,14 @@ export function isCancelledReconnect(client: Reconnecting): boolean {
 /** Sees that nothing of a socket is heard or left after it closes. */
 export function silenceAfterClose(socket: Socket): Socket {
   // iovalkey sets its `connectTimeout` here. A late read would revive the socket's own timer.
-  let timer: ReturnType<typeof setTimeout> | undefined;
+  let timer: Timer | undefined;
   socket.setTimeout = (ms, onTimeout) => {
-    clearTimeout(timer);
-    if (ms && onTimeout) unrefTimer(timer = setTimeout(onTimeout, ms));
+    stopTimer(timer);
+    if (ms && onTimeout) unrefTimer(timer = startTimer(onTimeout, ms));
     return socket;
   };
   return socket.once("close", () => {
-    clearTimeout(timer);
+    stopTimer(timer);
     // A TLS handshake can still finish, which iovalkey would take for a new connection.
     socket.removeAllListeners("secureConnect");
   });

@@ -6,9 +6,25 @@ import type { Buffer } from "node:buffer";
 import type { Callback, Cluster, ClusterOptions, Redis, RedisOptions } from "iovalkey";
 import type { Sendable } from "../commands/sendable.ts";
 
-export interface TimedCommand {
-  /** iovalkey clears this timer when the command settles, and starts none while it is set. */
-  _commandTimeoutTimer?: ReturnType<typeof setTimeout>;
+export interface CommandInternals {
+  /** Makes `promise`, `resolve` and `reject` anew, with `callback` and `errorStack`. */
+  initPromise(): void;
+}
+
+/** What `setArgumentTransformer` and `setReplyTransformer` keep in `Command._transformer`. */
+export interface Transformers {
+  argument: Record<
+    string,
+    { includeCommand?: boolean; transformerFunction(args: unknown[]): string[] } | undefined
+  >;
+  reply: Record<string, ((reply: unknown) => unknown) | undefined>;
+}
+
+/** Hands each reply to its command or its event. */
+export interface DataHandler {
+  returnReply(reply: unknown): void;
+  returnError(error: Error): void;
+  returnFatalError(error: Error): void;
 }
 
 export interface RoutedCommand {
@@ -72,6 +88,8 @@ export interface RedisInternals extends EventEmitter {
     length: number;
     peekFront(): { command: Sendable } | undefined;
     toArray(): { command: Sendable }[];
+    push(item: { command: Sendable }): void;
+    shift(): unknown;
     unshift(item: { command: Sendable }): void;
     clear(): void;
   };
@@ -88,7 +106,6 @@ export interface RedisInternals extends EventEmitter {
   flushQueue(error?: Error): void;
   recoverFromFatalError(commandError: Error, error: Error): void;
   handleReconnection(error: Error, item: { command: Sendable }): void;
-  setSocketTimeout(): void;
   _readyCheck(done: Callback<Record<string, string>>): void;
 }
 

@@ -81,7 +81,7 @@ Deno.test("a value with no faithful form is a TypeError with its command and pos
     ["call", ["SET", "k", ["v"]], "set: argument 2 is an array"],
     ["call", [undefined], "call: the command name"],
     ["hset", ["k", "f", ["a", "b", "c"]], "hset: argument 3 is an array"],
-    ["hset", ["k", { a: 1, b: undefined }], "hset: argument 5 is undefined"],
+    ["hset", ["k", { a: 1, b: null }], "hset: argument 5 is null"],
     ["hset", ["k", { a: [1] }], "hset: argument 3 is an array"],
     ["hset", ["k", FORMS[0]], "hset: argument 2 is bytes"],
     ["mset", [new Map([["k", {}]])], "mset: argument 2 is an object"],

@@ -17,7 +17,8 @@ function assertHas(owner: object, paths: string): void {
 Deno.test("every hook overrides a method of iovalkey", () => {
   assertHas(Redis.prototype, Object.getOwnPropertyNames(PatchedRedis.prototype).join(" "));
   assertHas(Cluster.prototype, Object.getOwnPropertyNames(PatchedCluster.prototype).join(" "));
-  assertHas(Command.prototype, "stringifyArguments transformReply");
+  assertHas(Command.prototype, "initPromise getKeys transformReply");
+  assertHas(Command, "_transformer.argument.hset.transformerFunction _transformer.reply.hgetall");
 });
 
 Deno.test("iovalkey's client keeps its state, and orders its handshake, as expected", async () => {
@@ -71,15 +72,4 @@ Deno.test("iovalkey's cluster, pipeline and sentinel connector keep their state 
     `connector.connectToSentinel connector.resolve connector.resolveMaster connector.sentinelNatResolve
     connector.initFailoverDetector connector.sentinelIterator.sentinels connector.sentinelIterator.reset`,
   );
-});
-
-Deno.test("a command starts no timer of its own while one is set, and clears that one", async () => {
-  const command = new Command("ping");
-  const timer = setTimeout(() => {}, 60_000);
-  Reflect.set(command, "_commandTimeoutTimer", timer);
-  command.setTimeout(1);
-  assert.equal(Reflect.get(command, "_commandTimeoutTimer"), timer);
-  command.resolve("PONG");
-  await command.promise;
-  assert.equal(Reflect.get(command, "_commandTimeoutTimer"), undefined);
 });

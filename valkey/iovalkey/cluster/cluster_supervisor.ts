@@ -1,4 +1,5 @@
 import type { Callback, Redis } from "iovalkey";
+import { stopTimeoutAt } from "../server/command_timeout.ts";
 import type { ServerSupervisor } from "../server/server_supervisor.ts";
 import { CLOSED, ConnectionError } from "../../errors.ts";
 import {
@@ -90,6 +91,7 @@ export class ClusterSupervisor implements Supervisor {
     if (command.routed) return;
     command.routed = true;
     this.losses.watch(command);
+    stopTimeoutAt(command, "reject");
   }
 
   /** The client of the master at `address`, which is "host:port" as in the cluster's `slots`. */

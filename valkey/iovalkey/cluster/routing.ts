@@ -5,7 +5,8 @@ import type { RoutedCommand } from "../internals.ts";
 
 /** Sets the slot by which a cluster routes `command`. */
 export function assignSlot(command: Sendable & RoutedCommand): void {
-  const key = command.getKeys?.()[0];
+  // The cursor of CLUSTERSCAN is no key, but is routed as one.
+  const key = command.name === "clusterscan" ? command.args[0] as string : command.getKeys?.()[0];
   if (key !== undefined) command.slot ??= slotOf(key);
 }
 

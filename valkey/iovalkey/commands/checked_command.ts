@@ -1,41 +1,164 @@
-import { Command } from "iovalkey";
-import type { Buffer } from "node:buffer";
+import { Buffer } from "node:buffer";
+import { type Callback, Command, type RedisOptions } from "iovalkey";
 import { encodeArguments } from "../../commands/check_arguments.ts";
+import { isNewerRead, keyIndexes } from "../../commands/command_table.ts";
+import type { Sendable } from "../../commands/sendable.ts";
 import { UnsafeIntegerError } from "../../errors.ts";
+import type { CommandInternals, Transformers } from "../internals.ts";
 
-type Transformed = ReturnType<Command["transformReply"]>;
+const base = Command.prototype as unknown as CommandInternals;
+const transformers = (Command as unknown as { _transformer: Transformers })._transformer;
 
-/** A command that sends bytes as bytes, and is withdrawn if an argument has no faithful form. */
-export class CheckedCommand extends Command {
-  // Declared only: the base constructor sets `withdrawn` before a field would be initialised.
-  declare withdrawn?: Error;
-  /** The name as `call` got it, where that is not lowercase. */
-  declare spelling?: string;
+/** What all the commands of one method share. */
+export interface CommandKind {
+  name: string;
+  /** The name as `call` got it. Reply transformers go by it: `call("HGETALL")` gives the array. */
+  spelling: string;
+  replyEncoding: "utf8" | null;
+  /** True if the method is typed to give a `number` for an integer reply. */
+  givesNumbers: boolean;
+  takes: Sendable["takes"];
+  isReadOnly: boolean;
+}
 
-  /** iovalkey calls this after spreading arrays and records, and before adding `keyPrefix`. */
-  override stringifyArguments(): void {
-    this.withdrawn = encodeArguments(this.name, this.args);
-    if (this.withdrawn) this.args = [];
-    else super.stringifyArguments();
+export function commandKind(
+  name: string,
+  replyEncoding: CommandKind["replyEncoding"],
+  { spelling = name, givesNumbers = false } = {},
+): CommandKind {
+  // A subscription has a reply for each channel, which iovalkey counts.
+  const takes = name.endsWith("subscribe") ? undefined : replyEncoding ? "text" : "bytes";
+  return { name, spelling, replyEncoding, givesNumbers, takes, isReadOnly: isNewerRead(name) };
+}
+
+/**
+ * A command that sends bytes as bytes, and is withdrawn if an argument has no faithful form. It is
+ * an instance of iovalkey's `Command`, but does not run that constructor, which would cost more
+ * than the whole rest of a GET.
+ */
+export class CheckedCommand implements Sendable {
+  static {
+    Object.setPrototypeOf(this.prototype, base);
   }
 
-  /** Reply transformers go by spelling: `call("HGETALL")` gives the raw array. */
-  override transformReply(reply: Buffer | Buffer[]): Transformed {
-    const { name, spelling } = this;
-    if (spelling === undefined) return super.transformReply(reply);
-    this.name = spelling;
+  // Declared only, so that each field is written once.
+  declare readonly kind: CommandKind;
+  declare name: string;
+  declare args: Sendable["args"];
+  declare readonly takes: Sendable["takes"];
+  declare promise: Promise<unknown>;
+  declare resolve: (reply: unknown) => unknown;
+  declare reject: (error: Error) => void;
+  declare private fulfil: (value: unknown) => void;
+  declare withdrawn?: Error;
+  /** What `getKeys` gives, once it is known. */
+  declare keys?: unknown[];
+
+  /** `args` become the command's own, and must have been spread. */
+  constructor(kind: CommandKind, args: unknown[], keyPrefix?: RedisOptions["keyPrefix"]) {
+    this.kind = kind;
+    this.name = kind.name;
+    this.args = args as string[];
+    this.takes = kind.takes;
+    this.resolve = this.settle.bind(this);
+    this.promise = new Promise(takeSettlers);
+    this.fulfil = fulfil;
+    this.reject = reject;
+    fulfil = reject = ignore;
+
+    const transformer = transformers.argument[kind.name];
+    if (transformer?.includeCommand) {
+      [this.name, ...this.args] = transformer.transformerFunction([kind.name, ...args]);
+    } else if (transformer) this.args = transformer.transformerFunction(args);
+    const refusal = encodeArguments(this.name, this.args);
+    if (refusal) this.withdraw(refusal);
+    else if (keyPrefix) this.addPrefix(keyPrefix);
+  }
+
+  get isReadOnly(): boolean {
+    return this.kind.isReadOnly;
+  }
+
+  get replyEncoding(): CommandKind["replyEncoding"] {
+    return this.kind.replyEncoding;
+  }
+
+  /** Tells iovalkey's `initPromise` that the arguments are ready. */
+  get transformed(): boolean {
+    return true;
+  }
+
+  /** Tells iovalkey's `toWritable`, for code that instruments the client. */
+  get bufferMode(): boolean {
+    return this.args.some((arg) => typeof arg !== "string");
+  }
+
+  withdraw(refusal: Error): this {
+    this.withdrawn = refusal;
+    this.args = [];
+    return this;
+  }
+
+  /** Leaves it to iovalkey to call `callback`, and to give an error the stack of `errorStack`. */
+  report(callback?: Callback, errorStack?: Error): this {
+    if (callback || errorStack) {
+      base.initPromise.call(Object.assign(this, { callback, errorStack }));
+    }
+    return this;
+  }
+
+  getKeys(): unknown[] {
+    return this.keys ??= keyIndexes(this.name, this.args).map((index) => this.args[index]);
+  }
+
+  transformReply(reply: unknown): unknown {
+    const { name, kind } = this;
+    if (typeof reply === "object") {
+      if (kind.replyEncoding) reply = toText(reply);
+    } else if (typeof reply === "bigint" && kind.givesNumbers) {
+      throw new UnsafeIntegerError(name, reply);
+    }
+    const transform = transformers.reply[kind.spelling] ??
+      (name === kind.name ? undefined : transformers.reply[name]);
+    return transform ? transform(reply) : reply;
+  }
+
+  private settle(reply: unknown): unknown {
     try {
-      return super.transformReply(reply);
-    } finally {
-      this.name = name;
+      this.fulfil(this.transformReply(reply));
+    } catch (error) {
+      this.reject(error as Error);
+    }
+    return this.promise;
+  }
+
+  private addPrefix(prefix: string | Buffer): void {
+    const args = this.args as (string | Buffer)[];
+    for (const index of keyIndexes(this.name, args)) {
+      const key = args[index];
+      args[index] = typeof key === "string" && typeof prefix === "string"
+        ? prefix + key
+        : Buffer.concat([Buffer.from(prefix), Buffer.from(key)]);
     }
   }
 }
 
-/** A command whose method is typed to give a `number` for an integer reply. */
-export class TypedCommand extends CheckedCommand {
-  override transformReply(reply: Buffer | Buffer[]): Transformed {
-    if (typeof reply === "bigint") throw new UnsafeIntegerError(this.name, reply);
-    return super.transformReply(reply);
+// One executor serves every promise, which spares a closure for each. These are then reset, so that
+// they keep no reply alive.
+const ignore = () => {};
+let fulfil: (value: unknown) => void = ignore;
+let reject: (error: Error) => void = ignore;
+
+function takeSettlers(onValue: typeof fulfil, onError: typeof reject): void {
+  fulfil = onValue;
+  reject = onError;
+}
+
+/** The parser gives text, except for a reply inside EXEC's, or on a subscriber's connection. */
+function toText(reply: unknown): unknown {
+  if (!Array.isArray(reply)) return reply instanceof Buffer ? reply.toString() : reply;
+  for (let index = 0; index < reply.length; index++) {
+    if (typeof reply[index] === "object") reply[index] = toText(reply[index]);
   }
+  return reply;
 }

@@ -1,9 +1,9 @@
-import { exists } from "@iovalkey/commands";
 import { type Callback, Redis, type RedisOptions } from "iovalkey";
-import { checkShape, encodeArguments, isScript } from "../../commands/check_arguments.ts";
-import type { DefinedScript } from "../internals.ts";
-import { CheckedCommand, TypedCommand } from "./checked_command.ts";
+import { encodeArguments, isScript, spreadArguments } from "../../commands/check_arguments.ts";
+import { isKnownCommand, NEWER_COMMANDS } from "../../commands/command_table.ts";
 import type { Sendable } from "../../commands/sendable.ts";
+import type { DefinedScript } from "../internals.ts";
+import { CheckedCommand, type CommandKind, commandKind } from "./checked_command.ts";
 
 /** A client or a pipeline. */
 interface Sender {
@@ -11,7 +11,7 @@ interface Sender {
   sendCommand(command: Sendable): unknown;
 }
 type Method = (this: Sender, ...args: unknown[]) => unknown;
-type Encoding = "utf8" | null;
+type Encoding = CommandKind["replyEncoding"];
 
 /** Replaces the command methods that `prototype` inherits from iovalkey with checked ones. */
 export function installCommandMethods(prototype: object): void {
@@ -21,10 +21,10 @@ export function installCommandMethods(prototype: object): void {
     callBuffer: callMethod(null),
     send_command: callMethod("utf8"),
   };
-  for (const name of Redis.prototype.getBuiltinCommands()) {
-    const Kind = isScript(name) ? CheckedCommand : TypedCommand;
-    methods[name] = commandMethod(Kind, name, "utf8");
-    methods[`${name}Buffer`] = commandMethod(Kind, name, null);
+  for (const name of [...Redis.prototype.getBuiltinCommands(), ...NEWER_COMMANDS]) {
+    const givesNumbers = !isScript(name);
+    methods[name] = commandMethod(commandKind(name, "utf8", { givesNumbers }));
+    methods[`${name}Buffer`] = commandMethod(commandKind(name, null, { givesNumbers }));
   }
   for (const [name, value] of Object.entries(methods)) {
     // `multi`, `exec` and a cluster's `quit` do more than send a command.
@@ -36,8 +36,8 @@ export function installCommandMethods(prototype: object): void {
 /** The string and Buffer methods of a command that iovalkey does not list. */
 export function customCommandMethods(name: string): { string: Method; buffer: Method } {
   return {
-    string: commandMethod(CheckedCommand, name, "utf8"),
-    buffer: commandMethod(CheckedCommand, name, null),
+    string: commandMethod(kindOfSpelling(name, "utf8")),
+    buffer: commandMethod(kindOfSpelling(name, null)),
   };
 }
 
@@ -58,9 +58,9 @@ export function scriptMethod(
   };
 }
 
-function commandMethod(Kind: typeof CheckedCommand, name: string, encoding: Encoding): Method {
+function commandMethod(kind: CommandKind): Method {
   return function method(...args) {
-    return this.sendCommand(build(this, method, Kind, name, args, encoding));
+    return this.sendCommand(build(kind, args, this.options, method));
   };
 }
 
@@ -70,32 +70,35 @@ function callMethod(encoding: Encoding): Method {
       const refusal = new TypeError("call: the command name must be a string");
       return refuse(this, "call", refusal, takeCallback(args));
     }
-    // iovalkey finds keys, for `keyPrefix` and for routing, only under the lowercase name.
-    const lowercase = spelling.toLowerCase();
-    const name = exists(lowercase) ? lowercase : spelling;
-    const command = build(this, method, CheckedCommand, name, args, encoding);
-    if (name !== spelling) command.spelling = spelling;
-    return this.sendCommand(command);
+    return this.sendCommand(build(kindOfSpelling(spelling, encoding), args, this.options, method));
   };
 }
 
+/** Keys, for `keyPrefix` and for routing, are found only under the lowercase name. */
+function kindOfSpelling(spelling: string, encoding: Encoding): CommandKind {
+  const lowercase = spelling.toLowerCase();
+  return commandKind(isKnownCommand(lowercase) ? lowercase : spelling, encoding, { spelling });
+}
+
 function build(
-  { options }: Sender,
-  method: Method,
-  Kind: typeof CheckedCommand,
-  name: string,
+  kind: CommandKind,
   args: unknown[],
-  replyEncoding: Encoding,
+  options: RedisOptions,
+  method: Method,
 ): CheckedCommand {
   const callback = takeCallback(args);
-  const refusal = checkShape(name, args);
-  const command = new Kind(name, refusal ? [] : args as string[], {
-    errorStack: callerOf(method, options),
-    keyPrefix: options.keyPrefix,
-    replyEncoding,
-  }, callback);
-  if (refusal) command.withdrawn = refusal;
-  return command;
+  const spread = areScalars(args) ? args : spreadArguments(kind.name, args);
+  const command = Array.isArray(spread)
+    ? new CheckedCommand(kind, spread, options.keyPrefix)
+    : new CheckedCommand(kind, []).withdraw(spread);
+  return command.report(callback, callerOf(method, options));
+}
+
+function areScalars(args: unknown[]): boolean {
+  for (let index = 0; index < args.length; index++) {
+    if (typeof args[index] !== "string" && typeof args[index] !== "number") return false;
+  }
+  return true;
 }
 
 /** For `showFriendlyErrorStack`: a stack that starts where `method` was called. */
@@ -107,13 +110,14 @@ function callerOf(method: Method, options: RedisOptions): Error | undefined {
 }
 
 function refuse(sender: Sender, name: string, refusal: Error, callback?: Callback): unknown {
-  const command = new CheckedCommand(name, [], {}, callback);
-  command.withdrawn = refusal;
-  return sender.sendCommand(command);
+  const command = new CheckedCommand(commandKind(name, null), []);
+  return sender.sendCommand(command.withdraw(refusal).report(callback));
 }
 
 function takeCallback(args: unknown[]): Callback | undefined {
-  return typeof args[args.length - 1] === "function" ? args.pop() as Callback : undefined;
+  return args.length > 0 && typeof args[args.length - 1] === "function"
+    ? args.pop() as Callback
+    : undefined;
 }
 
 /** Gives `promise`, and passes its outcome to `callback` too, as iovalkey's methods do. */

@@ -1,7 +1,7 @@
-import { Buffer } from "node:buffer";
-import { exists, getKeyIndexes } from "@iovalkey/commands";
+import type { Buffer } from "node:buffer";
 import { slotOf } from "../../../redis/slot.ts";
-import type { RawArgument, RawCommand, RawReply } from "../../../redis/store.ts";
+import type { RawCommand, RawReply } from "../../../redis/store.ts";
+import { isKnownCommand, keyIndexes } from "../../commands/command_table.ts";
 import type { Sendable } from "../../commands/sendable.ts";
 import { type AnyClient, supervisorOf } from "../../connection/supervisor.ts";
 
@@ -29,15 +29,13 @@ export function storeSender(
   };
 }
 
-/** iovalkey's table knows no key for these. */
-const KEY_AFTER_SUBCOMMAND = new Set(["memory", "object", "xinfo", "xgroup"]);
-
 /**
  * Stands in for iovalkey's `Command`, without the work that a store has no use for: arguments are
  * not spread, prefixed, checked or copied, and the reply is not converted.
  */
 class StoreCommand implements Sendable {
   readonly fromStore = true;
+  readonly takes = "bytes";
   readonly name: string;
   readonly args: Buffer[];
   readonly promise: Promise<RawReply>;
@@ -63,48 +61,15 @@ class StoreCommand implements Sendable {
     this.#reject(this.#settings.classify?.(error) ?? error);
   }
 
-  /** The supervisor serves `commandTimeout`. */
-  setTimeout(): void {}
-
   getSlot(): number | null {
     const key = this.args[this.#firstKeyIndex() ?? -1];
     return key === undefined ? null : slotOf(key);
-  }
-
-  toWritable(): string | Buffer {
-    const args: RawArgument[] = this.args;
-    let text = `*${args.length + 1}\r\n$${this.name.length}\r\n${this.name}\r\n`;
-    let parts: RawArgument[] | undefined;
-    let size = 0;
-    for (const arg of args) {
-      if (typeof arg === "string") text += "$" + Buffer.byteLength(arg) + "\r\n" + arg + "\r\n";
-      else {
-        text += "$" + arg.length + "\r\n";
-        (parts ??= []).push(text, arg);
-        size += Buffer.byteLength(text) + arg.length;
-        text = "\r\n";
-      }
-    }
-    if (!parts) return text;
-
-    parts.push(text);
-    const bytes = Buffer.allocUnsafe(size + Buffer.byteLength(text));
-    let offset = 0;
-    for (const part of parts) {
-      if (typeof part === "string") offset += bytes.write(part, offset);
-      else {
-        bytes.set(part, offset);
-        offset += part.length;
-      }
-    }
-    return bytes;
   }
 
   #firstKeyIndex(): number | undefined {
     const { name, args } = this;
     // The table would list every one of a script's keys.
     if (name.startsWith("eval")) return Number(args[1]) > 0 ? 2 : undefined;
-    if (KEY_AFTER_SUBCOMMAND.has(name)) return 1;
-    return exists(name) ? getKeyIndexes(name, args)[0] : 0;
+    return isKnownCommand(name) ? keyIndexes(name, args)[0] : 0;
   }
 }

@@ -1,7 +1,7 @@
+import { startTimer, stopTimer } from "../../../core/timers.ts";
 import { isRead } from "../../commands/command_traits.ts";
 import type { Sendable } from "../../commands/sendable.ts";
 import { ConnectionError, OutcomeUnknownError } from "../../errors.ts";
-import type { TimedCommand } from "../internals.ts";
 
 interface Owner {
   readonly address: string;
@@ -13,7 +13,8 @@ interface Owner {
 /** Serves `commandTimeout`. iovalkey's own timer would send the command later all the same. */
 export function withdrawAfter(ms: number, command: Sendable, owner: Owner): void {
   command.written = false;
-  const timer = (command as TimedCommand)._commandTimeoutTimer ??= setTimeout(() => {
+  if (command.timer !== undefined) return;
+  command.timer = startTimer(() => {
     const { address, outage, losses } = owner;
     const message = `Command timed out after ${ms} ms on ${address}.`;
     command.withdrawn = command.written && !isRead(command)
@@ -22,5 +23,17 @@ export function withdrawAfter(ms: number, command: Sendable, owner: Owner): void
     // A host that dies closes no socket, so this may be the first sign of a lost connection.
     losses.reject(command, command.withdrawn);
   }, ms);
-  if (command.fromStore) command.promise.catch(() => {}).then(() => clearTimeout(timer));
+  // A cluster takes a rejection as a reason to try again, and has its own hook for the last one.
+  stopTimeoutAt(command, "resolve");
+  if (!command.routed) stopTimeoutAt(command, "reject");
+}
+
+/** A handler on the promise would keep a rejection from being reported as unhandled. */
+export function stopTimeoutAt(command: Sendable, outcome: "resolve" | "reject"): void {
+  const settle = command[outcome] as (result: unknown) => unknown;
+  command[outcome] = (result: unknown) => {
+    stopTimer(command.timer);
+    command.timer = undefined;
+    return settle.call(command, result);
+  };
 }

@@ -1,26 +1,25 @@
+import type { Buffer } from "node:buffer";
 import type { Socket } from "node:net";
-import { Redis, type RedisOptions } from "iovalkey";
+import { Command, type RedisOptions } from "iovalkey";
 import type { Sendable } from "../../commands/sendable.ts";
+import { CommandWriter } from "../../connection/command_writer.ts";
 import type { Connection } from "../../connection/connection.ts";
-import { WriteJoiner } from "../../connection/write_joiner.ts";
-import type { PipelineStream, RedisInternals } from "../internals.ts";
+import type { RedisInternals } from "../internals.ts";
 
-const sendCommand = Redis.prototype.sendCommand as unknown as RedisInternals["sendCommand"];
+/** Commands stay unserialised while the socket holds this much, which bounds a burst. */
+const SOCKET_BACKLOG = 1024 * 1024;
 
 /** iovalkey's client as a {@linkcode Connection}. */
 export class IovalkeyConnection implements Connection {
+  hasRoom = true;
   readonly #client: RedisInternals;
-  readonly #joiner = new WriteJoiner((data) => this.socket.write(data));
-  /** iovalkey hands over a command's bytes, in place of writing them, only to a pipeline. */
-  readonly #pipeline: PipelineStream;
+  readonly #writer = new CommandWriter((data) => {
+    this.socket.write(data);
+    this.checkRoom();
+  });
 
   constructor(client: RedisInternals) {
     this.#client = client;
-    this.#pipeline = {
-      isPipeline: true,
-      destination: { redis: client },
-      write: (data) => this.#joiner.write(data),
-    };
   }
 
   get options(): RedisOptions {
@@ -43,15 +42,38 @@ export class IovalkeyConnection implements Connection {
     return this.#client.commandQueue.peekFront()?.command;
   }
 
+  checkRoom(): void {
+    const { writable, writableLength } = this.socket;
+    this.hasRoom = writable && writableLength < SOCKET_BACKLOG;
+  }
+
+  /** Does what iovalkey's `sendCommand` does on an open connection. */
   write(command: Sendable): boolean {
-    const { commandQueue } = this.#client;
-    const inFlight = commandQueue.length;
-    sendCommand.call(this.#client, command, this.#pipeline);
-    return commandQueue.length > inFlight;
+    const client = this.#client;
+    const { name, args } = command;
+    if (client.condition.subscriber && !Command.checkFlag("VALID_IN_SUBSCRIBER_MODE", name)) {
+      const message = "Connection in subscriber mode, only subscriber commands may be used";
+      command.reject(new Error(message));
+      return false;
+    }
+    // A defined script, for one, decides only now whether to send its source.
+    if (command.takes) this.#writer.write(name, args as Buffer[]);
+    else this.#writer.writeEncoded(command.toWritable!(client.stream));
+    client.commandQueue.push({ command });
+
+    if (name === "quit") client.manuallyClosing = true;
+    else if (name === "select") {
+      const database = Number(args[0]);
+      if (Number.isInteger(database) && database !== client.condition.select) {
+        this.noteDatabase(database);
+        client.emit("select", database);
+      }
+    }
+    return true;
   }
 
   flush(): void {
-    this.#joiner.flush();
+    this.#writer.flush();
   }
 
   noteDatabase(database: number): void {

@@ -1,16 +1,19 @@
-import type { Buffer } from "node:buffer";
-import { type Callback, Command, Redis, ReplyError } from "iovalkey";
+import { type Callback, Command, ReplyError } from "iovalkey";
+import { startTimer, stopTimer } from "../../../core/timers.ts";
 import type { Sendable } from "../../commands/sendable.ts";
-import { ExactIntegers } from "../../connection/exact_integers.ts";
+import type { Connection } from "../../connection/connection.ts";
 import { handshake } from "../../connection/handshake.ts";
 import type { Outbox } from "../../connection/outbox.ts";
-import { replyFramer } from "../../connection/reply_framer.ts";
 import type { SilenceTimer } from "../../connection/silence_timer.ts";
 import type { RedisInternals } from "../internals.ts";
+import { readReplies } from "../read_replies.ts";
+
+const RESOLVED = Promise.resolve();
 
 /** Takes over one new socket from iovalkey: its handshake, and the way from it to the parser. */
 export class Opening {
   readonly #client: RedisInternals;
+  readonly #connection: Connection;
   readonly #outbox: Outbox;
   readonly #silence: SilenceTimer;
   readonly #abort = new AbortController();
@@ -18,8 +21,14 @@ export class Opening {
   readonly #checksReady?: boolean;
 
   /** Empties iovalkey's handshake, and makes it call `_readyCheck`, which leads to `run`. */
-  constructor(client: RedisInternals, outbox: Outbox, silence: SilenceTimer) {
+  constructor(
+    client: RedisInternals,
+    connection: Connection,
+    outbox: Outbox,
+    silence: SilenceTimer,
+  ) {
     this.#client = client;
+    this.#connection = connection;
     this.#outbox = outbox;
     this.#silence = silence;
     const { condition, options } = client;
@@ -84,29 +93,19 @@ export class Opening {
   }
 
   #ask(name: string, args: (string | number)[]): Promise<string> {
-    const client = this.#client;
-    this.#silence.start();
     const command = new Command(name, args, { replyEncoding: "utf8" });
+    this.#silence.start();
+    this.#connection.write(command);
+    RESOLVED.then(() => this.#connection.flush());
+    const { commandTimeout } = this.#client.options;
     // A store's timeout takes the place of `commandTimeout` here too.
-    if (client.options.commandTimeout && this.#outbox.longestTimeoutMs) {
-      command.setTimeout = () => {};
-    }
-    return Redis.prototype.sendCommand.call(client, command) as Promise<string>;
+    if (typeof commandTimeout !== "number" || this.#outbox.longestTimeoutMs) return command.promise;
+    const timer = startTimer(() => command.reject(new Error("Command timed out")), commandTimeout);
+    return command.promise.finally(() => stopTimer(timer));
   }
 
   #listen(): void {
-    const { stream, commandQueue } = this.#client;
-    const parse = stream.listeners("data")[0] as (bytes: Buffer) => void;
-    const integers = new ExactIntegers();
-    const frame = replyFramer(parse, (value) => {
-      const oldest = commandQueue.peekFront();
-      if (oldest) integers.expect(oldest.command, value);
-    });
-    stream.on("data", (chunk: Buffer) => {
-      this.#silence.heard = true;
-      frame(chunk);
-    });
-    stream.off("data", parse);
-    stream.on("drain", this.#outbox.flush);
+    readReplies(this.#client, () => this.#silence.heard = true);
+    this.#client.stream.on("drain", this.#outbox.flush);
   }
 }

@@ -132,9 +132,6 @@ export class PatchedRedis extends withCheckedCommands<RedisInternals>(Redis) {
     } else if (command.name === "subscribe") supervisor.onMessagesLost?.(error);
   }
 
-  /** The supervisor serves `socketTimeout`; iovalkey's timer would cut blocking commands short. */
-  override setSocketTimeout(): void {}
-
   override silentEmit(event: string, detail?: unknown): boolean {
     if (event === "error") this[SUPERVISOR].noteError(detail as Error);
     return this.listenerCount(event) > 0 && super.silentEmit(event, detail);

@@ -40,6 +40,7 @@ export class ServerSupervisor implements Supervisor {
   /** The server's INFO as of the latest handshake. */
   info: Record<string, string> = {};
   readonly #client: RedisInternals;
+  readonly #connection: IovalkeyConnection;
   readonly #silence: SilenceTimer;
   #opening?: Opening;
   /** The first error of the current connection. */
@@ -47,7 +48,7 @@ export class ServerSupervisor implements Supervisor {
 
   constructor(client: RedisInternals) {
     this.#client = client;
-    const connection = new IovalkeyConnection(client);
+    const connection = this.#connection = new IovalkeyConnection(client);
     // A node's commands may yet be routed anew, so it is the cluster that reports their loss.
     this.losses = new LossReporter(
       client,
@@ -155,7 +156,7 @@ export class ServerSupervisor implements Supervisor {
       if (this.epoch === 1) this.keepAlive.hold();
     } else if (status === "connect") {
       this.keepAlive.unrefSocket(this.#client.stream);
-      this.#opening = new Opening(this.#client, this.outbox, this.#silence);
+      this.#opening = new Opening(this.#client, this.#connection, this.outbox, this.#silence);
     } else if (status === "ready") {
       this.outage = undefined;
       this.losses.told = false;

@@ -1,0 +1,35 @@
+import type { Buffer } from "node:buffer";
+import dataHandlerModule from "iovalkey/built/DataHandler.js";
+import { ReplyParser } from "../connection/reply_parser.ts";
+import type { DataHandler, RedisInternals } from "./internals.ts";
+
+const { prototype } = (dataHandlerModule as unknown as { default: { prototype: DataHandler } })
+  .default;
+
+/**
+ * Reads the replies on the current socket of `client`, in place of iovalkey's parser. A plain
+ * command is settled here. Errors, subscriptions and MONITOR are left to iovalkey's handler.
+ */
+export function readReplies(client: RedisInternals, afterChunk?: () => void): void {
+  const { stream, commandQueue, condition, options } = client;
+  // Its constructor would start the parser that this one replaces.
+  const handler: DataHandler = Object.assign(Object.create(prototype), { redis: client });
+  const isPlain = () => !condition.subscriber && client.status !== "monitoring";
+  const parser = new ReplyParser({
+    wantsText: () => commandQueue.peekFront()?.command.takes === "text" && isPlain(),
+    onReply(reply) {
+      const command = commandQueue.peekFront()?.command;
+      if (!command?.takes || !isPlain()) return handler.returnReply(reply);
+      commandQueue.shift();
+      command.resolve(reply);
+    },
+    onErrorReply: (error) => handler.returnError(error),
+    onGarbage: (error) => handler.returnFatalError(error),
+  }, options.stringNumbers);
+
+  const [theirs] = stream.listeners("data") as (() => void)[];
+  stream.on("data", (chunk: Buffer) => {
+    parser.feed(chunk);
+    afterChunk?.();
+  }).off("data", theirs);
+}
