@@ -13,4 +13,3 @@ export * from "./upstash/mod.ts";
 export * from "./valkey/mod.ts";
 export { copy } from "./copy.ts";
 export { diff } from "./diff.ts";
-export { openKv } from "./open_kv.ts";

@@ -1,7 +1,7 @@
 /**
  * Makes `Deno.openKv()` open the store whose address is in KVKIT_STORE, so that an app or a library
- * moves to Valkey or Upstash with no edit. `Deno.openKv(address)` then takes every address that the
- * root's `openKv` does. Paths and ":memory:" stay Deno's, and so does `Deno.openKv()` while the
+ * moves to Valkey or Upstash with no edit. `Deno.openKv(address)` then takes every address that
+ * kvkit's `openKv` does. Paths and ":memory:" stay Deno's, and so does `Deno.openKv()` while the
  * variable is unset or empty.
  *
  * Import it before any module that opens a store, or preload it:
@@ -23,7 +23,7 @@ import { ListIterator } from "./kv/database/list_iterator.ts";
 import { DEFAULT_STORE, type OpenDefault } from "./kv/database/default_store.ts";
 import { isUrl } from "./kv/address/is_url.ts";
 import { KV_IS_OFF } from "./kv/bulk/options.ts";
-import { openKv } from "./open_kv.ts";
+import { openKv } from "./kv/open_kv.ts";
 
 const openDenos: typeof Deno.openKv = Deno.openKv ??
   (() => Promise.reject(new TypeError(KV_IS_OFF)));

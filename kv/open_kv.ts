@@ -1,26 +1,33 @@
 import { redisStoreOf } from "../redis/store.ts";
 import type { RedisBulk } from "../redis/types.ts";
-import { openRemote } from "./backends/remote/open_remote.ts";
-import { openOnRedis } from "./backends/redis/open.ts";
+import { openClient } from "./address/open_client.ts";
+import { type Address, parseAddress } from "./address/parse_address.ts";
+import { requireKv } from "./bulk/options.ts";
+import { openRegistered } from "./database/default_store.ts";
 import {
   DEFAULT_NAME,
   type OpenKvOptions,
   type Settings,
   settingsOf,
 } from "./database/settings.ts";
-import { namedPath } from "./backends/file/named_path.ts";
-import { openFile } from "./backends/file/open_file.ts";
-import { connectUrl } from "./address/connect.ts";
-import { openRegistered } from "./database/default_store.ts";
-import { isUrl } from "./address/is_url.ts";
-import { requireKv } from "./bulk/options.ts";
 
 /**
- * Opens a `Deno.Kv`. Given a `Valkey`, a `Valkey.Cluster` or an `UpstashRedis`, it lives on that
- * server, and closing it leaves the client open. Given an http(s) URL, it speaks KV Connect with
- * `token` or DENO_KV_ACCESS_TOKEN, and never repeats a commit that may have run. Given a path or
- * nothing, it is Deno's own store, whose commits then wait up to 30 s for a file that another handle
- * has locked. The `openKv` of the package's root also takes the address of a server.
+ * Opens a `Deno.Kv` on any store, so that `openKv(Deno.env.get("KV_URL"))` serves development, tests
+ * and production. It loads only the code that the store needs.
+ *
+ * | Source | Store |
+ * | --- | --- |
+ * | A path, ":memory:" or nothing | Deno's own. Commits wait up to 30 s for a file that is locked |
+ * | `https://…` | KV Connect, with `token` or DENO_KV_ACCESS_TOKEN. No commit is ever repeated |
+ * | `valkey://:PASSWORD@HOST:PORT/DB` | A server, or the cluster that it is a node of |
+ * | `valkeys://`, `redis://`, `rediss://` | The same; with the `s`, over TLS |
+ * | `valkey://HOST?master=NAME&sentinel=HOST2:PORT` | The master that these sentinels name |
+ * | `upstash://HOST`, `upstash://:TOKEN@HOST` | Upstash. Without a token here or in the options, UPSTASH_REDIS_REST_TOKEN |
+ * | A `Valkey`, `Valkey.Cluster` or `UpstashRedis` | Its server. Closing the handle leaves the client open |
+ *
+ * A server's address may start with `kv+`, take `?durability=none`, and end in `#NAME` to name the
+ * database. Such a handle owns its connections, and closing it closes them. As with Deno's own, an
+ * idle handle does not keep the process alive; a call, a watch or a queue listener does.
  *
  * kvkit's functions see the expiry of entries on a server, in a file and in ":memory:", which
  * `Deno.openKv` hides. A remote reveals none. Nor does the default store, unless
@@ -28,8 +35,9 @@ import { requireKv } from "./bulk/options.ts";
  * to a program with env permission.
  *
  * The queue functions, such as `countMessages`, and the options `queueConcurrency` and `onError`
- * work on a server and in a file whose path is known. ":memory:" keeps Deno's own listener.
+ * work on a server, in ":memory:" and in a file whose path is known.
  *
+ * @throws {TypeError} For an address that names no store, or that an option contradicts.
  * @throws {KvStoreError} If the database is damaged or of a newer format, if the server cannot run
  * its scripts, or if it would have to be made on a server that may evict or lose it.
  *
@@ -40,7 +48,7 @@ import { requireKv } from "./bulk/options.ts";
  * import { openKv } from "@scope/kvkit/kv";
  *
  * await using valkey = await startValkey();
- * using kv = await openKv(valkey.client);
+ * await using kv = await openKv(`${valkey.url}#shop`);
  * await kv.atomic().set(["user", 1], { name: "Ada" }).sum(["users"], 1n).commit();
  * assert.deepEqual((await kv.get(["user", 1])).value, { name: "Ada" });
  * ```
@@ -51,26 +59,61 @@ export async function openKv(
 ): Promise<Deno.Kv> {
   const settings = settingsOf(options);
   const store = redisStoreOf(source);
-  if (store) return await openOnRedis(store, settings);
+  if (store) return await (await import("./backends/redis/open.ts")).openOnRedis(store, settings);
   if (source === undefined) {
     const registered = openRegistered(options);
     if (registered) return await registered;
     refuseName(settings, "Deno's default store", "Give a path, and the name gets a file beside it");
-  } else if (typeof source !== "string" && !(source instanceof URL)) {
-    throw new TypeError("openKv takes a path, a URL, or a Valkey, Valkey.Cluster or UpstashRedis");
-  } else if (/^https?:\/\//i.test(`${source}`)) {
-    refuseName(settings, "A KV Connect URL", "Its server chooses which");
-    return await openRemote(connectUrl(source), settings);
-  } else if (source instanceof URL || isUrl(source)) {
-    throw new TypeError(
-      "The openKv of /kv loads no client, and takes only http(s) URLs. For a server, import it " +
-        "from the package's root, or pass new Valkey(url).",
-    );
+    return await openLocal(undefined, settings);
   }
+  if (typeof source !== "string" && !(source instanceof URL)) {
+    throw new TypeError("openKv takes a path, a URL, or a Valkey, Valkey.Cluster or UpstashRedis");
+  }
+  const address = parseAddress(`${source}`);
+  if (address.kind === "file") return await openLocal(address.location, settings);
+  if (address.kind === "remote") {
+    refuseName(settings, "A KV Connect URL", "Its server chooses which");
+    const { openRemote } = await import("./backends/remote/open_remote.ts");
+    return await openRemote(address.location, settings);
+  }
+  return await openOnServer(address, settingsOf(withAddress(options, address)));
+}
+
+async function openLocal(path: string | undefined, settings: Settings): Promise<Deno.Kv> {
   requireKv();
   // Each ":memory:" is a database of its own already.
-  const isNamed = source && source !== ":memory:" && settings.name !== DEFAULT_NAME;
-  return await openFile(isNamed ? namedPath(source, settings.name) : source, { settings });
+  if (path && path !== ":memory:" && settings.name !== DEFAULT_NAME) {
+    path = (await import("./backends/file/named_path.ts")).namedPath(path, settings.name);
+  }
+  return await (await import("./backends/file/open_file.ts")).openFile(path, { settings });
+}
+
+async function openOnServer(address: Address, settings: Settings): Promise<Deno.Kv> {
+  const { openOnRedis } = await import("./backends/redis/open.ts");
+  // A token is meant for another kind of store, and Valkey must not be sent it as a password.
+  const secret = address.kind === "upstash" ? settings.token : undefined;
+  const server = await openClient(address, { secret });
+  const closeClient = server[Symbol.asyncDispose];
+  try {
+    return await openOnRedis(redisStoreOf(server.client)!, settings, closeClient);
+  } catch (error) {
+    await closeClient();
+    throw error;
+  }
+}
+
+/** `options` with what the address says. Neither may overrule the other in silence. */
+function withAddress(options: OpenKvOptions, address: Address): OpenKvOptions {
+  const merged = { ...options };
+  const { database: name, durability, token } = address;
+  for (const [option, value] of Object.entries({ name, durability, token })) {
+    if (value === undefined) continue;
+    if ((Reflect.get(options, option) ?? value) !== value) {
+      throw new TypeError(`The address and the options each give a different ${option}`);
+    }
+    Reflect.set(merged, option, value);
+  }
+  return merged;
 }
 
 /** Two names would otherwise share one database's data. */

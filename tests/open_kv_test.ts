@@ -7,7 +7,7 @@ import {
   startValkey,
   startValkeyCluster,
 } from "@scope/kvkit/fixtures";
-import { openKv as openWithoutClients } from "@scope/kvkit/kv";
+import { openKv as openKvOfKv } from "@scope/kvkit/kv";
 import { startValkeyServer } from "../fixtures/valkey/server.ts";
 import { tempDir } from "./support/run_deno.ts";
 import { connectedClients } from "./support/valkey.ts";
@@ -158,9 +158,7 @@ Deno.test("a wrong address or option is refused before anything is opened, and n
     const isDiscreet = (error: unknown) =>
       error instanceof TypeError && !/secret/.test(error.message);
     await assert.rejects(openKv(address), isDiscreet, address);
-    await assert.rejects(openWithoutClients(address), isDiscreet, address);
   }
-  await assert.rejects(openWithoutClients("valkey://127.0.0.1:1"), /root/);
   const options = [
     { durability: "fast" },
     { queueConcurrency: 0 },
@@ -170,4 +168,8 @@ Deno.test("a wrong address or option is refused before anything is opened, and n
     null,
   ];
   for (const wrong of options) await assert.rejects(openKv(":memory:", wrong as never), TypeError);
+});
+
+Deno.test("the root and /kv have one and the same openKv", () => {
+  assert.equal(openKvOfKv, openKv);
 });

@@ -1,6 +1,5 @@
-import { openRemote } from "../backends/remote/open_remote.ts";
-import { settingsOf } from "../database/settings.ts";
 import type { KvOperation } from "../bulk/options.ts";
+import { settingsOf } from "../database/settings.ts";
 
 export function connectUrl(remote: unknown): string {
   const url = typeof remote === "string" || remote instanceof URL ? URL.parse(remote) : null;
@@ -15,6 +14,11 @@ export function connectUrl(remote: unknown): string {
 }
 
 /** Opens a remote store under the timeout and signal of `operation`. */
-export function connect(url: string, operation: KvOperation, token?: string): Promise<Deno.Kv> {
-  return operation.request(() => openRemote(url, settingsOf({ token }), operation.stopped));
+export async function connect(
+  url: string,
+  operation: KvOperation,
+  token?: string,
+): Promise<Deno.Kv> {
+  const { openRemote } = await import("../backends/remote/open_remote.ts");
+  return await operation.request(() => openRemote(url, settingsOf({ token }), operation.stopped));
 }

@@ -1,8 +1,7 @@
-import { withBlob } from "./access.ts";
+import { checkKvOptions, type KvOptions } from "../bulk/options.ts";
+import { commitTo, withBlob } from "./access.ts";
 import { BlobKeys } from "./layout.ts";
 import { discard, storedIds } from "./leftovers.ts";
-import { checkKvOptions, type KvOptions } from "../bulk/options.ts";
-import { commitFenced } from "../bulk/write/fences.ts";
 
 /**
  * Deletes the blob at `key` in one commit, and then its parts and those of any abandoned write.
@@ -22,8 +21,7 @@ import { commitFenced } from "../bulk/write/fences.ts";
 export async function deleteBlob(key: Deno.KvKey, options: KvOptions = {}): Promise<void> {
   checkKvOptions(options);
   await withBlob(new BlobKeys(key), options, async (access) => {
-    const { kv, operation, keys } = access;
-    await commitFenced(kv, operation, () => kv.atomic().delete(keys.head));
+    await commitTo(access, (atomic) => atomic.delete(access.keys.head));
     await discard(access, await storedIds(access));
   });
 }

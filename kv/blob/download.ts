@@ -1,7 +1,7 @@
 import { Operation } from "../../core/bulk/operation.ts";
-import { MAX_READ_RANGES } from "../database/limits.ts";
-import { getMany } from "../bulk/read/get_many.ts";
 import { borrowStore, type KvOptions } from "../bulk/options.ts";
+import { getMany } from "../bulk/read/get_many.ts";
+import { MAX_READ_RANGES } from "../database/limits.ts";
 import { type BlobAccess, currentId, throwCause } from "./access.ts";
 import { type BlobKeys, type Head, PART_BYTES, unseal } from "./layout.ts";
 
@@ -14,8 +14,8 @@ export async function* download(
   if (head.inline) return yield unseal(head, 0, head.inline)?.slice() ?? throwDamaged(keys, 0);
   try {
     yield* Operation.stream<Deno.KvKey, Uint8Array>(options, async function* (operation) {
-      using store = await borrowStore(options);
-      yield* readParts({ kv: store.kv, operation, keys }, head);
+      using borrowed = await borrowStore(options);
+      yield* readParts({ store: borrowed.store, operation, keys }, head);
     });
   } catch (error) {
     throwCause(error);
@@ -23,7 +23,7 @@ export async function* download(
 }
 
 async function* readParts(access: BlobAccess, head: Head): AsyncGenerator<Uint8Array, void> {
-  const { kv, operation, keys } = access;
+  const { store, operation, keys } = access;
   const parts = Math.ceil(head.size / PART_BYTES);
   const ahead: Promise<Deno.KvEntryMaybe<unknown>[]>[] = [];
   let [asked, index] = [0, 0];
@@ -32,7 +32,7 @@ async function* readParts(access: BlobAccess, head: Head): AsyncGenerator<Uint8A
       while (asked < parts && ahead.length < operation.concurrency) {
         const length = Math.min(MAX_READ_RANGES, parts - asked);
         const page = getMany(
-          kv,
+          store,
           operation,
           Array.from({ length }, () => keys.part(head.id, asked++)),
         );

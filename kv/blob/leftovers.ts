@@ -3,20 +3,20 @@ import { schedule } from "../../core/bulk/scheduler.ts";
 import { stampsOf } from "../bulk/read/get_many.ts";
 import { outerKey } from "../bulk/read/read_page.ts";
 import { Committer } from "../bulk/write/committer.ts";
-import { commit } from "../bulk/write/commit.ts";
 import { toDelete } from "../bulk/write/write_job.ts";
-import { type BlobAccess, currentId } from "./access.ts";
+import { encodeKey } from "../database/codec/encode_key.ts";
+import { type BlobAccess, commitTo, currentId } from "./access.ts";
 import { PARTS_IN_ONE_COMMIT } from "./layout.ts";
 
 /** Uploads of this process, which are known not to be abandoned. */
 export const ownUploads: Set<string> = new Set();
 
 /** The ids that have a draft or parts, newest first, without those of this process's uploads. */
-export async function storedIds({ kv, operation, keys }: BlobAccess): Promise<string[]> {
+export async function storedIds({ store, operation, keys }: BlobAccess): Promise<string[]> {
   const ids: string[] = [];
   let end: Deno.KvKey | undefined;
   while (true) {
-    const last = await outerKey(kv, operation, { prefix: keys.head, end }, true);
+    const last = await outerKey(store, operation, { prefix: keys.head, end }, true);
     if (!last) return ids;
     end = last.slice(0, keys.head.length + 1);
     const id = end.at(-1);
@@ -30,36 +30,36 @@ export async function storedIds({ kv, operation, keys }: BlobAccess): Promise<st
  */
 export async function discard(access: BlobAccess, ids: string[]): Promise<string | undefined> {
   if (ids.length === 0) return undefined;
-  const { kv, operation, keys } = access;
+  const { store, operation, keys } = access;
   await Promise.all(
-    ids.map((id) => commit(kv, operation, () => kv.atomic().delete(keys.draft(id)))),
+    ids.map((id) => commitTo(access, (atomic) => atomic.delete(keys.draft(id)))),
   );
   // Before the head is read, since a late commit without a draft can bring both at any moment.
   const contents = await Promise.all(ids.map((id) => survey(access, id)));
   const kept = await currentId(access);
-  await schedule(operation, new Committer(kv, operation, "delete"), async (add) => {
+  await schedule(operation, new Committer(store, operation), async (add) => {
     for (const { id, length, firstPart } of contents) {
       if (id === kept || length === 0) continue;
-      const indexes = Array(length).keys();
       if (length > PARTS_IN_ONE_COMMIT) {
-        await add(indexes, (index) => toDelete(operation, keys.part(id, index)));
+        await add(Array(length).keys(), (index) => toDelete(operation, keys.part(id, index)));
         continue;
       }
       // Once another process has removed these, the repeat of their commit makes them the blob's.
-      const atomic = kv.atomic().check(firstPart);
-      for (const index of indexes) atomic.delete(keys.part(id, index));
-      await commit(kv, operation, () => atomic);
+      await commitTo(access, (atomic) => {
+        atomic.check(firstPart);
+        for (let index = 0; index < length; index++) atomic.delete(keys.part(id, index));
+      });
     }
   });
   return kept;
 }
 
 /** Parts are numbered, so the last one names them all. */
-async function survey({ kv, operation, keys }: BlobAccess, id: string) {
+async function survey({ store, operation, keys }: BlobAccess, id: string) {
   const key = keys.part(id, 0);
   const [last, [{ versionstamp }]] = await Promise.all([
-    outerKey(kv, operation, { prefix: keys.draft(id) }, true),
-    stampsOf(kv, operation, [key]),
+    outerKey(store, operation, { prefix: keys.draft(id) }, true),
+    stampsOf(store, operation, [encodeKey(key)]),
   ]);
   const length = Number.isInteger(last?.at(-1)) ? Number(last!.at(-1)) + 1 : 0;
   return { id, length, firstPart: { key, versionstamp } };

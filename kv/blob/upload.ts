@@ -1,12 +1,11 @@
 import type { Job } from "../../core/bulk/batch.ts";
 import { schedule, type Target } from "../../core/bulk/scheduler.ts";
-import { encodeKey } from "../database/codec/encode_key.ts";
-import { MAX_COMMIT_BYTES, MAX_MUTATIONS } from "../database/limits.ts";
 import { listOnce } from "../bulk/read/read_page.ts";
+import { RECEIPT_LOAD } from "../bulk/write/receipts.ts";
+import { encodeKey } from "../database/codec/encode_key.ts";
 import { brokenLimit } from "../database/errors.ts";
-import { commit } from "../bulk/write/commit.ts";
-import { commitFenced } from "../bulk/write/fences.ts";
-import type { BlobAccess } from "./access.ts";
+import { MAX_COMMIT_BYTES, MAX_MUTATIONS } from "../database/limits.ts";
+import { type BlobAccess, commitTo } from "./access.ts";
 import { FORMAT, type Head, INLINE_BYTES, PARTS_IN_ONE_COMMIT, seal } from "./layout.ts";
 import { discard, ownUploads, storedIds } from "./leftovers.ts";
 
@@ -50,7 +49,7 @@ export class Upload {
     }
     if (this.#size <= INLINE_BYTES) {
       const inline = first[0]?.sealed ?? this.#toPart(new Uint8Array()).sealed;
-      return await this.#commit((atomic) => this.#addHead(atomic, { inline }), commitFenced);
+      return await this.#commit((atomic) => this.#addHead(atomic, { inline }));
     }
     if (first.length <= PARTS_IN_ONE_COMMIT) {
       try {
@@ -58,7 +57,6 @@ export class Upload {
         const unwritten = { key: first[0].key, versionstamp: null };
         await this.#commit(
           (atomic) => this.#addHead(this.#addParts(atomic.check(unwritten), first)),
-          commitFenced,
         );
         this.#entriesBelowHead = first.length;
         return;
@@ -77,7 +75,7 @@ export class Upload {
     const own = this.#entriesBelowHead;
     if (own !== undefined) {
       const found = await listOnce(
-        access.kv,
+        access.store,
         access.operation,
         { prefix: access.keys.head },
         own + 1,
@@ -88,20 +86,20 @@ export class Upload {
   }
 
   async #writeAsDraft(first: Part[], rest: AsyncGenerator<Uint8Array, void>): Promise<void> {
-    const { kv, operation, keys } = this.#access;
+    const { operation, keys } = this.#access;
     const key = keys.draft(this.#description.id);
     this.hasStarted = true;
-    const [others, begun] = await Promise.all([
+    const [others, versionstamp] = await Promise.all([
       storedIds(this.#access),
-      commit(kv, operation, () => kv.atomic().set(key, null, this.#expiry(DRAFT_GRACE_MS))),
+      commitTo(this.#access, (atomic) => atomic.set(key, null, this.#expiry(DRAFT_GRACE_MS))),
     ]);
     await discard(this.#access, others.slice(MOST_OTHER_UPLOADS));
-    const draft = { key, versionstamp: (begun as Deno.KvCommitResult).versionstamp };
+    const draft = { key, versionstamp: versionstamp! };
 
     const target: Target<Part> = {
       limits: {
         count: MAX_MUTATIONS,
-        bytes: MAX_COMMIT_BYTES - encodeKey(key).length,
+        bytes: MAX_COMMIT_BYTES - encodeKey(key).length - RECEIPT_LOAD.bytes,
         keyBytes: Infinity,
       },
       send: (parts) =>
@@ -123,11 +121,10 @@ export class Upload {
 
   async #commit(
     fill: (atomic: Deno.AtomicOperation) => Deno.AtomicOperation,
-    send = commit,
   ): Promise<void> {
-    const { kv, operation, keys } = this.#access;
+    const { keys } = this.#access;
     this.hasStarted = true;
-    if ((await send(kv, operation, () => fill(kv.atomic()))).ok) return;
+    if (await commitTo(this.#access, fill)) return;
     throw new WriteConflict(
       keys.error("was written or deleted by another writer meanwhile").message,
     );

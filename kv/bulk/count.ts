@@ -1,7 +1,7 @@
+import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
 import { countSelected } from "./read/count_selected.ts";
 import { type ExcludeOptions, Selection } from "./read/selection.ts";
 import type { KvSelectors } from "./read/selector.ts";
-import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
 
 /**
  * Counts the keys that selectors match. A file or a Redis server from `openKv` counts by its index;
@@ -23,7 +23,7 @@ export async function count(
 ): Promise<number> {
   checkKvOptions(options, ["exclude"]);
   const selection = new Selection(selectors, options.exclude);
-  return await withStore(options, (kv, operation) => countSelected(kv, operation, selection));
+  return await withStore(options, (store, operation) => countSelected(store, operation, selection));
 }
 
 /**

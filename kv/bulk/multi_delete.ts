@@ -1,14 +1,13 @@
 import { areSelectors } from "../../core/arguments.ts";
 import { schedule } from "../../core/bulk/scheduler.ts";
 import type { MultiResult, Source } from "../../core/bulk/types.ts";
+import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
 import { scanKeys } from "./read/scan_keys.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "./read/selection.ts";
 import { checkKeys, type KvSelectors } from "./read/selector.ts";
-import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
 import { Committer } from "./write/committer.ts";
-import { copyKey } from "./write/copy_input.ts";
-import { toDelete } from "./write/write_job.ts";
 import { sweep } from "./write/sweep.ts";
+import { toDelete, WriteJob } from "./write/write_job.ts";
 
 /**
  * Deletes keys, entries as `scan` gives them, or everything that selectors match. A listed key
@@ -32,17 +31,17 @@ export async function multiDelete(
   if (areSelectors<KvSelectors>(what)) return await deleteSelected(what, options);
   checkKvOptions(options);
   checkKeys(what);
-  return await withStore(options, async (kv, operation) => {
+  return await withStore(options, async (store, operation) => {
     await schedule(
       operation,
-      new Committer(kv, operation, "delete"),
-      (add) => add(what, (item) => toDelete(operation, copyKey(keyOf(item)))),
+      new Committer(store, operation),
+      (add) => add(what, (item) => toDelete(operation, keyIn(item))),
     );
     return operation.result();
   });
 }
 
-function keyOf(item: Deno.KvKey | { key: Deno.KvKey }): Deno.KvKey {
+function keyIn(item: Deno.KvKey | { key: Deno.KvKey }): Deno.KvKey {
   return (item as { key?: Deno.KvKey } | null)?.key ?? item as Deno.KvKey;
 }
 
@@ -52,13 +51,13 @@ function deleteSelected(
 ): Promise<MultiResult> {
   checkKvOptions(options, ["exclude"]);
   const selection = new Selection(selectors, options.exclude);
-  return withStore(options, async (kv, operation) => {
-    await schedule(operation, new Committer(kv, operation, "delete"), async (add) => {
-      for await (const keys of scanKeys(kv, operation, selection)) {
-        await add(keys, (key) => toDelete(operation, key));
+  return withStore(options, async (store, operation) => {
+    await schedule(operation, new Committer(store, operation), async (add) => {
+      for await (const keys of scanKeys(store, operation, selection)) {
+        await add(keys, (key) => new WriteJob(key));
       }
     });
-    await sweep(kv, operation, selection);
+    await sweep(store, operation, selection);
     return operation.result();
   });
 }

@@ -1,11 +1,11 @@
 import type { Job } from "../../core/bulk/batch.ts";
 import { schedule, type Target } from "../../core/bulk/scheduler.ts";
 import type { Source } from "../../core/bulk/types.ts";
-import type { Expiring } from "./read/decode_entries.ts";
-import { getMany, keysPerRequest } from "./read/get_many.ts";
-import { checkKeys } from "./read/selector.ts";
-import { copyKey } from "./write/copy_input.ts";
+import { copyKey } from "../database/codec/copy_input.ts";
 import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
+import type { Expiring } from "./read/decode_entries.ts";
+import { getMany } from "./read/get_many.ts";
+import { checkKeys } from "./read/selector.ts";
 
 interface Lookup extends Job<Deno.KvKey> {
   position: number;
@@ -33,12 +33,12 @@ export async function multiGet<Value = unknown>(
   checkKvOptions(options);
   checkKeys(keys);
   const concurrency = options.concurrency ?? 64;
-  return await withStore({ ...options, concurrency }, async (kv, operation) => {
+  return await withStore({ ...options, concurrency }, async (store, operation) => {
     const entries: (Deno.KvEntryMaybe<Value> | null)[] = [];
     const reader: Target<Lookup> = {
-      limits: { count: keysPerRequest(kv), bytes: Infinity, keyBytes: Infinity },
+      limits: { count: store.traits.keysPerRead, bytes: Infinity, keyBytes: Infinity },
       async send(lookups) {
-        const found = await getMany<Value>(kv, operation, lookups.map(({ key }) => key));
+        const found = await getMany<Value>(store, operation, lookups.map(({ key }) => key));
         lookups.forEach(({ position }, index) => entries[position] = found[index]);
         operation.read += lookups.length;
       },

@@ -1,10 +1,10 @@
 import { checkExpiry, checkSource, toEntry } from "../../core/arguments.ts";
 import { schedule } from "../../core/bulk/scheduler.ts";
 import type { EntryInput, MultiResult, Source } from "../../core/bulk/types.ts";
+import { copyKey } from "../database/codec/copy_input.ts";
+import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
 import { Committer } from "./write/committer.ts";
 import { toSet } from "./write/write_job.ts";
-import { copyKey, copyValue, isLazy } from "./write/copy_input.ts";
-import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
 
 /** Options of {@linkcode multiSet}. */
 export interface MultiSetOptions extends KvOptions {
@@ -37,19 +37,18 @@ export async function multiSet(
   checkKvOptions(options, ["expireIn"]);
   checkSource(entries, "entries");
   checkExpiry(options.expireIn);
-  const lazy = isLazy(entries);
-  return await withStore(options, async (kv, operation) => {
-    await schedule(
-      operation,
-      new Committer(kv, operation, "set"),
-      (add) =>
-        add(entries, (input) => {
-          const { key, value, expireIn } = toEntry(input, options.expireIn);
-          const mutation = toSet(operation, lazy ? copyKey(key) : key, value, expireIn);
-          if (mutation && lazy) mutation.value = copyValue(value);
-          return mutation;
-        }),
-    );
+  // Any other source runs the caller's code between entries, which may reuse its objects.
+  const copies = !(Array.isArray(entries) || entries instanceof Map || entries instanceof Set);
+  return await withStore(options, async (store, operation) => {
+    await schedule(operation, new Committer(store, operation), (add) =>
+      add(entries, (input) => {
+        const entry = toEntry(input, options.expireIn);
+        try {
+          return toSet(store, entry, copies);
+        } catch (reason) {
+          operation.fail(copies ? copyKey(entry.key) : entry.key, reason);
+        }
+      }));
     return operation.result();
   });
 }

@@ -1,6 +1,8 @@
 import { checkOptions } from "../../core/arguments.ts";
 import { Operation } from "../../core/bulk/operation.ts";
 import type { BulkOptions } from "../../core/bulk/types.ts";
+import { backendOf } from "../backends/backend_of.ts";
+import type { Backend } from "../database/backend.ts";
 import { openRegistered } from "../database/default_store.ts";
 
 /** Options of every call on Deno KV. */
@@ -39,18 +41,24 @@ export function checkKvOptions(options: KvOptions, own: string[] = []): void {
 }
 
 /** The store that `options` name. Disposing closes it only if it was opened here. */
-export async function borrowStore(options: KvOptions): Promise<{ kv: Deno.Kv } & Disposable> {
+export async function borrowStore(
+  options: KvOptions,
+): Promise<{ kv: Deno.Kv; store: Backend } & Disposable> {
   const kv = options.kv ?? await (openRegistered({}) ?? Deno.openKv());
-  return { kv, [Symbol.dispose]: () => void (kv === options.kv || kv.close()) };
+  return {
+    kv,
+    store: backendOf(kv),
+    [Symbol.dispose]: () => void (kv === options.kv || kv.close()),
+  };
 }
 
 /** Runs `work` as one bulk call on the store that `options` name. */
 export function withStore<Result>(
   options: KvOptions,
-  work: (kv: Deno.Kv, operation: KvOperation) => Promise<Result>,
+  work: (store: Backend, operation: KvOperation) => Promise<Result>,
 ): Promise<Result> {
   return new Operation<Deno.KvKey>(options).run(async (operation) => {
-    using store = await borrowStore(options);
-    return await work(store.kv, operation);
+    using borrowed = await borrowStore(options);
+    return await work(borrowed.store, operation);
   });
 }

@@ -1,9 +1,9 @@
 import { Operation } from "../../core/bulk/operation.ts";
+import { borrowStore, checkKvOptions, type KvOperation, type KvOptions } from "./options.ts";
 import type { Expiring } from "./read/decode_entries.ts";
 import { scanPages } from "./read/scan_pages.ts";
 import { type ExcludeOptions, Selection } from "./read/selection.ts";
 import type { KvSelectors } from "./read/selector.ts";
-import { borrowStore, checkKvOptions, type KvOperation, type KvOptions } from "./options.ts";
 
 /**
  * Reads every entry that selectors match, each once and in no set order. A large range is
@@ -28,8 +28,8 @@ export function scan<Value = unknown>(
   checkKvOptions(options, ["exclude"]);
   const { pieces } = new Selection(selectors, options.exclude);
   return Operation.stream(options, async function* (operation: KvOperation) {
-    using store = await borrowStore(options);
-    for await (const page of scanPages(store.kv, operation, pieces)) {
+    using borrowed = await borrowStore(options);
+    for await (const page of scanPages(borrowed.store, operation, pieces)) {
       for (const entry of page) {
         options.signal?.throwIfAborted();
         yield entry as Deno.KvEntry<Value>;

@@ -2,14 +2,13 @@ import type { Job } from "../../core/bulk/batch.ts";
 import { schedule, type Target } from "../../core/bulk/scheduler.ts";
 import type { MultiResult } from "../../core/bulk/types.ts";
 import { MAX_CHECKS, MAX_COMMIT_BYTES } from "../database/limits.ts";
+import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
 import type { Entry } from "./read/decode_entries.ts";
 import { sampledSize, scanPages } from "./read/scan_pages.ts";
 import { type ExcludeOptions, Selection } from "./read/selection.ts";
 import type { KvSelectors } from "./read/selector.ts";
-import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
-import type { UpdateFunction } from "./update/entry_update.ts";
-import { isReceiptKey } from "./update/receipts.ts";
 import { dryRunUpdater } from "./update/dry_run.ts";
+import type { UpdateFunction } from "./update/entry_update.ts";
 import { Updater } from "./update/updater.ts";
 
 /** Options of {@linkcode updateEach}. */
@@ -48,10 +47,10 @@ export async function updateEach<Value = unknown>(
   checkKvOptions(options, ["exclude", "dryRun"]);
   const selection = new Selection(selectors, options.exclude);
   if (typeof update !== "function") throw new TypeError("The second argument must be a function");
-  return await withStore(options, async (kv, operation) => {
-    await using updater = new Updater(kv, operation, update as UpdateFunction, selection);
+  return await withStore(options, async (store, operation) => {
+    const updater = new Updater(store, operation, update as UpdateFunction, selection);
     const run = options.dryRun
-      ? dryRunUpdater(kv, operation, update as UpdateFunction)
+      ? dryRunUpdater(store, operation, update as UpdateFunction)
       : (entries: Entry[]) => updater.run(entries);
     const target: Target<Job<Deno.KvKey> & { entry: Entry }> = {
       limits: { count: MAX_CHECKS, bytes: MAX_COMMIT_BYTES, keyBytes: Infinity },
@@ -59,13 +58,9 @@ export async function updateEach<Value = unknown>(
     };
     const onUnreadable = (key: Deno.KvKey, reason: unknown) => operation.fail(key, reason);
     await schedule(operation, target, async (add) => {
-      for await (const page of scanPages(kv, operation, selection.pieces, { onUnreadable })) {
+      for await (const page of scanPages(store, operation, selection.pieces, { onUnreadable })) {
         const bytes = sampledSize(page);
-        await add(
-          page,
-          (entry) =>
-            isReceiptKey(entry.key) ? undefined : { key: entry.key, entry, bytes, keyBytes: 0 },
-        );
+        await add(page, (entry) => ({ key: entry.key, entry, bytes, keyBytes: 0 }));
       }
     });
     return { ...operation.result(), skipped: operation.skipped };

@@ -1,33 +1,25 @@
-import { backoff } from "../../core/backoff.ts";
-import { pause } from "../../core/pause.ts";
+import { shortBackoff } from "../../core/backoff.ts";
+import { retry } from "../../core/retry.ts";
 import { explain, isLocked, isUnavailable } from "../database/errors.ts";
 import type { KvOperation } from "./options.ts";
 
-/** A file's lock is held for a moment, where a server is gone for a while. */
-const BACKOFF_SCALE = 0.1;
-
 /**
  * Sends a read or a commit as a request of `operation`, and again while another handle has the
- * file locked or a remote is unavailable, for up to the timeout. If it gives up between tries, it
- * throws the last one's error.
+ * file locked or a remote is unavailable, for up to the timeout.
  */
-export async function whenUnlocked<Reply>(
+export function whenUnlocked<Reply>(
   operation: KvOperation,
   send: () => Promise<Reply>,
 ): Promise<Reply> {
-  const deadline = performance.now() + operation.timeout * 1000;
-  for (let attempt = 1;; attempt++) {
-    try {
-      return await operation.request(send);
-    } catch (error) {
-      if (!isLocked(error) && !isUnavailable(error)) throw explain(error);
-      if (performance.now() > deadline) {
-        if (isUnavailable(error)) throw error;
-        const message = `The database is locked by another handle, for over ${operation.timeout} s`;
-        throw new Error(message, { cause: error });
-      }
-      await pause(backoff(attempt) * BACKOFF_SCALE, operation.stopped);
-      if (operation.stopped.aborted) throw error;
-    }
-  }
+  const { timeout, stopped } = operation;
+  return retry(() => operation.request(send), {
+    when: (error) => isLocked(error) || isUnavailable(error),
+    forMs: timeout * 1000,
+    signal: stopped,
+    waitMs: shortBackoff,
+    giveUp: (cause) =>
+      isUnavailable(cause) || stopped.aborted
+        ? cause
+        : new Error(`The database is locked by another handle, for over ${timeout} s`, { cause }),
+  }).catch((error) => Promise.reject(explain(error)));
 }

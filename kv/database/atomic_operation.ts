@@ -1,8 +1,8 @@
+import type { Backend, Check, Commit, Enqueue, Mutation } from "./backend.ts";
+import { checkBackoffSchedule, checkCommit, checkDelay, checkExpireIn } from "./check_limits.ts";
 import { COMMIT_VERSIONSTAMP, encodeKey } from "./codec/encode_key.ts";
 import { KvU64 } from "./codec/kv_u64.ts";
 import { encodeValue, serialize } from "./codec/value.ts";
-import type { Backend, Check, Enqueue, Mutation } from "./backend.ts";
-import { checkBackoffSchedule, checkCommit, checkDelay, checkExpireIn } from "./check_limits.ts";
 import {
   describeOperation,
   type PendingEnqueue,
@@ -27,6 +27,15 @@ export class AtomicOperation implements Deno.AtomicOperation {
   /** `backend` throws once the store is closed. */
   constructor(backend: () => Backend) {
     this.#backend = backend;
+  }
+
+  /** What `atomic` would send. */
+  static commitOf(atomic: AtomicOperation): Commit {
+    return {
+      checks: atomic.#checks.map(toCheck),
+      mutations: atomic.#mutations.map(toMutation),
+      enqueues: atomic.#enqueues.map(toEnqueue),
+    };
   }
 
   check(...checks: Deno.AtomicCheck[]): this {
@@ -86,11 +95,7 @@ export class AtomicOperation implements Deno.AtomicOperation {
 
   async commit(): Promise<Deno.KvCommitResult | Deno.KvCommitError> {
     const backend = this.#backend();
-    const commit = {
-      checks: this.#checks.map(toCheck),
-      mutations: this.#mutations.map(toMutation),
-      enqueues: this.#enqueues.map(toEnqueue),
-    };
+    const commit = AtomicOperation.commitOf(this);
     checkCommit(commit);
     const outcome = await backend.commit(commit);
     return typeof outcome === "string" ? { ok: true, versionstamp: outcome } : { ok: false };
@@ -111,6 +116,15 @@ export class AtomicOperation implements Deno.AtomicOperation {
     this.#mutations.push({ type, key, value: encodeValue(value), expireIn });
     return this;
   }
+}
+
+/** The commit that `fill` describes with Deno's own methods. */
+export function buildCommit(fill: (atomic: Deno.AtomicOperation) => unknown): Commit {
+  const atomic = new AtomicOperation(() => {
+    throw new TypeError("This operation only describes a commit");
+  });
+  fill(atomic);
+  return AtomicOperation.commitOf(atomic);
 }
 
 function toCheck({ key, versionstamp = null }: Deno.AtomicCheck): Check {

@@ -1,6 +1,8 @@
-// The one interface between `Deno.Kv` or KV Connect on one side, and a store on the other.
-import type { ByteText, ReadRange, StoredEntry, StoredValue } from "./codec/stored.ts";
+// The one interface between `Deno.Kv`, KV Connect and bulk work on one side, and a store on the
+// other.
+import type { ByteText, KeyRange, ReadRange, StoredEntry, StoredValue } from "./codec/stored.ts";
 import type { Queue } from "./queue.ts";
+import type { ChangeFeed, Reader, Snapshot } from "./reader.ts";
 
 export interface Check {
   key: ByteText;
@@ -30,7 +32,7 @@ export interface Commit {
   enqueues: Enqueue[];
 }
 
-/** The commit's versionstamp, or the places of the checks that failed. */
+/** The commit's versionstamp, or the places of the checks that failed, as far as they are known. */
 export type CommitOutcome = string | number[];
 
 export interface Page {
@@ -39,16 +41,43 @@ export interface Page {
   stoppedAt?: ByteText;
 }
 
-/** A store of bytes. What reaches it has passed check_limits.ts. */
-export interface Backend {
+export interface CommitOptions {
+  /** Rejects at once if a file is locked, for a caller that waits under a timeout of its own. */
+  failsIfLocked?: boolean;
+}
+
+/** What only a KV file has. */
+export interface KvFile {
+  /** Two handles on one file have the same id, where the system gives one. */
+  id?: string;
+  /** Like `readBulk`, for the entries that have expired and that Deno's own checks still see. */
+  unswept(ranges: ReadRange[]): Promise<StoredEntry[][]>;
+}
+
+/** A store of bytes. Unless it is `native`, what reaches it has passed check_limits.ts. */
+export interface Backend extends Reader {
+  /**
+   * What happens when the reply to a commit is lost. The store finds out whether it was applied
+   * ("settled"), leaves that to its caller ("reported"), or may send it again ("repeated").
+   */
+  readonly lostReplies: "settled" | "reported" | "repeated";
   /** One snapshot of all ranges, without expired entries. It is strong unless asked otherwise. */
   read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<Page[]>;
   /** All or nothing. A value of the wrong type for its arithmetic is a TypeError. */
-  commit(commit: Commit): Promise<CommitOutcome>;
+  commit(commit: Commit, options?: CommitOptions): Promise<CommitOutcome>;
   /** The entries of `keys`: at once, and whenever one is written, until `signal` aborts. */
   watch(keys: ByteText[], signal: AbortSignal): AsyncGenerator<(StoredEntry | undefined)[], void>;
   /** Missing on a remote, whose protocol can only enqueue. */
   readonly queue?: Queue;
+  readonly file?: KvFile;
+  /** Missing where a store cannot hold one state while it is written to. */
+  snapshot?(): Promise<Snapshot>;
+  /** For a store that finds its changes in another way than by `Snapshot.changedKeys`. */
+  changeFeed?(ranges: KeyRange[]): ChangeFeed;
+  /** The least time between two looks for changes, where each one is billed. */
+  readonly pollMs?: number;
+  /** Where lost commits would not be reported: a number that changes whenever there may be some. */
+  possibleRollbacks?(): number | undefined;
   /** Ends watches at once, and resolves when nothing is running any more. */
   close(): Promise<void>;
 }

@@ -1,15 +1,16 @@
-import { COMMIT_VERSIONSTAMP, encodeKey } from "./codec/encode_key.ts";
-import { onlyKey } from "./codec/stored.ts";
-import { Workers } from "./workers.ts";
-import { setWorkers } from "./workers_of.ts";
 import { AtomicOperation, type EnqueueOptions } from "./atomic_operation.ts";
 import type { Backend } from "./backend.ts";
 import { checkRead, checkWatch } from "./check_limits.ts";
 import { closedError } from "./closed_error.ts";
+import { COMMIT_VERSIONSTAMP, encodeKey } from "./codec/encode_key.ts";
+import { onlyKey } from "./codec/stored.ts";
+import { backends } from "./handles.ts";
 import { ListIterator } from "./list_iterator.ts";
 import type { Settings } from "./settings.ts";
 import { toEntryMaybe } from "./to_entry.ts";
 import { withGrace } from "./with_grace.ts";
+import { Workers } from "./workers.ts";
+import { setWorkers } from "./workers_of.ts";
 
 type ReadOptions = { consistency?: Deno.KvConsistencyLevel };
 
@@ -30,7 +31,7 @@ export class EngineKv implements Deno.Kv {
   #closed?: Promise<void>;
 
   constructor(backend: Backend, settings: Settings) {
-    this.#backend = backend;
+    backends.set(this, this.#backend = backend);
     if (!backend.queue) return;
     setWorkers(this, this.#workers = new Workers(backend.queue, settings, this.#closing.signal));
   }

@@ -1,8 +1,33 @@
 // Deno reports all of these by message alone: from the runtime as a TypeError, and from a KV
 // Connect server as the text of a 4xx reply.
 import { refusal } from "../../core/failure.ts";
-import { TransientError } from "../backends/remote/http.ts";
 import { KvStoreError } from "./kv_store_error.ts";
+
+/** A remote's failure that may be temporary, so that a retry may succeed. */
+export class TransientError extends Error {
+  /**
+   * "no" if the server cannot have acted on the request, and "later" if someone stopped waiting for
+   * it, so that it may yet be carried out.
+   */
+  readonly ran: "no" | "maybe" | "later";
+
+  constructor(message: string, ran: TransientError["ran"]) {
+    super(message);
+    this.ran = ran;
+  }
+}
+
+/** Deno's own API did not take some of a commit's mutations, so nothing was sent. */
+export class RefusedMutations extends TypeError {
+  /** Why, by each one's place in the commit. */
+  readonly reasons: Map<number, unknown>;
+
+  constructor(reasons: Map<number, unknown>) {
+    const [cause] = reasons.values();
+    super((cause as Error)?.message, { cause });
+    this.reasons = reasons;
+  }
+}
 
 /** A limit that a commit broke. `max` is there when the store named it. */
 export interface BrokenLimit {

@@ -1,50 +1,38 @@
+// What bulk work reads: a store, or one state of it.
+import type { Operation } from "../../core/bulk/operation.ts";
 import type { ByteText, KeyRange, ReadRange, StoredEntry } from "./codec/stored.ts";
-import type { KvOperation } from "../bulk/options.ts";
 
-/** What a handle can do. The facts are independent of each other. */
-export interface Capabilities {
-  /** Reads give a {@linkcode StoredEntry}, and otherwise a {@linkcode ListedEntry}. */
-  rawValues: boolean;
+/** The facts about a store that bulk work adapts to. */
+export interface Traits {
   /** Entries come with `expiresAt`. Without this, an entry that has none may still expire. */
   showsExpiry: boolean;
-  /** The handle never applies one commit twice, even after a lost reply. */
-  commitsOnce: boolean;
-  /** Reads wait for another thread or machine, so several at once are faster. */
-  parallelReads: boolean;
-  /** The most single keys to ask for in one `read`. */
+  /** Reads are answered on this thread, so several at once are no faster than one. */
+  isLocal: boolean;
+  /** The most single keys to ask for in one `readBulk`. */
   keysPerRead: number;
 }
 
-/** An entry that `Deno.Kv` has decoded already. */
-export interface ListedEntry {
-  key: ByteText;
-  versionstamp: string;
-  expiresAt?: number;
-  decoded: Deno.KvEntry<unknown>;
+/** Lists and counts keys without reading their values. */
+export interface KeyIndex {
+  keys(range: ReadRange): Promise<ByteText[]>;
+  count(range: KeyRange): Promise<number>;
 }
 
-export type FoundEntry = StoredEntry | ListedEntry;
-
-/** Reads a store, or a snapshot of one. With `rawValues`, an expired entry does not exist to it. */
 export interface Reader {
-  readonly capabilities: Capabilities;
-  /** Set on a file. Two handles on one file have the same `id`, where the system gives one. */
-  readonly file?: { path: string; id?: string };
+  readonly traits: Traits;
   /**
-   * The entries of each range; fewer than its limit only if it has no more. The key `k` alone is
-   * the range from `k` to `k + "\0"`. It takes up to 1,000 entries in all.
+   * The entries of each range, up to 1,000 in all. A page is short only if its range has no more,
+   * and `expiresAt` is by this process's clock. The ranges need not be read at one instant.
    */
-  read(ranges: ReadRange[]): Promise<FoundEntry[][]>;
+  readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]>;
   /** Frees the memory of the reads that gave `entries`. No `data` of those may be used again. */
-  release?(entries: FoundEntry[]): void;
-  /** Like `read`, where the store can list keys without reading their values. */
-  keys?(range: ReadRange): Promise<ByteText[]>;
-  /** Where the store can count without reading values. */
-  count?(range: KeyRange): Promise<number>;
-  /** Like `read`, for the entries that have expired and that the store's own checks still see. */
-  unswept?(ranges: ReadRange[]): Promise<StoredEntry[][]>;
-  /** The current entry as Deno itself decodes it, which it alone can do for a CryptoKey. */
-  getNative?(key: Deno.KvKey): Promise<Deno.KvEntryMaybe<unknown>>;
+  release?(entries: StoredEntry[]): void;
+  readonly index?: KeyIndex;
+  /**
+   * Set where values are written through Deno's own API. Their sizes can then only be estimated,
+   * and they may hold what only Deno can turn into bytes and back, such as a CryptoKey.
+   */
+  readonly native?: Deno.Kv;
 }
 
 /** One state of a store, for as long as it is not disposed of. */
@@ -62,24 +50,10 @@ export interface Snapshot extends Reader, AsyncDisposable {
   changedKeys?(): AsyncIterable<ByteText[]>;
 }
 
-/** The reader that every handle has. */
-export interface StoreReader extends Reader {
-  /** Set on kvkit's KV Connect client, which leaves a commit without a reply to its caller. */
-  readonly losesReplies?: boolean;
-  /** A store that cannot hold a state gives {@linkcode liveSnapshot}. */
-  snapshot(): Promise<Snapshot>;
-  /** For a store that finds its changes in another way than by `Snapshot.changedKeys`. */
-  changeFeed?(ranges: KeyRange[]): ChangeFeed;
-  /** The least time between two looks for changes, where each one is billed. */
-  readonly pollMs?: number;
-  /** Where a handle would not report lost commits: a number that changes whenever it may have some. */
-  possibleRollbacks?(): number | undefined;
-}
-
 /** One state of a store after another. After any failure, it can only be disposed of. */
 export interface ChangeFeed extends AsyncDisposable {
   /** The present state. The one before must have been read, and disposed of. */
-  next(operation: KvOperation): Promise<Changes>;
+  next(operation: Operation<Deno.KvKey>): Promise<Changes>;
 }
 
 export interface Changes extends AsyncDisposable {
@@ -91,17 +65,17 @@ export interface Changes extends AsyncDisposable {
   tracksChanges: boolean;
 }
 
-/** Stands in for a snapshot where a store has none: each read sees the store as it then is. */
-export function liveSnapshot(reader: Reader): Promise<Snapshot> {
-  return Promise.resolve({
-    capabilities: reader.capabilities,
-    read: reader.read.bind(reader),
-    release: reader.release?.bind(reader),
-    keys: reader.keys?.bind(reader),
-    count: reader.count?.bind(reader),
+/** Makes a snapshot of a reader that holds nothing which must be checked or given back. */
+export function asSnapshot(reader: Reader): Snapshot {
+  return {
+    traits: reader.traits,
+    readBulk: reader.readBulk.bind(reader),
+    release: reader.release,
+    index: reader.index,
+    native: reader.native,
     verify: () => Promise.resolve(),
     [Symbol.asyncDispose]: () => Promise.resolve(),
-  });
+  };
 }
 
 /** A smaller buffer is not worth the call that frees it. */

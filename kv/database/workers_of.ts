@@ -1,15 +1,15 @@
 import type { Workers } from "./workers.ts";
 
-/** A property, so that a wrapper that forwards to a handle has its queue too. */
-const WORKERS = Symbol("kvkit.workers");
+/** By identity, like `backends`: a wrapper around a handle must not reach past itself. */
+const allWorkers = new WeakMap<Deno.Kv, Workers | undefined>();
 
 export function setWorkers(kv: Deno.Kv, workers: Workers | undefined): void {
-  Object.defineProperty(kv, WORKERS, { value: workers, configurable: true });
+  allWorkers.set(kv, workers);
 }
 
 /** Nothing for a store whose queue only Deno can reach. */
 export function findWorkers(kv: Deno.Kv): Workers | undefined {
-  return (kv as { [WORKERS]?: Workers })[WORKERS];
+  return allWorkers.get(kv);
 }
 
 export function workersOf(kv: Deno.Kv): Workers {

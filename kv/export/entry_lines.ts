@@ -1,10 +1,10 @@
 import type { LineFormat } from "../../core/export/read_backup.ts";
 import type { Selection } from "../bulk/read/selection.ts";
-import type { IncomingEntry } from "../bulk/write/expiry.ts";
+import { LazyEntry } from "../database/codec/lazy_entry.ts";
 import { readKey, readValue } from "./read_entry.ts";
 
 /** How `readBackup` finds the selected entries of a Deno KV backup. */
-export function entryLines(selection: Selection): LineFormat<Deno.KvKey, IncomingEntry> {
+export function entryLines(selection: Selection): LineFormat<Deno.KvKey, LazyEntry> {
   return {
     store: "kv",
     noKey: [],
@@ -12,11 +12,11 @@ export function entryLines(selection: Selection): LineFormat<Deno.KvKey, Incomin
     item({ value, expiresAt }, key) {
       if (key.length === 0) throw new TypeError("a key cannot be empty");
       if (!selection.has(key)) return undefined;
-      if (expiresAt === undefined) return { key, value: readValue(value) };
+      if (expiresAt === undefined) return new LazyEntry(key, readValue(value));
       if (!Number.isSafeInteger(expiresAt) || expiresAt as number < 0) {
         throw new TypeError('"expiresAt" must be Unix time in whole milliseconds');
       }
-      return { key, value: readValue(value), expiresAt: expiresAt as number };
+      return new LazyEntry(key, readValue(value), "", expiresAt as number);
     },
   };
 }

@@ -1,16 +1,16 @@
+import type { MultiCounts, MultiResult } from "../../core/bulk/types.ts";
 import {
   EXPORT_STREAM_OPTIONS,
   type ExportStreamOptions,
   writeBackup,
 } from "../../core/export/write_backup.ts";
-import type { MultiCounts, MultiResult } from "../../core/bulk/types.ts";
-import { writeEntry } from "./write_entry.ts";
-import { messagesLeftIn } from "../queue/move_messages.ts";
+import { borrowStore, checkKvOptions, type KvOptions } from "../bulk/options.ts";
 import { scanPages } from "../bulk/read/scan_pages.ts";
 import { type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
 import { snapshotOf } from "../bulk/read/snapshot.ts";
-import { borrowStore, checkKvOptions, type KvOptions } from "../bulk/options.ts";
+import { messagesLeftIn } from "../queue/move_messages.ts";
+import { writeEntry } from "./write_entry.ts";
 
 /** Options of {@linkcode exportEntries}. */
 export interface ExportOptions extends KvOptions, ExcludeOptions, ExportStreamOptions {}
@@ -50,8 +50,8 @@ export function exportEntries(
       operation.fail(key, new TypeError(message));
     }
 
-    using store = await borrowStore(options);
-    await using source = await snapshotOf(store.kv, operation);
+    using borrowed = await borrowStore(options);
+    await using source = await snapshotOf(borrowed.store, operation);
     for await (const page of scanPages(source, operation, pieces, { onUnreadable: fail })) {
       const lines: string[] = [];
       for (const entry of page) {
@@ -65,6 +65,6 @@ export function exportEntries(
       yield lines;
     }
     await source.verify();
-    if (onResult) left = await messagesLeftIn(store.kv, options);
+    if (onResult) left = await messagesLeftIn(borrowed.kv, options);
   });
 }

@@ -1,13 +1,13 @@
 import { NameSet } from "../../core/name_set.ts";
 import { type PrefixCount, PrefixCounter, type PrefixOptions } from "../../core/prefix_counter.ts";
 import { blobKeyOf } from "../blob/layout.ts";
-import { fromByteText } from "../database/codec/byte_text.ts";
-import { decodeKey } from "../database/codec/decode_key.ts";
-import { encodeKey } from "../database/codec/encode_key.ts";
+import { checkKvOptions, type KvOptions, withStore } from "../bulk/options.ts";
 import { scanKeys } from "../bulk/read/scan_keys.ts";
 import { type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
-import { checkKvOptions, type KvOptions, withStore } from "../bulk/options.ts";
+import { fromByteText } from "../database/codec/byte_text.ts";
+import { decodeKey } from "../database/codec/decode_key.ts";
+import { encodeKey } from "../database/codec/encode_key.ts";
 
 /**
  * Counts the selected keys by their prefixes, as `kvkit tree` shows them. A blob counts as one key.
@@ -34,10 +34,10 @@ export async function countPrefixes(
   const selection = new Selection(selectors, options.exclude);
   const depths = [selectors].flat().map((one) => "prefix" in one ? one.prefix?.length ?? 0 : 0);
   const counter = new PrefixCounter(Math.min(...depths), options);
-  return await withStore(options, async (kv, operation) => {
+  return await withStore(options, async (store, operation) => {
     const blobs = new NameSet();
-    for await (const keys of scanKeys(kv, operation, selection)) {
-      for (const entryKey of keys) {
+    for await (const keys of scanKeys(store, operation, selection)) {
+      for (const entryKey of keys.map(decodeKey)) {
         const blobKey = blobKeyOf(entryKey);
         if (blobKey && !blobs.add(fromByteText(encodeKey(blobKey)))) continue;
         const key = blobKey ?? entryKey;

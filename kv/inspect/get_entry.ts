@@ -1,4 +1,7 @@
 import { BlobKeys } from "../blob/layout.ts";
+import { checkKvOptions, type KvOptions, withStore } from "../bulk/options.ts";
+import { getMany } from "../bulk/read/get_many.ts";
+import { outerKey } from "../bulk/read/read_page.ts";
 import {
   type BlobEntry,
   blobEntry,
@@ -6,10 +9,6 @@ import {
   type ValueEntry,
   valueEntry,
 } from "./value_or_blob.ts";
-import { getMany } from "../bulk/read/get_many.ts";
-import { outerKey } from "../bulk/read/read_page.ts";
-import { checkKvOptions, type KvOptions, withStore } from "../bulk/options.ts";
-import { readerOf } from "../backends/reader_of.ts";
 
 /** What one key holds. It can hold a value and a blob at once. */
 export interface KeyContents {
@@ -38,13 +37,13 @@ export interface KeyContents {
  */
 export async function getEntry(key: Deno.KvKey, options: KvOptions = {}): Promise<KeyContents> {
   checkKvOptions(options);
-  return await withStore(options, async (kv, operation) => {
+  return await withStore(options, async (store, operation) => {
     const prefix = headKeyOf(key);
     const [[entry, head], part] = await Promise.all([
-      getMany(kv, operation, prefix ? [key, prefix] : [key]),
-      prefix && outerKey(kv, operation, { prefix }),
+      getMany(store, operation, prefix ? [key, prefix] : [key]),
+      prefix && outerKey(store, operation, { prefix }),
     ]);
-    const { showsExpiry } = readerOf(kv).capabilities;
+    const { showsExpiry } = store.traits;
     return {
       entry: entry.versionstamp === null ? undefined : valueEntry(entry, showsExpiry),
       blob: head?.versionstamp || part ? blobEntry(key, head) : undefined,

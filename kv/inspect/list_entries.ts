@@ -1,10 +1,10 @@
 import { checkLimit } from "../../core/arguments.ts";
 import { Operation } from "../../core/bulk/operation.ts";
-import { readInOrder } from "./read_in_order.ts";
-import type { ValueOrBlob } from "./value_or_blob.ts";
+import { borrowStore, checkKvOptions, type KvOperation, type KvOptions } from "../bulk/options.ts";
 import { type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
-import { borrowStore, checkKvOptions, type KvOperation, type KvOptions } from "../bulk/options.ts";
+import { readInOrder } from "./read_in_order.ts";
+import type { ValueOrBlob } from "./value_or_blob.ts";
 
 /** Options of {@linkcode listEntries}. */
 export interface ListEntriesOptions extends KvOptions, ExcludeOptions {
@@ -43,8 +43,8 @@ export function listEntries(
   checkLimit(options.limit);
   const { pieces } = new Selection(selectors, options.exclude);
   return Operation.stream(options, async function* (operation: KvOperation) {
-    using store = await borrowStore(options);
-    for await (const page of readInOrder(store.kv, operation, pieces, options)) {
+    using borrowed = await borrowStore(options);
+    for await (const page of readInOrder(borrowed.store, operation, pieces, options)) {
       yield page;
       operation.read += page.length;
       operation.reportProgress();

@@ -1,13 +1,13 @@
 import { blobKeyOf } from "../blob/layout.ts";
-import { encodeKey } from "../database/codec/encode_key.ts";
-import { MAX_READ_ENTRIES } from "../database/limits.ts";
+import type { KvOperation } from "../bulk/options.ts";
 import type { Entry } from "../bulk/read/decode_entries.ts";
 import { getMany } from "../bulk/read/get_many.ts";
 import { listOnce, readPage } from "../bulk/read/read_page.ts";
 import { sampledSize } from "../bulk/read/scan_pages.ts";
 import { rangeOf, type Selector } from "../bulk/read/selector.ts";
-import type { KvOperation } from "../bulk/options.ts";
-import { readerOf } from "../backends/reader_of.ts";
+import { encodeKey } from "../database/codec/encode_key.ts";
+import { MAX_READ_ENTRIES } from "../database/limits.ts";
+import type { Reader } from "../database/reader.ts";
 import { blobEntry, valueEntry, type ValueOrBlob } from "./value_or_blob.ts";
 
 const FIRST_PAGE = 100;
@@ -15,7 +15,7 @@ const PAGE_BYTES = 1 << 20;
 
 /** Reads a page, and gives what is left of its range. That skips the rest of a blob's parts. */
 type Step = (
-  kv: Deno.Kv,
+  store: Reader,
   operation: KvOperation,
   range: Selector,
   limit: number,
@@ -23,17 +23,17 @@ type Step = (
 
 /** The values and blobs of sorted ranges, in key order and in pages of about a megabyte. */
 export async function* readInOrder(
-  kv: Deno.Kv,
+  store: Reader,
   operation: KvOperation,
   ranges: Selector[],
   { reverse = false, limit: wanted = Infinity },
 ): AsyncGenerator<ValueOrBlob[], void> {
   const step = reverse ? backwards : forwards;
-  const foldBlobs = blobFolder(kv, operation);
+  const foldBlobs = blobFolder(store, operation);
   let pageSize = FIRST_PAGE;
   for (const whole of reverse ? ranges.toReversed() : ranges) {
     for (let range: Selector | undefined = whole; range && !isEmpty(range);) {
-      const { page, rest } = await step(kv, operation, range, Math.min(pageSize, wanted + 1));
+      const { page, rest } = await step(store, operation, range, Math.min(pageSize, wanted + 1));
       const entries = (await foldBlobs(page)).slice(0, wanted);
       if (entries.length > 0) yield entries;
       if ((wanted -= entries.length) === 0) return;
@@ -44,8 +44,8 @@ export async function* readInOrder(
   }
 }
 
-const forwards: Step = async (kv, operation, range, limit) => {
-  const { page, next } = await readPage(kv, operation, range, limit);
+const forwards: Step = async (store, operation, range, limit) => {
+  const { page, next } = await readPage(store, operation, range, limit);
   if (!next) return { page };
   const head = page.length > 0 ? headOf(page[page.length - 1].key) : undefined;
   const floor = head && `${encodeKey(head)}\xff`;
@@ -56,8 +56,8 @@ const forwards: Step = async (kv, operation, range, limit) => {
   return { page, rest: { ...range, ...start } };
 };
 
-const backwards: Step = async (kv, operation, range, limit) => {
-  const page = await listOnce(kv, operation, range, limit, true);
+const backwards: Step = async (store, operation, range, limit) => {
+  const page = await listOnce(store, operation, range, limit, true);
   const last = page.at(-1)?.key;
   if (!last) return { page };
   // Deno's own remote client drops the sign of a NaN, which puts its key out of order.
@@ -72,10 +72,10 @@ const backwards: Step = async (kv, operation, range, limit) => {
 
 /** Gives a function that replaces the entries of each blob, over successive pages, with one. */
 function blobFolder(
-  kv: Deno.Kv,
+  store: Reader,
   operation: KvOperation,
 ): (page: Entry[]) => Promise<ValueOrBlob[]> {
-  const { showsExpiry } = readerOf(kv).capabilities;
+  const { showsExpiry } = store.traits;
   let lastHead: string | undefined;
   return async (page) => {
     const entries: (ValueOrBlob | Promise<ValueOrBlob | undefined>)[] = [];
@@ -91,7 +91,7 @@ function blobFolder(
 
   async function describeBlob(headKey: Deno.KvKey, first: Entry) {
     const isHead = headKey.length === first.key.length;
-    const [head] = isHead ? [first] : await getMany(kv, operation, [headKey]);
+    const [head] = isHead ? [first] : await getMany(store, operation, [headKey]);
     return blobEntry(headKey.slice(0, -1), head);
   }
 }

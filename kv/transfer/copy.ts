@@ -2,17 +2,19 @@ import { checkOptions } from "../../core/arguments.ts";
 import { Operation } from "../../core/bulk/operation.ts";
 import { schedule } from "../../core/bulk/scheduler.ts";
 import type { BulkOptions, MultiResult } from "../../core/bulk/types.ts";
-import { Follower, type FollowPass } from "./mirror/follow.ts";
-import { Mirror } from "./mirror/mirror.ts";
-import { emptySource, mirrorStore } from "./mirror/mirror_store.ts";
-import { checkMove, messagesLeftIn, moveMessages } from "../queue/move_messages.ts";
-import { scanPages } from "../bulk/read/scan_pages.ts";
+import { backendOf } from "../backends/backend_of.ts";
+import { isStore } from "../bulk/options.ts";
+import { scanPortable } from "../bulk/read/scan_pages.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
 import { snapshotOf } from "../bulk/read/snapshot.ts";
-import { isSameStore } from "./is_same_store.ts";
-import { isStore } from "../bulk/options.ts";
 import { expiryFunction, toCopy } from "../bulk/write/expiry.ts";
+import type { Backend } from "../database/backend.ts";
+import { checkMove, messagesLeftIn, moveMessages } from "../queue/move_messages.ts";
+import { isSameStore } from "./is_same_store.ts";
+import { Follower, type FollowPass } from "./mirror/follow.ts";
+import { Mirror } from "./mirror/mirror.ts";
+import { emptySource, mirrorStore } from "./mirror/mirror_store.ts";
 import { RESTORE_OPTIONS, type RestoreOptions, targetFor } from "./restore.ts";
 
 /** Options of a copy between Deno KV stores. */
@@ -78,14 +80,17 @@ export async function copy(
   const { selector = EVERYTHING, exclude, dryRun, follow } = options;
   const selection = new Selection(selector, exclude);
   if (options.queue) checkMove(from, to, options);
+  const [source, destination] = [backendOf(from), backendOf(to)];
   // Writing an entry over itself could drop its expiry, or undo a newer write.
   const ontoItself = await new Operation<Deno.KvKey>(options).run(async (operation) => {
-    const isSame = await isSameStore(from, to, operation, { mayWrite: !dryRun });
+    const isSame = await isSameStore(source, destination, operation, { mayWrite: !dryRun });
     if (isSame && follow) throw new TypeError("A store cannot follow itself");
     return isSame;
   });
-  await using follower = follow && new Follower(from, to, selection, { ...options, follow });
-  const result = await (follower?.run() ?? copyOnce(from, to, selection, options, ontoItself));
+  await using follower = follow &&
+    new Follower(source, destination, selection, { ...options, follow });
+  const result =
+    await (follower?.run() ?? copyOnce(source, destination, selection, options, ontoItself));
   if (ontoItself) return result;
   // Handlers at the destination would run without the entries that failed.
   if (!options.queue || !result.ok) return { ...result, ...await messagesLeftIn(from, options) };
@@ -125,8 +130,8 @@ function checkCopyOptions(options: KvCopyOptions): void {
 }
 
 function copyOnce(
-  from: Deno.Kv,
-  to: Deno.Kv,
+  from: Backend,
+  to: Backend,
   selection: Selection,
   options: KvCopyOptions,
   ontoItself: boolean,
@@ -140,11 +145,10 @@ function copyOnce(
       await mirrorStore(source, destination, selection, allowEmpty);
       return destination.result();
     }
-    const onUnreadable = operation.fail.bind(operation);
     await schedule(operation, targetFor(to, operation, options), async (add) => {
-      for await (const page of scanPages(source, operation, selection.pieces, { onUnreadable })) {
+      for await (const { page } of scanPortable(source, operation, selection.pieces)) {
         if (ontoItself) operation.skipped += page.length;
-        else await add(page, (entry) => toCopy(operation, entry, expiryOf));
+        else await add(page, (entry) => toCopy(to, operation, entry, expiryOf));
       }
     });
     await source.verify();

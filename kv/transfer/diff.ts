@@ -1,12 +1,13 @@
 import { checkOptions } from "../../core/arguments.ts";
-import { type Backup, isBackup } from "../../core/export/backup_bytes.ts";
 import { Operation } from "../../core/bulk/operation.ts";
 import type { BulkOptions, Difference } from "../../core/bulk/types.ts";
-import { betweenBackupAndStore, betweenStores } from "./compare/differences.ts";
+import { type Backup, isBackup } from "../../core/export/backup_bytes.ts";
+import { backendOf } from "../backends/backend_of.ts";
+import { isStore, type KvOperation } from "../bulk/options.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
 import { snapshotOf } from "../bulk/read/snapshot.ts";
-import { isStore, type KvOperation } from "../bulk/options.ts";
+import { betweenBackupAndStore, betweenStores } from "./compare/differences.ts";
 
 /** Options of a diff of Deno KV. */
 export interface KvDiffOptions extends BulkOptions, ExcludeOptions {
@@ -46,8 +47,8 @@ export function diff(
   const { selector = EVERYTHING, exclude } = options;
   const selection = new Selection(selector, exclude);
   return Operation.stream(options, async function* (operation: KvOperation) {
-    await using first = isStore(a) ? await snapshotOf(a, operation) : undefined;
-    await using second = isStore(b) ? await snapshotOf(b, operation) : undefined;
+    await using first = isStore(a) ? await snapshotOf(backendOf(a), operation) : undefined;
+    await using second = isStore(b) ? await snapshotOf(backendOf(b), operation) : undefined;
     const pages = first && second
       ? betweenStores(first, second, operation, selection)
       : first

@@ -1,8 +1,8 @@
-import type { Backup } from "../../core/export/backup_bytes.ts";
 import type { MultiResult } from "../../core/bulk/types.ts";
-import { type BackupOptions, restorer } from "./restorer.ts";
+import type { Backup } from "../../core/export/backup_bytes.ts";
 import { checkKvOptions, type KvOptions, withStore } from "../bulk/options.ts";
 import { RESTORE_OPTIONS } from "./restore.ts";
+import { type BackupOptions, restorer } from "./restorer.ts";
 
 /** Options of {@linkcode importEntries}. */
 export interface ImportOptions extends KvOptions, BackupOptions {}
@@ -33,5 +33,8 @@ export async function importEntries(
 ): Promise<MultiResult> {
   checkKvOptions(options, ["selectors", "exclude", "allowEmpty", ...RESTORE_OPTIONS]);
   const restore = restorer(backup, options);
-  return await withStore(options, (kv, operation) => restore(operation, () => Promise.resolve(kv)));
+  return await withStore(
+    options,
+    (store, operation) => restore(operation, () => Promise.resolve(store)),
+  );
 }

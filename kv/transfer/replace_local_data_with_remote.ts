@@ -1,17 +1,18 @@
 import type { MultiResult, Progress } from "../../core/bulk/types.ts";
-import { pairSpans } from "./compare/pairs.ts";
-import { Mirror } from "./mirror/mirror.ts";
+import { connect, connectUrl } from "../address/connect.ts";
+import { backendOf } from "../backends/backend_of.ts";
+import { checkKvOptions, isStore, type KvOptions, withStore } from "../bulk/options.ts";
 import { outerKey } from "../bulk/read/read_page.ts";
-import { scanSpans } from "../bulk/read/scan_pages.ts";
+import { scanPortable } from "../bulk/read/scan_pages.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
 import { snapshotOf } from "../bulk/read/snapshot.ts";
-import { connect, connectUrl } from "../address/connect.ts";
-import { isSameStore } from "./is_same_store.ts";
-import { checkKvOptions, isStore, type KvOptions, withStore } from "../bulk/options.ts";
 import { expiryFunction } from "../bulk/write/expiry.ts";
-import type { RestoreOptions } from "./restore.ts";
 import { messagesLeftIn } from "../queue/move_messages.ts";
+import { pairSpans } from "./compare/pairs.ts";
+import { isSameStore } from "./is_same_store.ts";
+import { Mirror } from "./mirror/mirror.ts";
+import type { RestoreOptions } from "./restore.ts";
 import { Spool } from "./spool.ts";
 
 const SAME_STORE = "The remote and the local store are the same";
@@ -79,13 +80,12 @@ export async function replaceLocalDataWithRemote(
   return await withStore({ ...options, onProgress }, async (local, operation) => {
     async function* readRemote() {
       using opened = typeof source === "string" ? await connect(source, operation) : undefined;
-      const from = opened ?? source as Deno.Kv;
+      const from = backendOf(opened ?? source as Deno.Kv);
       if (await isSameStore(from, local, operation, { mayWrite: !options.dryRun })) {
         throw new TypeError(SAME_STORE);
       }
       await using still = await snapshotOf(from, operation);
-      const onUnreadable = operation.fail.bind(operation);
-      for await (const span of scanSpans(still, operation, selection.pieces, { onUnreadable })) {
+      for await (const span of scanPortable(still, operation, selection.pieces)) {
         read += span.page.length;
         operation.reportProgress();
         yield span;
@@ -101,7 +101,7 @@ export async function replaceLocalDataWithRemote(
     await spool.fill(readRemote());
 
     const mirror = new Mirror(local, operation, options);
-    await mirror.write(pairSpans(spool.spans(), mirror));
+    await mirror.write(pairSpans(spool.spans(), local, operation));
     await mirror.deleteRest(selection);
     const { skipped, ...result } = mirror.result();
     const left = isStore(source) && await messagesLeftIn(source, options);

@@ -2,9 +2,10 @@
 import type { Target } from "../../core/bulk/scheduler.ts";
 import type { KvOperation } from "../bulk/options.ts";
 import { Committer } from "../bulk/write/committer.ts";
+import { dryRunTarget } from "../bulk/write/dry_run.ts";
 import type { Expiry } from "../bulk/write/expiry.ts";
 import type { WriteJob } from "../bulk/write/write_job.ts";
-import { dryRunTarget } from "../bulk/write/dry_run.ts";
+import type { Backend } from "../database/backend.ts";
 
 /** How an import or a copy writes. */
 export interface RestoreOptions {
@@ -35,10 +36,10 @@ export interface RestoreOptions {
 export const RESTORE_OPTIONS = ["overwrite", "mirror", "onDelete", "expireIn", "dryRun"];
 
 export function targetFor(
-  kv: Deno.Kv,
+  store: Backend,
   operation: KvOperation,
   { overwrite = false, dryRun }: RestoreOptions,
 ): Target<WriteJob> {
-  if (dryRun) return dryRunTarget(kv, operation, overwrite);
-  return new Committer(kv, operation, overwrite ? "set" : "insert");
+  if (dryRun) return dryRunTarget(store, operation, overwrite);
+  return new Committer(store, operation, { inserts: !overwrite });
 }

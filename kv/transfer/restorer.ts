@@ -1,16 +1,18 @@
-import { type Backup, checkBackup } from "../../core/export/backup_bytes.ts";
-import { readBackup } from "../../core/export/read_backup.ts";
 import { Operation } from "../../core/bulk/operation.ts";
 import { schedule, type Target } from "../../core/bulk/scheduler.ts";
 import type { BulkOptions, MultiResult } from "../../core/bulk/types.ts";
-import { mirrorBackup } from "./mirror/mirror_backup.ts";
+import { type Backup, checkBackup } from "../../core/export/backup_bytes.ts";
+import { readBackup } from "../../core/export/read_backup.ts";
+import { backendOf } from "../backends/backend_of.ts";
+import type { KvOperation } from "../bulk/options.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
-import type { KvOperation } from "../bulk/options.ts";
 import { expiryFunction, toCopy } from "../bulk/write/expiry.ts";
 import type { WriteJob } from "../bulk/write/write_job.ts";
-import { type RestoreOptions, targetFor } from "./restore.ts";
+import type { Backend } from "../database/backend.ts";
 import { entryLines } from "../export/entry_lines.ts";
+import { mirrorBackup } from "./mirror/mirror_backup.ts";
+import { type RestoreOptions, targetFor } from "./restore.ts";
 
 /** What an import takes from a backup, and how it writes that. */
 export interface BackupOptions extends ExcludeOptions, RestoreOptions {
@@ -27,7 +29,7 @@ export interface BackupOptions extends ExcludeOptions, RestoreOptions {
 }
 
 /** `open` is called only once the backup has given an entry, since it may create the store. */
-type Restore = (operation: KvOperation, open: () => Promise<Deno.Kv>) => Promise<MultiResult>;
+type Restore = (operation: KvOperation, open: () => Promise<Backend>) => Promise<MultiResult>;
 
 /** An import into a store that `open` may create, which waits until there is something to write. */
 export async function importInto(
@@ -36,7 +38,9 @@ export async function importInto(
   options: BackupOptions & BulkOptions,
 ): Promise<MultiResult> {
   const restore = restorer(backup, options);
-  const result = await new Operation<Deno.KvKey>(options).run((call) => restore(call, open));
+  const result = await new Operation<Deno.KvKey>(options).run((call) =>
+    restore(call, () => open().then(backendOf))
+  );
   // An empty backup that is accepted gives an empty store.
   if (result.ok) await open();
   return result;
@@ -56,6 +60,7 @@ export function restorer(backup: Backup, options: BackupOptions): Restore {
     };
   }
   return async (operation, open) => {
+    let store: Backend;
     let target: Target<WriteJob>;
     const onceOpen: Target<WriteJob> = {
       get limits() {
@@ -65,8 +70,8 @@ export function restorer(backup: Backup, options: BackupOptions): Restore {
     };
     await schedule(operation, onceOpen, async (add) => {
       for await (const entries of readBackup(backup, operation, format, allowEmpty)) {
-        if (entries.length > 0) target ??= targetFor(await open(), operation, options);
-        await add(entries, (entry) => toCopy(operation, entry, expiryOf));
+        if (entries.length > 0) target ??= targetFor(store = await open(), operation, options);
+        await add(entries, (entry) => toCopy(store, operation, entry, expiryOf));
       }
     });
     const { applied, skipped, expired, errors } = operation;

@@ -1,17 +1,14 @@
 import { Buffer } from "node:buffer";
-import { decodeKey } from "../database/codec/decode_key.ts";
-import { encodeKey } from "../database/codec/encode_key.ts";
-import type { ByteText } from "../database/codec/stored.ts";
-import { decodeValue, encodeValue } from "../database/codec/value.ts";
-import type { Entry } from "../bulk/read/decode_entries.ts";
-import { sampledSize, type Span } from "../bulk/read/scan_pages.ts";
+import { meanSize, type Span } from "../bulk/read/scan_pages.ts";
+import { sizeOf } from "../database/codec/lazy_entry.ts";
+import type { ByteText, StoredEntry } from "../database/codec/stored.ts";
 
 const MEMORY_BYTES = 16 << 20;
 /** What an entry takes on the heap beyond its stored size. */
 const ENTRY_OVERHEAD = 600;
 
 /** An entry without its value, and where that value's bytes end. */
-type Row = [key: ByteText, rest: Omit<Entry, "key" | "value">, encoding: number, end: number];
+type Row = [key: ByteText, versionstamp: string, encoding: number, end: number, expiresAt?: number];
 
 /** A span whose `page` has only the entries that stay in memory. The others are in the file. */
 interface HeldSpan extends Span {
@@ -29,7 +26,7 @@ export class Spool implements AsyncDisposable {
     let bytes = 0;
     for await (const span of spans) {
       const { page } = span;
-      if (page.length > 0) bytes += page.length * (sampledSize(page) + ENTRY_OVERHEAD);
+      if (page.length > 0) bytes += page.length * (meanSize(page, sizeOf) + ENTRY_OVERHEAD);
       this.#held.push(bytes <= MEMORY_BYTES ? span : await this.#write(span));
     }
   }
@@ -48,16 +45,15 @@ export class Spool implements AsyncDisposable {
   }
 
   async #write({ page, covers }: Span): Promise<HeldSpan> {
-    const kept: Entry[] = [];
+    const kept: StoredEntry[] = [];
     const rows: Row[] = [];
     const values: Uint8Array[] = [];
     let end = 0;
     for (const entry of page) {
-      const { key, value, ...rest } = entry;
       try {
-        const { encoding, data } = encodeValue(value);
+        const { key, versionstamp, encoding, data, expiresAt } = entry;
         values.push(data);
-        rows.push([encodeKey(key), rest, encoding, end += data.length]);
+        rows.push([key, versionstamp, encoding, end += data.length, expiresAt]);
       } catch {
         // Only Deno's own store can encode a CryptoKey.
         kept.push(entry);
@@ -70,7 +66,7 @@ export class Spool implements AsyncDisposable {
     return { page: kept, covers, sizes: [end, json.length] };
   }
 
-  async #read(valueBytes: number, rowBytes: number): Promise<Entry[]> {
+  async #read(valueBytes: number, rowBytes: number): Promise<StoredEntry[]> {
     const bytes = Buffer.allocUnsafe(valueBytes + rowBytes);
     for (let at = 0; at < bytes.length;) {
       const count = await this.#file!.read(bytes.subarray(at));
@@ -78,9 +74,9 @@ export class Spool implements AsyncDisposable {
       at += count;
     }
     const rows: Row[] = JSON.parse(bytes.toString("utf8", valueBytes));
-    return rows.map(([key, rest, encoding, end], index) => {
+    return rows.map(([key, versionstamp, encoding, end, expiresAt], index) => {
       const data = bytes.subarray(index === 0 ? 0 : rows[index - 1][3], end);
-      return { key: decodeKey(key), value: decodeValue({ encoding, data }), ...rest };
+      return { key, versionstamp, encoding, data, expiresAt: expiresAt ?? undefined };
     });
   }
 

@@ -12,9 +12,8 @@ const ALLOWED: Record<string, string[]> = {
   valkey: ["core", "redis", "iovalkey", "@iovalkey/commands"],
   "copy.ts": ["core", "redis", "kv"],
   "diff.ts": ["core", "redis", "kv"],
-  "open_kv.ts": ["core", "redis", "kv"],
-  "register.ts": ["kv", "open_kv.ts"],
-  "mod.ts": [...CLIENTS, "open_kv.ts", "copy.ts", "diff.ts"],
+  "register.ts": ["kv"],
+  "mod.ts": [...CLIENTS, "copy.ts", "diff.ts"],
   fixtures: [...CLIENTS, "core", "redis", "iovalkey"],
   formats: ["core", "kv", "csv-stringify"],
   cli: [

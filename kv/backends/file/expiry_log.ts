@@ -1,7 +1,8 @@
 import { COMMIT_VERSIONSTAMP, encodeKey } from "../../database/codec/encode_key.ts";
-import type { ByteText } from "../../database/codec/stored.ts";
-import { listReader } from "../foreign/list_reader.ts";
-import { type ListedEntry, liveSnapshot, type StoreReader } from "../../database/reader.ts";
+import type { ByteText, ReadRange, StoredEntry } from "../../database/codec/stored.ts";
+import { MAX_READ_RANGES } from "../../database/limits.ts";
+import type { Traits } from "../../database/reader.ts";
+import { ForeignBackend } from "../foreign/foreign_backend.ts";
 
 /** Deno has removed an expired entry well before this. */
 const SWEPT_AFTER_MS = 10 * 60_000;
@@ -30,27 +31,14 @@ export class ExpiryLog {
     this.#recording.add(recording);
   }
 
-  /** Reads `kv` through its public methods, and adds expiry. */
-  reader(kv: Deno.Kv): StoreReader {
-    const listing = listReader(kv);
-    const reader: StoreReader = {
-      capabilities: { ...listing.capabilities, showsExpiry: true, commitsOnce: true },
-      read: async (ranges) => {
-        const pages = await listing.read(ranges) as ListedEntry[][];
-        await Promise.all(this.#recording);
-        if (this.#expiries.size > 0) pages.flat().forEach((entry) => this.#addExpiry(entry));
-        return pages;
-      },
-      snapshot: () => liveSnapshot(reader),
-    };
-    return reader;
-  }
-
-  #addExpiry(entry: ListedEntry): void {
-    const known = this.#expiries.get(entry.key);
-    if (known?.versionstamp !== entry.versionstamp) return;
-    entry.expiresAt = known.expiresAt;
-    Object.assign(entry.decoded, { expiresAt: known.expiresAt });
+  /** Gives `entries`, which were read just now, their `expiresAt`. */
+  async addTo(entries: StoredEntry[]): Promise<void> {
+    await Promise.all(this.#recording);
+    if (this.#expiries.size === 0) return;
+    for (const entry of entries) {
+      const known = this.#expiries.get(entry.key);
+      if (known?.versionstamp === entry.versionstamp) entry.expiresAt = known.expiresAt;
+    }
   }
 
   #note({ key, expireIn }: ExpiringWrite, versionstamp: string, sentAt: number): void {
@@ -63,6 +51,28 @@ export class ExpiryLog {
       if (expiresAt < sentAt - SWEPT_AFTER_MS) this.#expiries.delete(id);
     }
     this.#pruneAt = 2 * this.#expiries.size + 1000;
+  }
+}
+
+/** Deno's own store in memory, whose expiry is known from an {@linkcode ExpiryLog}. */
+export class LoggedBackend extends ForeignBackend {
+  override readonly traits: Traits = {
+    showsExpiry: true,
+    isLocal: false,
+    keysPerRead: MAX_READ_RANGES,
+  };
+  override readonly lostReplies = "settled";
+  readonly #log: ExpiryLog;
+
+  constructor(kv: Deno.Kv, log: ExpiryLog) {
+    super(kv);
+    this.#log = log;
+  }
+
+  override async readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
+    const pages = await super.readBulk(ranges);
+    await this.#log.addTo(pages.flat());
+    return pages;
   }
 }
 

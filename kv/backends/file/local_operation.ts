@@ -1,7 +1,7 @@
 import { backoff } from "../../../core/backoff.ts";
 import { pause } from "../../../core/pause.ts";
+import { copyKey } from "../../database/codec/copy_input.ts";
 import { isLocked } from "../../database/errors.ts";
-import { copyKey } from "../../bulk/write/copy_input.ts";
 import type { ExpiringWrite, ExpiryLog } from "./expiry_log.ts";
 
 type Outcome = Deno.KvCommitResult | Deno.KvCommitError;

@@ -1,13 +1,16 @@
-import type { ByteText, ReadRange, StoredEntry } from "../../database/codec/stored.ts";
 import { calculate } from "../../database/arithmetic.ts";
 import type { Backend, Commit, CommitOutcome, Page } from "../../database/backend.ts";
 import { closedError } from "../../database/closed_error.ts";
+import type { ByteText, ReadRange, StoredEntry } from "../../database/codec/stored.ts";
+import { asSnapshot, type Snapshot, type Traits } from "../../database/reader.ts";
 import type { Clock } from "./clock.ts";
 import { MemoryQueue } from "./memory_queue.ts";
 import { SortedMap } from "./sorted_map.ts";
 
 /** The data behind `memoryKv` and `startRemoteKv`. */
 export class MemoryBackend implements Backend {
+  readonly traits: Traits = { showsExpiry: true, isLocal: true, keysPerRead: 100 };
+  readonly lostReplies = "settled";
   readonly queue: MemoryQueue;
   readonly #clock: Clock;
   readonly #entries = new SortedMap<StoredEntry>();
@@ -23,17 +26,22 @@ export class MemoryBackend implements Backend {
     });
   }
 
-  read(ranges: ReadRange[]): Promise<Page[]> {
+  async read(ranges: ReadRange[]): Promise<Page[]> {
+    return (await this.readBulk(ranges)).map((entries) => ({ entries }));
+  }
+
+  readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
     return this.#read(this.#entries, ranges, this.#clock.now);
   }
 
-  /** Reads the store as it is now, whatever happens to it later. */
-  freeze(): Pick<Backend, "read"> {
+  snapshot(): Promise<Snapshot> {
     const [entries, now] = [this.#entries.clone(), this.#clock.now];
-    return { read: (ranges) => this.#read(entries, ranges, now) };
+    const readBulk = (ranges: ReadRange[]) => this.#read(entries, ranges, now);
+    return Promise.resolve(asSnapshot({ traits: this.traits, readBulk }));
   }
 
   commit(commit: Commit): Promise<CommitOutcome> {
+    if (this.#closed) return Promise.reject(closedError());
     return new Promise((resolve) => resolve(this.#commit(commit)));
   }
 
@@ -66,15 +74,19 @@ export class MemoryBackend implements Backend {
     return Promise.resolve();
   }
 
-  #read(entries: SortedMap<StoredEntry>, ranges: ReadRange[], now: number): Promise<Page[]> {
+  #read(
+    entries: SortedMap<StoredEntry>,
+    ranges: ReadRange[],
+    now: number,
+  ): Promise<StoredEntry[][]> {
     if (this.#closed) return Promise.reject(closedError());
     // Callers compare an expiry with the real time.
     const { lead } = this.#clock;
     const shifted = (entry: StoredEntry) =>
       entry.expiresAt === undefined ? entry : { ...entry, expiresAt: entry.expiresAt - lead };
-    return Promise.resolve(ranges.map((range) => ({
-      entries: entries.range(range, (entry) => isLive(entry, now)).map(shifted),
-    })));
+    return Promise.resolve(
+      ranges.map((range) => entries.range(range, (entry) => isLive(entry, now)).map(shifted)),
+    );
   }
 
   #get(key: ByteText): StoredEntry | undefined {

@@ -1,9 +1,7 @@
 import { unescape } from "node:querystring";
 import type { RedisStore } from "../../../redis/store.ts";
-import { withReader } from "../reader_of.ts";
 import { EngineKv } from "../../database/engine_kv.ts";
 import { type OpenKvOptions, settingsOf } from "../../database/settings.ts";
-import { RedisStoreReader } from "./read/store_reader.ts";
 import { RedisBackend } from "./redis_backend.ts";
 
 export interface RedisKvOptions extends OpenKvOptions {
@@ -37,10 +35,7 @@ export async function openOnRedis(
   const backend = await openBackend(store, options);
   const close = backend.close.bind(backend);
   backend.close = () => close().finally(closeClient);
-  return withReader(
-    new EngineKv(backend, backend.database.settings),
-    new RedisStoreReader(backend),
-  );
+  return new EngineKv(backend, backend.database.settings);
 }
 
 /**
@@ -52,6 +47,6 @@ export function checkUrlName({ urlFragment }: RedisStore, name: string): void {
   if (urlFragment === undefined || unescape(urlFragment) === name) return;
   throw new TypeError(
     "The client's URL ends in #NAME, but a client names no database. Pass that name as the name " +
-      "option, or give the URL itself to the root's openKv. Without #NAME it is the default one.",
+      "option, or give the URL itself to openKv. Without #NAME it is the default one.",
   );
 }

@@ -1,30 +1,40 @@
 import type { RedisStore } from "../../../redis/store.ts";
+import type { Backend, Commit, CommitOutcome, Page } from "../../database/backend.ts";
+import { closedError } from "../../database/closed_error.ts";
 import {
   type ByteText,
   onlyKey,
   type ReadRange,
   type StoredEntry,
 } from "../../database/codec/stored.ts";
-import type { Backend, Commit, CommitOutcome, Page } from "../../database/backend.ts";
+import type { KeyIndex, Snapshot, Traits } from "../../database/reader.ts";
 import type { Settings } from "../../database/settings.ts";
 import { CallOrder } from "./call_order.ts";
 import { Database } from "./database.ts";
 import { hashOf } from "./layout.ts";
+import { RedisQueue } from "./queue/redis_queue.ts";
+import { BulkReader } from "./read/bulk_reader.ts";
+import { BatchReader } from "./read/reader.ts";
 import { Notices } from "./watch/notices.ts";
 import { commitPlainSums, isPlainSum } from "./write/plain_sums.ts";
-import { BatchReader } from "./read/reader.ts";
-import { RedisQueue } from "./queue/redis_queue.ts";
 import { Sweeper } from "./write/sweeper.ts";
 import { Writer } from "./write/writer.ts";
 
 /** A watched entry that is about to expire is asked about no more often than this. */
 const SOONEST_EXPIRY_CHECK_MS = 50;
+/** Each snapshot costs about 25 billed commands. */
+const UPSTASH_POLL_MS = 15_000;
 
 /** A Deno KV database on Valkey, a cluster or Upstash. */
 export class RedisBackend implements Backend {
+  readonly lostReplies = "settled";
+  readonly traits: Traits;
+  readonly index: KeyIndex;
+  readonly pollMs?: number;
   readonly database: Database;
   readonly queue: RedisQueue;
   readonly #reader: BatchReader;
+  readonly #bulkReader = new BulkReader(this);
   readonly #writer: Writer;
   readonly #notices: Notices;
   readonly #order = new CallOrder((moreFollows) => {
@@ -41,13 +51,30 @@ export class RedisBackend implements Backend {
     this.#writer = new Writer(database, new Sweeper(database));
     this.#notices = new Notices(database);
     this.queue = new RedisQueue(database, this.#writer, this.#notices);
+    this.traits = this.#bulkReader.traits;
+    this.index = this.#bulkReader;
+    if (store.isUpstash) this.pollMs = UPSTASH_POLL_MS;
   }
 
   read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<Page[]> {
     return this.#read(ranges, consistency).then(this.database.unlessRolledBack);
   }
 
+  readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
+    return this.#bulkReader.readBulk(ranges);
+  }
+
+  snapshot(): Promise<Snapshot> {
+    return this.#bulkReader.snapshot();
+  }
+
+  possibleRollbacks(): number | undefined {
+    const { settings, store } = this.database;
+    return settings.durability === "none" ? store.disconnects?.() : undefined;
+  }
+
   commit(commit: Commit): Promise<CommitOutcome> {
+    if (this.database.closed.aborted) return Promise.reject(closedError());
     this.#order.beforeCommit(commit.mutations);
     if (!commit.mutations.some(isPlainSum)) return this.#writer.commit(commit);
     // The caller may reuse its bytes while this waits.

@@ -1,7 +1,19 @@
-import { type ByteText, isOneKey, type ReadRange } from "../../database/codec/stored.ts";
-import { MAX_READ_RANGES } from "../../database/limits.ts";
-import type { Backend, Commit, CommitOutcome, Page } from "../../database/backend.ts";
+import {
+  type Backend,
+  type Commit,
+  type CommitOutcome,
+  type Page,
+  readInFull,
+} from "../../database/backend.ts";
+import {
+  type ByteText,
+  isOneKey,
+  type ReadRange,
+  type StoredEntry,
+} from "../../database/codec/stored.ts";
 import { KvStoreError } from "../../database/kv_store_error.ts";
+import { MAX_READ_RANGES } from "../../database/limits.ts";
+import { freeBuffers, type Traits } from "../../database/reader.ts";
 import type { Settings } from "../../database/settings.ts";
 import { cutByWeight, TickBatch, type Waiting } from "../../database/tick_batch.ts";
 import { callData, fromNetwork, parseReply } from "./http.ts";
@@ -20,6 +32,9 @@ type Get = Waiting<ReadRange[], Page[]>;
 
 /** A database on a KV Connect server. */
 export class ConnectBackend implements Backend {
+  readonly traits: Traits = { showsExpiry: false, isLocal: false, keysPerRead: MAX_READ_RANGES };
+  readonly lostReplies = "reported";
+  readonly release = freeBuffers;
   readonly session: Session;
   readonly #settings: Settings;
   readonly #strongGets = this.#batchOfGets(true);
@@ -37,12 +52,16 @@ export class ConnectBackend implements Backend {
 
   read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<Page[]> {
     const strong = consistency !== "eventual";
-    if (ranges.length === 0 || !ranges.every(isOneKey)) return this.readAlone(ranges, strong);
+    if (ranges.length === 0 || !ranges.every(isOneKey)) return this.#request(ranges, strong);
     return (strong ? this.#strongGets : this.#eventualGets).add(ranges);
   }
 
   /** In a request of its own, so that the memory of the reply is the caller's alone. */
-  readAlone(ranges: ReadRange[], strong = true): Promise<Page[]> {
+  readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
+    return readInFull({ read: (ranges) => this.#request(ranges) }, ranges);
+  }
+
+  #request(ranges: ReadRange[], strong = true): Promise<Page[]> {
     if (this.session.closed.aborted) return Promise.reject(closedError());
     if (ranges.length === 0) return Promise.resolve([]);
     const body = readRequest(ranges);
@@ -68,6 +87,7 @@ export class ConnectBackend implements Backend {
   }
 
   commit(commit: Commit): Promise<CommitOutcome> {
+    if (this.session.closed.aborted) return Promise.reject(closedError());
     const body = writeRequest(commit);
     return this.session.run(async (metadata, abort) => {
       const url = `${metadata.strong}/atomic_write`;
@@ -97,7 +117,7 @@ export class ConnectBackend implements Backend {
 
   async #get(gets: Get[], strong: boolean): Promise<void> {
     try {
-      const pages = await this.readAlone(gets.flatMap(({ request }) => request), strong);
+      const pages = await this.#request(gets.flatMap(({ request }) => request), strong);
       for (const { request, resolve } of gets) resolve(pages.splice(0, request.length));
     } catch (error) {
       const code = error instanceof KvStoreError && error.code;

@@ -2,6 +2,7 @@
 import { NEVER_CONNECTED, redacted, singleUseBody } from "../../../core/http.ts";
 import { startTimer, stopTimer } from "../../../core/timers.ts";
 import { WRONG_TYPE } from "../../database/arithmetic.ts";
+import { TransientError } from "../../database/errors.ts";
 import { KvStoreError } from "../../database/kv_store_error.ts";
 import { DISABLED } from "./replies.ts";
 
@@ -15,20 +16,6 @@ const LONGEST_QUOTE = 300;
 const BLOCKED_PORT = /Requests to port \d+ are blocked/;
 /** The statuses with which a gateway says that it has stopped waiting. The last is Cloudflare's. */
 const GATEWAY_TIMEOUTS = [408, 504, 524];
-
-/** A failure that may be temporary, so that a retry may succeed. */
-export class TransientError extends Error {
-  /**
-   * "no" if the server cannot have acted on the request, and "later" if someone stopped waiting for
-   * it, so that it may yet be carried out.
-   */
-  readonly ran: "no" | "maybe" | "later";
-
-  constructor(message: string, ran: TransientError["ran"]) {
-    super(message);
-    this.ran = ran;
-  }
-}
 
 export interface Post {
   url: string;

@@ -1,8 +1,5 @@
 import { isHeaderWord } from "../../../core/http.ts";
 import { unlessAborted } from "../../../core/unless_aborted.ts";
-import { freeBuffers, liveSnapshot, type StoreReader } from "../../database/reader.ts";
-import { withReader } from "../reader_of.ts";
-import { backendReader } from "../../database/backend_reader.ts";
 import { EngineKv } from "../../database/engine_kv.ts";
 import type { Settings } from "../../database/settings.ts";
 import { ConnectBackend } from "./connect_backend.ts";
@@ -29,12 +26,5 @@ export async function openRemote(
     await backend.session.close(0);
     throw error;
   }
-  const reader: StoreReader = {
-    // Bulk calls send a commit again after a 5xx, and a proxy may do so too.
-    ...backendReader({ read: (ranges) => backend.readAlone(ranges) }, { commitsOnce: false }),
-    losesReplies: true,
-    release: freeBuffers,
-    snapshot: () => liveSnapshot(reader),
-  };
-  return withReader(new EngineKv(backend, settings), reader);
+  return new EngineKv(backend, settings);
 }

@@ -1,7 +1,7 @@
 import { backoff } from "../../../core/backoff.ts";
 import { pause } from "../../../core/pause.ts";
+import { TransientError } from "../../database/errors.ts";
 import { KvStoreError } from "../../database/kv_store_error.ts";
-import { TransientError } from "./http.ts";
 import { fetchMetadata, type Metadata } from "./metadata.ts";
 
 /** How long a call goes on trying after its first failure. */

@@ -2,15 +2,9 @@ import { Buffer } from "node:buffer";
 import { backoff } from "../../../core/backoff.ts";
 import { pause } from "../../../core/pause.ts";
 import type { ByteText } from "../../database/codec/stored.ts";
+import { TransientError } from "../../database/errors.ts";
 import { KvStoreError } from "../../database/kv_store_error.ts";
-import {
-  callData,
-  fromNetwork,
-  invalidResponse,
-  parseReply,
-  type Post,
-  TransientError,
-} from "./http.ts";
+import { callData, fromNetwork, invalidResponse, parseReply, type Post } from "./http.ts";
 import { FRAME_HEADER_BYTES, toWatchState, type WatchState } from "./replies.ts";
 import { watchRequest } from "./requests.ts";
 import type { Session } from "./session.ts";

@@ -1,11 +1,10 @@
 import { isAboutKeys, refusal } from "../../../core/failure.ts";
-import { decodeKey } from "../../database/codec/decode_key.ts";
+import { keyOf, LazyEntry } from "../../database/codec/lazy_entry.ts";
 import { onlyKey, type StoredEntry } from "../../database/codec/stored.ts";
-import { decodeValue } from "../../database/codec/value.ts";
+import { decodeValue, isPortable } from "../../database/codec/value.ts";
 import { explain } from "../../database/errors.ts";
+import type { Reader } from "../../database/reader.ts";
 import type { KvOperation } from "../options.ts";
-import type { FoundEntry, ListedEntry, Reader } from "../../database/reader.ts";
-import { type Readable, readerOf } from "../../backends/reader_of.ts";
 import { whenUnlocked } from "../when_unlocked.ts";
 
 /** When an entry expires. */
@@ -19,24 +18,22 @@ export type Entry<Value = unknown> = Deno.KvEntry<Value> & Expiring;
 /** Told of an entry whose value cannot be read, which is then left out. Without it, that throws. */
 export type OnUnreadable = (key: Deno.KvKey, reason: unknown) => void;
 
-/** The entries that a reader gave, in their order. A gap is one that turned out to be gone. */
+/** `found` as values, in its order. A gap is an entry that is gone or unreadable. */
 export async function decodeEntries(
-  kv: Readable,
+  store: Reader,
   operation: KvOperation,
-  found: FoundEntry[],
+  found: StoredEntry[],
   onUnreadable?: OnUnreadable,
 ): Promise<(Entry | undefined)[]> {
-  const reader = readerOf(kv);
-  if (!reader.capabilities.rawValues) return (found as ListedEntry[]).map(({ decoded }) => decoded);
   const entries: (Entry | undefined)[] = [];
-  for (const stored of found as StoredEntry[]) {
+  for (const stored of found) {
     try {
-      entries.push(toEntry(stored, decodeValue(stored)));
+      entries.push(decodeEntry(stored));
     } catch (cause) {
       entries.push(
-        await decodeNatively(reader, operation, stored, cause).catch((reason) => {
+        await decodeNatively(store, operation, stored, cause).catch((reason) => {
           if (!onUnreadable || !isAboutKeys(reason)) throw reason;
-          return void onUnreadable(decodeKey(stored.key), reason);
+          return void onUnreadable(keyOf(stored), reason);
         }),
       );
     }
@@ -44,34 +41,71 @@ export async function decodeEntries(
   return entries;
 }
 
-function toEntry({ key, versionstamp, expiresAt }: StoredEntry, value: unknown): Entry {
+/** Like {@linkcode decodeEntries} without the gaps, for a whole read, whose bytes it frees. */
+export async function decodePage(
+  store: Reader,
+  operation: KvOperation,
+  found: StoredEntry[],
+  onUnreadable?: OnUnreadable,
+): Promise<Entry[]> {
+  const entries = await decodeEntries(store, operation, found, onUnreadable);
+  store.release?.(found);
+  return entries.filter((entry) => entry !== undefined);
+}
+
+/**
+ * The entries of a whole read, as any store can take them, in no set order. Most stay bytes. One
+ * that may hold what only Deno can read is decoded, and is a failed key if that is impossible.
+ */
+export async function toPortable(
+  store: Reader,
+  operation: KvOperation,
+  found: StoredEntry[],
+): Promise<StoredEntry[]> {
+  const [ready, doubtful]: StoredEntry[][] = [[], []];
+  for (const entry of found) {
+    (entry instanceof LazyEntry || isPortable(entry) ? ready : doubtful).push(entry);
+  }
+  const decode = ready.length > 0 ? decodeEntries : decodePage;
+  for (const entry of await decode(store, operation, doubtful, operation.fail.bind(operation))) {
+    if (entry) ready.push(toLazyEntry(entry));
+  }
+  return ready;
+}
+
+export function toLazyEntry({ key, value, versionstamp, expiresAt }: Entry): LazyEntry {
+  return new LazyEntry(key, value, versionstamp, expiresAt);
+}
+
+/** It throws for a value that only Deno can read. */
+export function decodeEntry(stored: StoredEntry, value: unknown = decodeValue(stored)): Entry {
   // V8 learns to put a literal with fields straight into its old space. Every value would then stay
   // until a full collection, which can double the memory of a long scan.
   const entry = {} as Entry;
-  // The copy has none of the spare room that an array gets as it grows.
-  entry.key = decodeKey(key).slice();
+  entry.key = keyOf(stored);
   entry.value = value;
-  entry.versionstamp = versionstamp;
-  if (expiresAt !== undefined) entry.expiresAt = expiresAt;
+  entry.versionstamp = stored.versionstamp;
+  if (stored.expiresAt !== undefined) entry.expiresAt = stored.expiresAt;
   return entry;
 }
 
 /** For a value that only Deno's own store can decode, such as a CryptoKey. */
 async function decodeNatively(
-  reader: Reader,
+  store: Reader,
   operation: KvOperation,
   stored: StoredEntry,
   cause: unknown,
 ): Promise<Entry | undefined> {
-  if (!reader.getNative) {
+  const { native } = store;
+  if (!native) {
     const known = explain(cause);
     throw isAboutKeys(known) ? known : refusal("Only Deno's own KV can read this value", { cause });
   }
-  const live = await whenUnlocked(operation, () => reader.getNative!(decodeKey(stored.key)));
-  if (live.versionstamp === stored.versionstamp) return toEntry(stored, live.value);
-  const [[newer]] = await whenUnlocked(operation, () => reader.read([onlyKey(stored.key)]));
+  const live = await whenUnlocked(operation, () => native.get(keyOf(stored)));
+  if (live.versionstamp === stored.versionstamp) return decodeEntry(stored, live.value);
+  const [[newer]] = await whenUnlocked(operation, () => store.readBulk([onlyKey(stored.key)]));
   if (newer?.versionstamp === stored.versionstamp) {
     throw refusal("Only Deno can read this value, and it has changed since the snapshot");
   }
-  return newer && (await decodeEntries(reader, operation, [newer]))[0];
+  return newer && (await decodeEntries(store, operation, [newer]))[0];
 }

@@ -1,26 +1,22 @@
+import { chunk } from "../../../core/chunk.ts";
+import type { Backend } from "../../database/backend.ts";
 import { encodeKey } from "../../database/codec/encode_key.ts";
-import { type ByteText, onlyKey } from "../../database/codec/stored.ts";
+import { type ByteText, onlyKey, type StoredEntry } from "../../database/codec/stored.ts";
+import type { Reader } from "../../database/reader.ts";
 import type { KvOperation } from "../options.ts";
-import type { FoundEntry } from "../../database/reader.ts";
-import { type Readable, readerOf } from "../../backends/reader_of.ts";
 import { whenUnlocked } from "../when_unlocked.ts";
 import { decodeEntries, type Expiring } from "./decode_entries.ts";
 
-/** The most keys that `getMany` asks for in one request. */
-export function keysPerRequest(kv: Readable): number {
-  return readerOf(kv).capabilities.keysPerRead;
-}
-
 /** Like `kv.getMany`, for any number of keys, and with expiry where the store reveals it. */
 export async function getMany<Value>(
-  kv: Readable,
+  store: Reader,
   operation: KvOperation,
   keys: Deno.KvKey[],
 ): Promise<(Deno.KvEntryMaybe<Value> & Expiring)[]> {
-  const found = await lookUp(kv, operation, keys.map(encodeKey));
+  const found = await lookUp(store, operation, keys.map(encodeKey));
   const present = found.filter((entry) => entry !== undefined);
-  const entries = await decodeEntries(kv, operation, present);
-  readerOf(kv).release?.(present);
+  const entries = await decodeEntries(store, operation, present);
+  store.release?.(present);
   let next = 0;
   return keys.map((key, index) => {
     const entry = found[index] && entries[next++];
@@ -28,19 +24,15 @@ export async function getMany<Value>(
   });
 }
 
-/** The entry of each of any number of encoded keys, as the reader gives it. */
+/** The entry of each of any number of keys, in bytes. */
 export async function lookUp(
-  kv: Readable,
+  store: Reader,
   operation: KvOperation,
   keys: ByteText[],
-): Promise<(FoundEntry | undefined)[]> {
-  const reader = readerOf(kv);
-  const most = reader.capabilities.keysPerRead;
-  const parts = Array.from({ length: Math.ceil(keys.length / most) }, (_, part) => {
-    const ranges = keys.slice(part * most, (part + 1) * most).map(onlyKey);
-    return whenUnlocked(operation, () => reader.read(ranges));
-  });
-  return (await Promise.all(parts)).flat().map(([entry]) => entry);
+): Promise<(StoredEntry | undefined)[]> {
+  const reads = chunk(keys.map(onlyKey), store.traits.keysPerRead)
+    .map((ranges) => whenUnlocked(operation, () => store.readBulk(ranges)));
+  return (await Promise.all(reads)).flat().map(([entry]) => entry);
 }
 
 /**
@@ -48,15 +40,14 @@ export async function lookUp(
  * that has expired does not exist, and yet has a versionstamp until a file's store sweeps it.
  */
 export async function stampsOf(
-  kv: Readable,
+  store: Backend,
   operation: KvOperation,
-  keys: Deno.KvKey[],
+  keys: ByteText[],
 ): Promise<{ exists: boolean; versionstamp: string | null }[]> {
-  const reader = readerOf(kv);
-  const encoded = keys.map(encodeKey);
-  const found = await lookUp(reader, operation, encoded);
-  const unswept = reader.unswept && found.includes(undefined)
-    ? await whenUnlocked(operation, () => reader.unswept!(encoded.map(onlyKey)))
+  const { file } = store;
+  const found = await lookUp(store, operation, keys);
+  const unswept = file && found.includes(undefined)
+    ? await whenUnlocked(operation, () => file.unswept(keys.map(onlyKey)))
     : [];
   return found.map((entry, index) => ({
     exists: entry !== undefined,

@@ -1,9 +1,11 @@
 import { estimateSize } from "../../database/codec/estimate_size.ts";
+import { keyOf, sizeOf } from "../../database/codec/lazy_entry.ts";
+import type { StoredEntry } from "../../database/codec/stored.ts";
 import { MAX_READ_ENTRIES } from "../../database/limits.ts";
+import type { Reader } from "../../database/reader.ts";
 import type { KvOperation } from "../options.ts";
-import { type Readable, readerOf } from "../../backends/reader_of.ts";
-import type { Entry, OnUnreadable } from "./decode_entries.ts";
-import { outerKey, readPage } from "./read_page.ts";
+import { decodePage, type Entry, type OnUnreadable, toPortable } from "./decode_entries.ts";
+import { outerKey, readStoredPage } from "./read_page.ts";
 import type { Selector } from "./selector.ts";
 import { splitPoints } from "./split_points.ts";
 
@@ -14,15 +16,9 @@ const BYTES_AHEAD = 8 << 20;
 const NEAR_STORE_READERS = 4;
 const SIZE_SAMPLES = 16;
 
-export interface ScanOptions {
-  onUnreadable?: OnUnreadable;
-  /** The entries to ask for at first, where their size is known. At least 2. */
-  firstPage?: number;
-}
-
 /** A page, and the keys of which it holds all that exist. Its bounds share no array with it. */
 export interface Span {
-  page: Entry[];
+  page: StoredEntry[];
   covers: Selector;
 }
 
@@ -35,32 +31,45 @@ interface Range extends Selector {
   highest?: Deno.KvKey;
 }
 
-/** The entries of selectors that do not overlap, a page at a time, in no set order. */
+/** The decoded entries of selectors that do not overlap, a page at a time, in no set order. */
 export async function* scanPages(
-  kv: Readable,
+  store: Reader,
   operation: KvOperation,
   selectors: Selector | Selector[],
-  options?: ScanOptions,
+  { onUnreadable }: { onUnreadable?: OnUnreadable } = {},
 ): AsyncGenerator<Entry[], void> {
-  for await (const { page } of scanSpans(kv, operation, selectors, options)) {
+  for await (const span of scanSpans(store, operation, selectors)) {
+    const page = await decodePage(store, operation, span.page, onUnreadable);
     if (page.length > 0) yield page;
   }
 }
 
+/** Like {@linkcode scanSpans}, for entries on their way to another store. See `toPortable`. */
+export async function* scanPortable(
+  store: Reader,
+  operation: KvOperation,
+  selectors: Selector[],
+): AsyncGenerator<Span, void> {
+  for await (const { page, covers } of scanSpans(store, operation, selectors)) {
+    yield { page: await toPortable(store, operation, page), covers };
+  }
+}
+
 /**
- * A range that proves long is split while readers are idle. Spans never overlap and leave no gap,
- * wherever the splits fall. With a single reader they come in order.
+ * Reads entries as bytes. A range that proves long is split while readers are idle. Spans never
+ * overlap and leave no gap, wherever the splits fall. With a single reader they come in order.
+ * `firstPage`, at least 2, is how many entries to ask for at first.
  */
 export async function* scanSpans(
-  kv: Readable,
+  store: Reader,
   operation: KvOperation,
   selectors: Selector | Selector[],
-  { onUnreadable, firstPage = FIRST_PAGE }: ScanOptions = {},
+  firstPage: number = FIRST_PAGE,
 ): AsyncGenerator<Span, void> {
   const unread = [selectors].flat().map((selector): Range => ({ ...selector, limit: firstPage }));
   const ready: Span[] = [];
   const reading = new Set<Promise<void>>();
-  const mostReaders = readerOf(kv).capabilities.parallelReads ? operation.concurrency : 1;
+  const mostReaders = store.traits.isLocal ? 1 : operation.concurrency;
   let readers = mostReaders;
   let entriesRead = 0;
   let quickestMs = Infinity;
@@ -72,19 +81,19 @@ export async function* scanSpans(
     const worthSplitting = range.continues && entriesRead >= MAX_READ_ENTRIES && idleReaders() > 1;
     const askedAt = performance.now();
     const [{ page, next }, highest] = await Promise.all([
-      readPage(kv, operation, range, range.limit, onUnreadable),
-      range.highest ?? (worthSplitting ? outerKey(kv, operation, range, true) : undefined),
+      readStoredPage(store, operation, range, range.limit),
+      range.highest ?? (worthSplitting ? outerKey(store, operation, range, true) : undefined),
     ]);
     quickestMs = Math.min(quickestMs, performance.now() - askedAt);
     if (next) {
-      const entryBytes = page.length > 0 ? sampledSize(page) : PAGE_BYTES / FIRST_PAGE;
+      const entryBytes = page.length > 0 ? meanSize(page, sizeOf) : PAGE_BYTES / FIRST_PAGE;
       const limit = Math.max(2, Math.min(MAX_READ_ENTRIES, Math.floor(PAGE_BYTES / entryBytes)));
       const byMemory = Math.ceil(BYTES_AHEAD / (limit * entryBytes));
       // Readers hide waiting. On a store that answers at once, more than a few only cost memory.
       const byLatency = NEAR_STORE_READERS + Math.floor(quickestMs);
       readers = Math.min(mostReaders, byMemory, byLatency);
-      const splits = highest
-        ? splitPoints([...page.map(({ key }) => key), next], highest, idleReaders())
+      const splits = highest && idleReaders() > 0
+        ? splitPoints([...page.map(keyOf), next], highest, idleReaders())
         : [];
       const rest = remainder({ ...range, limit, highest }, next, splits);
       unread.splice(mostReaders === 1 ? 0 : unread.length, 0, ...rest);
@@ -131,12 +140,15 @@ function remainder(range: Range, next: Deno.KvKey, splits: Deno.KvKey[]): Range[
   }));
 }
 
-/** Mean bytes of an entry, from a few that include the last: the next page is most like it. */
+/** Mean bytes of a decoded entry. */
 export function sampledSize(page: Entry[]): number {
+  return meanSize(page, ({ key, value }) => estimateSize(key) + estimateSize(value));
+}
+
+/** From a few entries that include the last: the next page is most like it. */
+export function meanSize<Item>(page: Item[], weigh: (entry: Item) => number): number {
   const step = Math.ceil(page.length / SIZE_SAMPLES);
   let bytes = 0;
-  for (let index = page.length - 1; index >= 0; index -= step) {
-    bytes += estimateSize(page[index].key) + estimateSize(page[index].value);
-  }
+  for (let index = page.length - 1; index >= 0; index -= step) bytes += weigh(page[index]);
   return bytes / Math.ceil(page.length / step);
 }

@@ -1,12 +1,16 @@
+import type { Backend } from "../../database/backend.ts";
+import { asSnapshot, type Snapshot } from "../../database/reader.ts";
 import type { KvOperation } from "../options.ts";
-import type { Snapshot } from "../../database/reader.ts";
-import { readerOf } from "../../backends/reader_of.ts";
 import { whenUnlocked } from "../when_unlocked.ts";
 
-/** Takes a snapshot, whose `verify` and disposal are also under the timeout of `operation`. */
-export async function snapshotOf(kv: Deno.Kv, operation: KvOperation): Promise<Snapshot> {
+/**
+ * Takes a snapshot, whose `verify` and disposal are also under the timeout of `operation`. Where a
+ * store has none, each read sees the store as it then is.
+ */
+export async function snapshotOf(store: Backend, operation: KvOperation): Promise<Snapshot> {
+  if (!store.snapshot) return asSnapshot(store);
   let taking: Promise<Snapshot> | undefined;
-  const snapshot = await whenUnlocked(operation, () => taking = readerOf(kv).snapshot())
+  const snapshot = await whenUnlocked(operation, () => taking = store.snapshot!())
     .catch((error) => {
       taking?.then((late) => late[Symbol.asyncDispose]()).catch(() => {});
       throw error;

@@ -17,7 +17,6 @@ interface Scale {
  * of about equal size, guessed from how `seen` is spread. A bad guess costs only requests.
  */
 export function splitPoints(seen: Deno.KvKey[], highest: Deno.KvKey, most: number): Deno.KvKey[] {
-  if (most < 1) return [];
   const last = seen.at(-1)!;
   const depth = highest.findIndex((part, index) => !isSamePart(part, last[index]));
   if (depth < 0) return [];

@@ -1,11 +1,13 @@
-import { checkFields, isPlainObject, LONGEST_EXPIRY_MS } from "../../../core/arguments.ts";
+import { checkFields, isPlainObject } from "../../../core/arguments.ts";
 import type { Job } from "../../../core/bulk/batch.ts";
 import { unlessAborted } from "../../../core/unless_aborted.ts";
+import type { Backend, Commit } from "../../database/backend.ts";
+import { copyKey } from "../../database/codec/copy_input.ts";
 import { encodeKey } from "../../database/codec/encode_key.ts";
-import type { Expiring } from "../read/decode_entries.ts";
+import type { ByteText } from "../../database/codec/stored.ts";
 import type { KvOperation } from "../options.ts";
-import { copyKey, copyValue } from "../write/copy_input.ts";
-import { toDelete, toSet, type WriteJob } from "../write/write_job.ts";
+import type { Expiring } from "../read/decode_entries.ts";
+import { toSet, type WriteJob } from "../write/write_job.ts";
 
 /** What an entry is to become. */
 export interface Replacement {
@@ -27,6 +29,7 @@ export type UpdateFunction<Value = unknown> = (
 
 /** What the function decided about the entry at `key`, as it was at `versionstamp`. */
 export interface EntryUpdate extends Job<Deno.KvKey> {
+  id: ByteText;
   versionstamp: string;
   /** None for a delete. */
   write?: WriteJob;
@@ -37,6 +40,7 @@ export interface EntryUpdate extends Job<Deno.KvKey> {
 
 /** Asks `update`. An entry that it leaves or fails on is tallied here, and gives nothing. */
 export async function decide(
+  store: Backend,
   operation: KvOperation,
   update: UpdateFunction,
   entry: Deno.KvEntry<unknown> & Expiring,
@@ -44,8 +48,15 @@ export async function decide(
 ): Promise<EntryUpdate | undefined> {
   // The function may change the entry that it is given.
   const [key, { versionstamp, expiresAt }] = [copyKey(entry.key), entry];
-  const { id, bytes: checkBytes } = toDelete(operation, key)!;
-  const change: EntryUpdate = { key, versionstamp, conflicts, bytes: 2 * checkBytes, keyBytes: 0 };
+  const id = encodeKey(key);
+  const change: EntryUpdate = {
+    key,
+    id,
+    versionstamp,
+    conflicts,
+    bytes: 2 * id.length,
+    keyBytes: 0,
+  };
   try {
     const given = update(entry);
     // A function that is stuck must not keep a stopped call waiting.
@@ -54,20 +65,13 @@ export async function decide(
     if (answer === undefined) return void operation.skipped++;
     if (answer === null) return change;
     const { key: newKey = key, value, expireIn } = checkReplacement(answer);
-    const moves = encodeKey(newKey) !== id;
-    const write = toSet(
-      { fail: (_, reason) => operation.fail(key, reason) },
-      moves ? copyKey(newKey) : key,
-      copyValue(value),
-      expireIn ?? undefined,
-    );
-    if (!write) return;
+    const write = toSet(store, { key: newKey, value, expireIn: expireIn ?? undefined }, true);
     if (expireIn === undefined) write.expiresAt = expiresAt;
     change.write = write;
     change.bytes += write.bytes + write.keyBytes;
     change.keyBytes = write.keyBytes;
     change.alone = write.alone;
-    if (moves) change.target = { versionstamp: null };
+    if (write.id !== id) change.target = { versionstamp: null };
     return change;
   } catch (reason) {
     operation.stopped.throwIfAborted();
@@ -75,16 +79,15 @@ export async function decide(
   }
 }
 
-export function addTo(atomic: Deno.AtomicOperation, change: EntryUpdate): void {
-  const { key, versionstamp, write, target } = change;
-  atomic.check({ key, versionstamp });
-  if (!write || target) atomic.delete(key);
-  if (!write) return;
-  if (target) atomic.check({ key: write.key, versionstamp: target.versionstamp });
-  const expireIn = write.expiresAt === undefined
-    ? write.expireIn
-    : Math.max(0, Math.min(write.expiresAt - Date.now(), LONGEST_EXPIRY_MS));
-  atomic.set(write.key, write.value, expireIn === undefined ? undefined : { expireIn });
+export function toCommit(changes: EntryUpdate[]): Commit {
+  const commit: Commit = { checks: [], mutations: [], enqueues: [] };
+  for (const { id, versionstamp, write, target } of changes) {
+    commit.checks.push({ key: id, versionstamp });
+    if (target) commit.checks.push({ key: write!.id, versionstamp: target.versionstamp });
+    if (!write || target) commit.mutations.push({ type: "delete", key: id });
+    if (write) commit.mutations.push(write.toMutation());
+  }
+  return commit;
 }
 
 function checkReplacement(answer: unknown): Replacement {

@@ -1,59 +1,58 @@
 import { allOnceSettled } from "../../../core/all_once_settled.ts";
-import { backoff } from "../../../core/backoff.ts";
+import { shortBackoff } from "../../../core/backoff.ts";
 import { cut } from "../../../core/bulk/batch.ts";
 import { pause } from "../../../core/pause.ts";
-import { compact } from "../../database/codec/compact.ts";
+import type { Backend } from "../../database/backend.ts";
+import { brokenLimit, RefusedMutations, wasTurnedAway } from "../../database/errors.ts";
 import { MAX_CHECKS } from "../../database/limits.ts";
+import type { KvOperation } from "../options.ts";
 import type { Entry } from "../read/decode_entries.ts";
 import { getMany, stampsOf } from "../read/get_many.ts";
 import type { Selection } from "../read/selection.ts";
-import { brokenLimit, wasTurnedAway } from "../../database/errors.ts";
-import { readerOf } from "../../backends/reader_of.ts";
-import type { KvOperation } from "../options.ts";
 import { commit } from "../write/commit.ts";
 import { LearnedLimits } from "../write/learned_limits.ts";
+import { decide, type EntryUpdate, toCommit, type UpdateFunction } from "./entry_update.ts";
 import { MovedKeys } from "./moved_keys.ts";
-import { addTo, decide, type EntryUpdate, type UpdateFunction } from "./entry_update.ts";
-import { UpdateReceipts } from "./receipts.ts";
 
 const MOST_CONFLICTS = 15;
-/** The other writer is done in a moment, where a server is gone for a while. */
-const BACKOFF_SCALE = 0.05;
 
 export function targetTaken(): Error {
   return new Error("The entry was not moved, because its new key is taken");
 }
 
 /** Commits changes under checks, and after a conflict asks again about the entries that changed. */
-export class Updater implements AsyncDisposable {
-  readonly #kv: Deno.Kv;
+export class Updater {
+  readonly #store: Backend;
   readonly #operation: KvOperation;
   readonly #update: UpdateFunction;
   readonly #movedKeys: MovedKeys;
   /** Its count is of checks. */
-  readonly #limits = new LearnedLimits(MAX_CHECKS);
-  readonly #receipts?: UpdateReceipts;
+  readonly #limits: LearnedLimits;
+  /** The repeat of a commit fails on the first copy's writes, which would look like a conflict. */
+  readonly #signed: boolean;
 
-  constructor(kv: Deno.Kv, operation: KvOperation, update: UpdateFunction, selection: Selection) {
-    this.#kv = kv;
+  constructor(
+    store: Backend,
+    operation: KvOperation,
+    update: UpdateFunction,
+    selection: Selection,
+  ) {
+    this.#store = store;
     this.#operation = operation;
     this.#update = update;
     this.#movedKeys = new MovedKeys(selection);
-    if (!readerOf(kv).capabilities.commitsOnce) this.#receipts = new UpdateReceipts(kv, operation);
+    this.#signed = store.lostReplies !== "settled";
+    this.#limits = new LearnedLimits(store, MAX_CHECKS, this.#signed);
   }
 
   async run(entries: Entry[], conflicts = 0): Promise<void> {
     const changes: EntryUpdate[] = [];
     for (const entry of await this.#movedKeys.others(entries)) {
       this.#operation.stopped.throwIfAborted();
-      const change = await decide(this.#operation, this.#update, entry, conflicts);
+      const change = await decide(this.#store, this.#operation, this.#update, entry, conflicts);
       if (change) changes.push(change);
     }
     await this.#apply(changes);
-  }
-
-  async [Symbol.asyncDispose](): Promise<void> {
-    await this.#receipts?.[Symbol.asyncDispose]();
   }
 
   async #apply(changes: EntryUpdate[], most: number = this.#fitting(changes)): Promise<void> {
@@ -64,22 +63,12 @@ export class Updater implements AsyncDisposable {
     }
     const outcome = await this.#movedKeys.watch(changes, this.#commit(changes));
     if (outcome instanceof Refused) {
-      if (changes.length === 1) return await this.#compactOrFail(changes[0], outcome.cause);
+      if (changes.length === 1) return this.#operation.fail(changes[0].key, outcome.cause);
       const fitting = this.#fitting(changes);
       return await this.#apply(changes, fitting < most ? fitting : most >> 1);
     }
     if (outcome) this.#operation.applied += changes.length;
     else await this.#review(changes);
-  }
-
-  /** A value that came out of the store may fit again only in its fewest bytes. */
-  async #compactOrFail(change: EntryUpdate, reason: unknown): Promise<void> {
-    const { key, write } = change;
-    if (!write || write.isCompact || brokenLimit(reason)?.measure !== "entry") {
-      return this.#operation.fail(key, reason);
-    }
-    [write.value, write.isCompact] = [compact(write.value), true];
-    await this.#apply([change]);
   }
 
   /** How many of `changes`, from the first, go in one commit. */
@@ -96,24 +85,14 @@ export class Updater implements AsyncDisposable {
 
   async #commit(changes: EntryUpdate[]): Promise<boolean | Refused> {
     const operation = this.#operation;
-    using receipt = this.#receipts?.issue();
     let wasSent = false;
     try {
-      const { ok } = await commit(this.#kv, operation, () => {
-        const atomic = this.#kv.atomic();
-        try {
-          for (const change of changes) addTo(atomic, change);
-        } catch (cause) {
-          throw new Refused("", { cause });
-        }
-        receipt?.addTo(atomic);
-        wasSent = true;
-        return atomic;
-      });
-      if (ok) this.#limits.accepted();
-      return ok || (await receipt?.wasWritten().catch(throwInDoubt) ?? false);
+      const build = () => (wasSent = true, toCommit(changes));
+      const outcome = await commit(this.#store, operation, build, { signed: this.#signed });
+      if (typeof outcome === "string") this.#limits.accepted();
+      return typeof outcome === "string";
     } catch (cause) {
-      if (cause instanceof Refused) return cause;
+      if (cause instanceof RefusedMutations) return new Refused("", { cause: cause.cause });
       const broken = brokenLimit(cause);
       if (!broken) {
         if (wasSent && !wasTurnedAway(cause)) operation.unknown += changes.length;
@@ -126,11 +105,11 @@ export class Updater implements AsyncDisposable {
 
   /** A failed check does not say which entry changed, so they are looked up. */
   async #review(changes: EntryUpdate[]): Promise<void> {
-    const [kv, operation] = [this.#kv, this.#operation];
+    const [store, operation] = [this.#store, this.#operation];
     const moves = changes.filter(isMove);
     const [entries, targets] = await Promise.all([
-      getMany(kv, operation, changes.map(({ key }) => key)),
-      moves.length > 0 ? stampsOf(kv, operation, moves.map(({ write }) => write!.key)) : [],
+      getMany(store, operation, changes.map(({ key }) => key)),
+      moves.length > 0 ? stampsOf(store, operation, moves.map(({ write }) => write!.id)) : [],
     ]);
     const taken = new Set(moves.filter((_, index) => targets[index].exists));
     moves.forEach((move, index) => move.target = targets[index]);
@@ -165,8 +144,8 @@ export class Updater implements AsyncDisposable {
   }
 
   async #retryAlone({ key, conflicts }: EntryUpdate): Promise<void> {
-    await pause(backoff(conflicts) * BACKOFF_SCALE, this.#operation.stopped);
-    const [entry] = await getMany(this.#kv, this.#operation, [key]);
+    await pause(shortBackoff(conflicts) / 2, this.#operation.stopped);
+    const [entry] = await getMany(this.#store, this.#operation, [key]);
     if (entry.versionstamp === null) this.#operation.skipped++;
     else await this.run([entry], conflicts);
   }
@@ -177,9 +156,4 @@ class Refused extends Error {}
 
 function isMove({ target }: EntryUpdate): boolean {
   return target !== undefined;
-}
-
-/** Whatever kept the receipt from being read, the commit itself was not turned away. */
-function throwInDoubt(cause: unknown): never {
-  throw new Error("A commit could not be told from its own repeat", { cause });
 }

@@ -1,23 +1,24 @@
 import type { Target } from "../../../core/bulk/scheduler.ts";
 import { NameSet } from "../../../core/name_set.ts";
+import { toAtomic } from "../../backends/foreign/to_atomic.ts";
+import type { Backend, Commit } from "../../database/backend.ts";
+import { checkCommit } from "../../database/check_limits.ts";
 import { fromByteText } from "../../database/codec/byte_text.ts";
-import { encodeValue } from "../../database/codec/value.ts";
-import {
-  MAX_CHECKS,
-  MAX_COMMIT_BYTES,
-  MAX_KEY_BYTES,
-  MAX_VALUE_BYTES,
-} from "../../database/limits.ts";
-import { stampsOf } from "../read/get_many.ts";
+import { estimateSize } from "../../database/codec/estimate_size.ts";
+import { Encoding, type StoredValue } from "../../database/codec/stored.ts";
+import { encodeValue, LazyValue } from "../../database/codec/value.ts";
+import { MAX_CHECKS, MAX_COMMIT_BYTES, MAX_VALUE_BYTES } from "../../database/limits.ts";
 import type { KvOperation } from "../options.ts";
+import { stampsOf } from "../read/get_many.ts";
 import type { WriteJob } from "./write_job.ts";
 
-/** Sizes are estimates, so a value above this is weighed exactly. */
+/** A value whose estimate is above this is weighed exactly. */
 const SURELY_FITS_BYTES = MAX_VALUE_BYTES / 8;
+const WEIGHTLESS: StoredValue = { encoding: Encoding.bytes, data: new Uint8Array() };
 
 /** Tallies what a `Committer` would do, and only reads. */
 export function dryRunTarget(
-  kv: Deno.Kv,
+  store: Backend,
   operation: KvOperation,
   overwrite: boolean,
 ): Target<WriteJob> {
@@ -26,12 +27,15 @@ export function dryRunTarget(
     limits: { count: MAX_CHECKS, bytes: MAX_COMMIT_BYTES, keyBytes: Infinity },
     async send(batch) {
       const jobs = batch.filter((job) => {
-        const excess = excessOf(job);
-        if (excess) operation.fail(job.key, new TypeError(excess));
-        return !excess;
+        try {
+          rehearse(store, { checks: [], mutations: [job.toMutation()], enqueues: [] });
+          return true;
+        } catch (reason) {
+          operation.fail(job.key, reason);
+        }
       });
       if (overwrite || jobs.length === 0) return void (operation.applied += jobs.length);
-      const found = await stampsOf(kv, operation, jobs.map(({ key }) => key));
+      const found = await stampsOf(store, operation, jobs.map(({ id }) => id));
       jobs.forEach(({ id }, index) => {
         if (!found[index].exists && inserted.add(fromByteText(id))) operation.applied++;
         else operation.skipped++;
@@ -40,18 +44,23 @@ export function dryRunTarget(
   };
 }
 
-export function excessOf({ id, value, bytes }: WriteJob): string | undefined {
-  if (id.length > MAX_KEY_BYTES) return `Key too large for write (max ${MAX_KEY_BYTES} bytes)`;
-  if (bytes > SURELY_FITS_BYTES && storedBytes(value) > MAX_VALUE_BYTES) {
-    return `Value too large (max ${MAX_VALUE_BYTES} bytes)`;
-  }
+/** Throws what `store` would say about the values and the sizes in `commit`, and sends nothing. */
+export function rehearse(store: Backend, commit: Commit): void {
+  if (store.native) toAtomic(store.native, commit);
+  const mutations = commit.mutations.map((mutation) =>
+    mutation.type === "delete" ? mutation : { ...mutation, value: weighed(mutation.value) }
+  );
+  checkCommit({ ...commit, mutations });
 }
 
-function storedBytes(value: unknown): number {
+function weighed(value: StoredValue): StoredValue {
+  if (!(value instanceof LazyValue)) return value;
   try {
-    return encodeValue(value).data.length;
+    return estimateSize(value.decoded) > SURELY_FITS_BYTES
+      ? encodeValue(value.decoded)
+      : WEIGHTLESS;
   } catch {
-    // Only Deno's own store can weigh a CryptoKey, and it came out of one.
-    return 0;
+    // Deno's own store has taken it, and alone can weigh a CryptoKey.
+    return WEIGHTLESS;
   }
 }

@@ -1,7 +1,11 @@
 import { checkExpiry } from "../../../core/arguments.ts";
-import type { Expiring } from "../read/decode_entries.ts";
+import type { Backend } from "../../database/backend.ts";
+import { keyOf, LazyEntry } from "../../database/codec/lazy_entry.ts";
+import { Encoding, type StoredEntry, type StoredValue } from "../../database/codec/stored.ts";
+import { decodeValue, inCommonFormat } from "../../database/codec/value.ts";
 import type { KvOperation } from "../options.ts";
-import { toSet, type WriteJob } from "./write_job.ts";
+import { decodeEntry, type Expiring } from "../read/decode_entries.ts";
+import { valueFor, WriteJob } from "./write_job.ts";
 
 /** A copy expires a moment after its original, and the two are not read at one instant. */
 export const EXPIRY_SLACK_MS = 1000;
@@ -14,27 +18,40 @@ export type Expiry =
   | number
   | ((entry: { key: Deno.KvKey; value: unknown } & Expiring) => number | undefined);
 
-type ExpiryOf = Exclude<Expiry, number>;
+type ExpiryOf = (entry: StoredEntry) => number | undefined;
 
-/** An entry on its way from another store or a backup. */
-export type IncomingEntry = Parameters<ExpiryOf>[0];
-
+/** Only a function needs the entries decoded. */
 export function expiryFunction(expireIn: Expiry | undefined): ExpiryOf {
-  if (typeof expireIn === "function") return expireIn;
+  if (typeof expireIn === "function") return (entry) => expireIn(decodeEntry(entry));
   checkExpiry(expireIn);
   return () => expireIn;
 }
 
-/** Like `toSet`. An entry that has expired is counted and left out, whatever `expiryOf` says. */
+/**
+ * The job that writes an entry from elsewhere to `store`. An entry that has expired is counted and
+ * left out, whatever `expiryOf` says, and one that `store` cannot take is a failed key.
+ */
 export function toCopy(
+  store: Backend,
   operation: KvOperation,
-  entry: IncomingEntry,
-  expiryOf?: ExpiryOf,
+  entry: StoredEntry,
+  expiryOf: ExpiryOf,
 ): WriteJob | undefined {
-  const { key, value, expiresAt } = entry;
+  const { expiresAt } = entry;
   if (expiresAt !== undefined && expiresAt <= Date.now()) return void operation.expired++;
-  const expireIn = expiryOf?.(entry);
-  const job = toSet(operation, key, value, expireIn);
-  if (job && expireIn === undefined && expiresAt !== undefined) job.expiresAt = expiresAt;
-  return job;
+  const expireIn = expiryOf(entry);
+  try {
+    const job = new WriteJob(entry.key, carriedValue(store, entry));
+    if (expireIn === undefined) job.expiresAt = expiresAt;
+    else job.expireIn = checkExpiry(expireIn);
+    return job;
+  } catch (reason) {
+    operation.fail(keyOf(entry), reason);
+  }
+}
+
+function carriedValue(store: Backend, entry: StoredEntry): StoredValue {
+  if (store.native || entry instanceof LazyEntry) return valueFor(store, decodeValue(entry));
+  const { encoding, data } = entry;
+  return { encoding, data: encoding === Encoding.v8 ? inCommonFormat(data) : data };
 }

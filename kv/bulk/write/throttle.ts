@@ -1,10 +1,8 @@
 import { pause } from "../../../core/pause.ts";
-import { commitOnce } from "../../backends/file/local_operation.ts";
+import type { CommitOutcome } from "../../database/backend.ts";
 import { isLocked } from "../../database/errors.ts";
 import type { KvOperation } from "../options.ts";
 import { whenUnlocked } from "../when_unlocked.ts";
-
-export type Outcome = Deno.KvCommitResult | Deno.KvCommitError;
 
 /** How long after the last sign of another writer a call still makes room for it. */
 const THROTTLE_MS = 1000;
@@ -19,22 +17,24 @@ const LARGEST_STEP = 9;
  */
 export class Throttle {
   readonly #operation: KvOperation;
+  readonly #onFile: boolean;
   #throttledUntil = 0;
   #turn: Promise<unknown> = Promise.resolve();
   #sent = 0;
   #latest = { number: -1, version: 0 };
 
-  constructor(operation: KvOperation) {
+  constructor(operation: KvOperation, onFile: boolean) {
+    this.#onFile = onFile;
     this.#operation = operation;
   }
 
-  commit(build: () => Deno.AtomicOperation, onFile: boolean): Promise<Outcome> {
+  commit(sendOnce: () => Promise<CommitOutcome>): Promise<CommitOutcome> {
     let sentAt = performance.now();
     const send = () =>
       whenUnlocked(this.#operation, () => {
-        const atomic = build();
+        const outcome = sendOnce();
         sentAt = performance.now();
-        return this.#watchForOthers(commitOnce(atomic), onFile);
+        return this.#watchForOthers(outcome);
       });
     if (sentAt > this.#throttledUntil) return send();
     const outcome = this.#turn.then(send);
@@ -44,12 +44,12 @@ export class Throttle {
     return outcome;
   }
 
-  async #watchForOthers(pending: Promise<Outcome>, onFile: boolean): Promise<Outcome> {
+  async #watchForOthers(pending: Promise<CommitOutcome>): Promise<CommitOutcome> {
     const number = ++this.#sent;
     try {
       const outcome = await pending;
-      if (!onFile || !outcome.ok) return outcome;
-      const version = parseInt(outcome.versionstamp.slice(0, 16), 16);
+      if (!this.#onFile || typeof outcome !== "string") return outcome;
+      const version = parseInt(outcome.slice(0, 16), 16);
       const isNext = number === this.#latest.number + 1;
       if (isNext && version > this.#latest.version + LARGEST_STEP) this.#makeRoom();
       this.#latest = { number, version };

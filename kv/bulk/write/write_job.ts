@@ -1,16 +1,23 @@
-import { checkExpiry } from "../../../core/arguments.ts";
+import { checkExpiry, LONGEST_EXPIRY_MS } from "../../../core/arguments.ts";
 import type { Job } from "../../../core/bulk/batch.ts";
+import type { Backend, Mutation } from "../../database/backend.ts";
+import { copyKey, copyValue } from "../../database/codec/copy_input.ts";
+import { decodeKey } from "../../database/codec/decode_key.ts";
 import { COMMIT_VERSIONSTAMP, encodeKey } from "../../database/codec/encode_key.ts";
-import { MAX_KEY_BYTES, MAX_VALUE_BYTES } from "../../database/limits.ts";
 import { estimateSize } from "../../database/codec/estimate_size.ts";
+import type { ByteText, StoredValue } from "../../database/codec/stored.ts";
+import { encodeValue, LazyValue } from "../../database/codec/value.ts";
+import { MAX_KEY_BYTES, MAX_VALUE_BYTES } from "../../database/limits.ts";
 import type { KvOperation } from "../options.ts";
 
 /** A set or a delete, weighed as the store weighs it. */
-export interface WriteJob extends Job<Deno.KvKey> {
-  id: string;
-  value?: unknown;
-  /** Set once the store has found the value too large as it came. */
-  isCompact?: boolean;
+export class WriteJob implements Job<Deno.KvKey> {
+  readonly id: ByteText;
+  /** None for a delete. */
+  readonly value?: StoredValue;
+  readonly bytes: number;
+  readonly keyBytes: number;
+  readonly alone: boolean;
   expireIn?: number;
   /** Stands in for `expireIn`, which is worked out as the commit leaves. */
   expiresAt?: number;
@@ -21,43 +28,73 @@ export interface WriteJob extends Job<Deno.KvKey> {
   mustLand?: boolean;
   /** For an insert: the versionstamp of an expired entry that is still in the way. */
   replaces?: string | null;
-}
+  /** The caller's own array, where that does not change. */
+  givenKey?: Deno.KvKey;
+  readonly #isStamped: boolean;
 
-/** Records a key or expiry that no store takes as a failed key, and then gives nothing. */
-export function toSet(
-  operation: Pick<KvOperation, "fail">,
-  key: Deno.KvKey,
-  value: unknown,
-  expireIn: number | undefined,
-): WriteJob | undefined {
-  try {
-    // Keys that end in kv.commitVersionstamp() would be one and the same key within a commit.
-    const stamped = Array.isArray(key) && typeof key[key.length - 1] === "symbol";
-    const id = stamped ? stampedId(key) : idOf(key);
-    const size = estimateSize(value, refuseBlob);
-    return {
-      key,
-      id,
-      value,
-      expireIn: checkExpiry(expireIn),
-      // The store counts a written key twice towards the total.
-      bytes: size + 2 * id.length,
-      keyBytes: id.length,
-      // The store has the last word on what is too large, but need not refuse a full commit for it.
-      alone: stamped || size > MAX_VALUE_BYTES || id.length > MAX_KEY_BYTES,
-    };
-  } catch (reason) {
-    operation.fail(key, reason);
+  /** With `isStamped`, the commit's versionstamp becomes the key's last part. */
+  constructor(id: ByteText, value?: StoredValue, isStamped = false) {
+    if (id === "") throw new TypeError("A key cannot be empty");
+    const size = value instanceof LazyValue
+      ? estimateSize(value.decoded, refuseBlob)
+      : value?.data.length ?? 0;
+    this.id = isStamped ? `${id}\xff` : id;
+    this.value = value;
+    this.#isStamped = isStamped;
+    // A written key counts twice towards a commit's size, and a deleted one not towards its keys'.
+    this.keyBytes = value ? id.length : 0;
+    this.bytes = size + id.length + this.keyBytes;
+    // Two stamped keys in one commit would be the same key. What is too large should spoil no batch.
+    this.alone = isStamped || size > MAX_VALUE_BYTES || id.length > MAX_KEY_BYTES;
+  }
+
+  get key(): Deno.KvKey {
+    if (this.givenKey) return this.givenKey;
+    const { type, key } = this.toMutation();
+    return type === "set-stamped" ? [...decodeKey(key), COMMIT_VERSIONSTAMP] : decodeKey(key);
+  }
+
+  toMutation(): Mutation {
+    const { id, value, expiresAt } = this;
+    if (!value) return { type: "delete", key: id };
+    const expireIn = expiresAt === undefined
+      ? this.expireIn
+      : Math.max(1, Math.min(expiresAt - Date.now(), LONGEST_EXPIRY_MS));
+    return this.#isStamped
+      ? { type: "set-stamped", key: id.slice(0, -1), value, expireIn }
+      : { type: "set", key: id, value, expireIn };
   }
 }
 
-/** Like {@linkcode toSet}. Deleted keys do not count towards the limit on key bytes. */
+/**
+ * `value` as `store` takes it. With `copies`, the caller may change it afterwards: a generator may
+ * refill one buffer or object for every entry.
+ */
+export function valueFor(store: Backend, value: unknown, copies = false): StoredValue {
+  if (store.native) return new LazyValue(copies ? copyValue(value) : value);
+  return encodeValue(copies && value instanceof Uint8Array ? new Uint8Array(value) : value);
+}
+
+/** It throws for a key, a value or an expiry that the store cannot take. */
+export function toSet(
+  store: Backend,
+  { key, value, expireIn }: { key: Deno.KvKey; value: unknown; expireIn?: number },
+  copies: boolean,
+): WriteJob {
+  const isStamped = Array.isArray(key) && key[key.length - 1] === COMMIT_VERSIONSTAMP;
+  const id = encodeKey(isStamped ? key.slice(0, -1) : key);
+  const job = new WriteJob(id, valueFor(store, value, copies), isStamped);
+  job.expireIn = checkExpiry(expireIn);
+  if (!copies) job.givenKey = key;
+  return job;
+}
+
+/** Records a key that no store takes as a failed key, and then gives nothing. */
 export function toDelete(operation: KvOperation, key: Deno.KvKey): WriteJob | undefined {
   try {
-    const id = idOf(key);
-    return { key, id, bytes: id.length, keyBytes: 0, alone: id.length > MAX_KEY_BYTES };
+    return new WriteJob(encodeKey(key));
   } catch (reason) {
-    operation.fail(key, reason);
+    operation.fail(copyKey(key), reason);
   }
 }
 
@@ -65,15 +102,4 @@ export function toDelete(operation: KvOperation, key: Deno.KvKey): WriteJob | un
 function refuseBlob(object: object): void {
   if (!(object instanceof Blob)) return;
   throw new TypeError("A Blob or File cannot be stored as a value, or in one; use setBlob");
-}
-
-function idOf(key: Deno.KvKey): string {
-  const id = encodeKey(key);
-  if (id === "") throw new TypeError("A key cannot be empty");
-  return id;
-}
-
-function stampedId(key: Deno.KvKey): string {
-  if (key.at(-1) !== COMMIT_VERSIONSTAMP) return idOf(key);
-  return `${idOf(key.slice(0, -1))}\xff`;
 }

@@ -9,6 +9,8 @@ import { writeV8 } from "./write_v8.ts";
 /** The newest of V8's formats that every supported Deno reads. Later ones spell values alike. */
 const V8_FORMAT = 15;
 const NEWEST_KNOWN_FORMAT = 16;
+/** The tag that V8 puts before what only Deno can read, such as a CryptoKey. */
+const HOST_OBJECT = 0x5c;
 
 let v8: typeof import("node:v8") | undefined;
 
@@ -26,8 +28,28 @@ export function encodeValue(value: unknown): StoredValue {
   return { encoding: Encoding.u64, data };
 }
 
+/** A value on its way from or to Deno's own API. It becomes bytes only if they are asked for. */
+export class LazyValue implements StoredValue {
+  readonly decoded: unknown;
+  #stored?: StoredValue;
+
+  constructor(decoded: unknown) {
+    this.decoded = decoded;
+  }
+
+  get encoding(): number {
+    return (this.#stored ??= encodeValue(this.decoded)).encoding;
+  }
+
+  get data(): Uint8Array {
+    return (this.#stored ??= encodeValue(this.decoded)).data;
+  }
+}
+
 /** The value shares no memory with `data`. */
-export function decodeValue({ encoding, data }: StoredValue): unknown {
+export function decodeValue(stored: StoredValue): unknown {
+  if (stored instanceof LazyValue) return stored.decoded;
+  const { encoding, data } = stored;
   if (encoding === Encoding.v8) return deserialize(data);
   if (encoding === Encoding.bytes) return new Uint8Array(data);
   return new KvU64(new DataView(data.buffer, data.byteOffset, 8).getBigUint64(0, true));
@@ -59,6 +81,14 @@ function serializeByV8(value: unknown): Uint8Array {
 export function deserialize(data: Uint8Array): unknown {
   const value = readV8(data);
   return value === UNCOMMON ? loadV8().deserialize(inCommonFormat(data)) : value;
+}
+
+/** Whether every store can take these bytes as they are. If not, they may still decode. */
+export function isPortable(stored: StoredValue): boolean {
+  if (stored instanceof LazyValue) return false;
+  const { encoding, data } = stored;
+  return encoding !== Encoding.v8 ||
+    (data[1] <= NEWEST_KNOWN_FORMAT && !data.includes(HOST_OBJECT));
 }
 
 /** V8's bytes, marked so that every supported Deno reads them. */

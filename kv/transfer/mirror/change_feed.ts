@@ -1,15 +1,15 @@
-import type { ByteText, KeyRange } from "../../database/codec/stored.ts";
-import { snapshotOf } from "../../bulk/read/snapshot.ts";
 import type { KvOperation } from "../../bulk/options.ts";
+import { snapshotOf } from "../../bulk/read/snapshot.ts";
+import type { Backend } from "../../database/backend.ts";
+import type { ByteText, KeyRange } from "../../database/codec/stored.ts";
 import type { ChangeFeed, Snapshot } from "../../database/reader.ts";
-import { readerOf } from "../../backends/reader_of.ts";
 
 /** The store's own feed, or else one that keeps each snapshot until the next has been read. */
-export function changeFeedOf(kv: Deno.Kv, ranges: KeyRange[]): ChangeFeed {
-  return readerOf(kv).changeFeed?.(ranges) ?? snapshotChain(kv, ranges);
+export function changeFeedOf(store: Backend, ranges: KeyRange[]): ChangeFeed {
+  return store.changeFeed?.(ranges) ?? snapshotChain(store, ranges);
 }
 
-function snapshotChain(kv: Deno.Kv, ranges: KeyRange[]): ChangeFeed {
+function snapshotChain(store: Backend, ranges: KeyRange[]): ChangeFeed {
   let previous: Snapshot | undefined;
   let current: Snapshot | undefined;
 
@@ -21,7 +21,7 @@ function snapshotChain(kv: Deno.Kv, ranges: KeyRange[]): ChangeFeed {
 
   return {
     async next(operation: KvOperation) {
-      const source = await snapshotOf(kv, operation);
+      const source = await snapshotOf(store, operation);
       [previous, current] = [current, source];
       const changed = previous?.changedKeys?.()[Symbol.asyncIterator]();
       const timed = changed && { next: () => operation.request(() => changed.next()) };

@@ -3,21 +3,21 @@ import { BulkError } from "../../../core/bulk/bulk_error.ts";
 import { Operation } from "../../../core/bulk/operation.ts";
 import type { BulkOptions, MultiResult } from "../../../core/bulk/types.ts";
 import { pause } from "../../../core/pause.ts";
-import { pairKeys } from "../compare/pairs.ts";
-import { KvStoreError, type KvStoreErrorCode } from "../../database/kv_store_error.ts";
+import type { KvOperation } from "../../bulk/options.ts";
 import { countSelected } from "../../bulk/read/count_selected.ts";
 import { getMany, lookUp } from "../../bulk/read/get_many.ts";
 import type { Selection } from "../../bulk/read/selection.ts";
-import type { KvOperation } from "../../bulk/options.ts";
-import type { ChangeFeed } from "../../database/reader.ts";
-import { readerOf } from "../../backends/reader_of.ts";
 import type { LatestCommit } from "../../bulk/write/committer.ts";
+import type { Backend } from "../../database/backend.ts";
+import { KvStoreError, type KvStoreErrorCode } from "../../database/kv_store_error.ts";
+import type { ChangeFeed } from "../../database/reader.ts";
+import { pairKeys } from "../compare/pairs.ts";
 import type { RestoreOptions } from "../restore.ts";
 import { changeFeedOf } from "./change_feed.ts";
 import { Mirror } from "./mirror.ts";
 import { mirrorStore, SuspectSource } from "./mirror_store.ts";
 
-/** The least time between two passes, unless the source's reader asks for more. */
+/** The least time between two passes, unless the source asks for more. */
 const REST_MS = 1000;
 /** A source that must be read whole is left alone for at least this long, and 90% of the time. */
 const WHOLE_REST_MS = 10_000;
@@ -59,8 +59,8 @@ export interface FollowSettings extends BulkOptions, RestoreOptions {
 
 /** Mirrors `from` into `to`, pass after pass, until `follow` aborts, and then once more. */
 export class Follower implements AsyncDisposable {
-  readonly #from: Deno.Kv;
-  readonly #to: Deno.Kv;
+  readonly #from: Backend;
+  readonly #to: Backend;
   readonly #selection: Selection;
   readonly #settings: FollowSettings;
   readonly #total = { count: 0, skipped: 0, deleted: 0, expired: 0 };
@@ -75,7 +75,7 @@ export class Follower implements AsyncDisposable {
   #possibleRollbacks?: number;
   #callbackThrew = false;
 
-  constructor(from: Deno.Kv, to: Deno.Kv, selection: Selection, settings: FollowSettings) {
+  constructor(from: Backend, to: Backend, selection: Selection, settings: FollowSettings) {
     const { expireIn, onDelete, onProgress } = settings;
     this.#from = from;
     this.#to = to;
@@ -140,12 +140,12 @@ export class Follower implements AsyncDisposable {
       this.#feed ??= changeFeedOf(this.#from, selection.ranges);
       await using changes = await this.#feed.next(operation);
       const { source, changed, tracksChanges } = changes;
-      const keepsExpiry = this.#hasMirrored && !source.capabilities.showsExpiry;
+      const keepsExpiry = this.#hasMirrored && !source.traits.showsExpiry;
       const mirror = new Mirror(this.#to, operation, { ...this.#settings, keepsExpiry });
-      const destination = readerOf(this.#to);
+      const destination = this.#to;
       if (changed) {
         const keys = this.#checkingDestination(changed, operation, isLast);
-        await mirror.write(pairKeys(keys, source, mirror));
+        await mirror.write(pairKeys(keys, source, destination, operation));
         await source.verify();
         await mirror.deleteRest();
       } else {
@@ -197,7 +197,7 @@ export class Follower implements AsyncDisposable {
 
   /** A server that restarts without its data must not take its standby copy with it. */
   async #checkSource(operation: KvOperation): Promise<void> {
-    if (!this.#hasBegun || this.#settings.allowEmpty || !readerOf(this.#from).count) return;
+    if (!this.#hasBegun || this.#settings.allowEmpty || !this.#from.index) return;
     const left = await countSelected(this.#from, operation, this.#selection);
     const copied = await countSelected(this.#to, operation, this.#selection);
     if (left >= copied / 2 || copied - left < FEW_ENTRIES) return;
@@ -209,7 +209,7 @@ export class Follower implements AsyncDisposable {
 
   #restAfter(duration: number, tracksChanges: boolean): number {
     if (!tracksChanges) return Math.max(WHOLE_REST_MS, duration * WHOLE_REST_FACTOR);
-    return readerOf(this.#from).pollMs ?? REST_MS;
+    return this.#from.pollMs ?? REST_MS;
   }
 
   /** Whether waiting could mend it. */

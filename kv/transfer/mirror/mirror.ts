@@ -1,24 +1,19 @@
-import { Buffer } from "node:buffer";
 import { isObject } from "../../../core/arguments.ts";
 import { schedule } from "../../../core/bulk/scheduler.ts";
 import type { MultiResult } from "../../../core/bulk/types.ts";
-import { encodeValue } from "../../database/codec/value.ts";
-import type { ComparedStore, Pair, Pairs } from "../compare/pairs.ts";
-import type { Selection } from "../../bulk/read/selection.ts";
 import type { KvOperation } from "../../bulk/options.ts";
-import { readerOf } from "../../backends/reader_of.ts";
+import type { Selection } from "../../bulk/read/selection.ts";
 import { Committer, type LatestCommit } from "../../bulk/write/committer.ts";
 import { dryRunTarget } from "../../bulk/write/dry_run.ts";
-import {
-  EXPIRY_SLACK_MS,
-  expiryFunction,
-  type IncomingEntry,
-  toCopy,
-} from "../../bulk/write/expiry.ts";
-import { isFenceKey } from "../../bulk/write/fences.ts";
-import type { RestoreOptions } from "../restore.ts";
+import { EXPIRY_SLACK_MS, expiryFunction, toCopy } from "../../bulk/write/expiry.ts";
 import { sweep } from "../../bulk/write/sweep.ts";
-import { toDelete, type WriteJob } from "../../bulk/write/write_job.ts";
+import { WriteJob } from "../../bulk/write/write_job.ts";
+import type { Backend } from "../../database/backend.ts";
+import { decodeKey } from "../../database/codec/decode_key.ts";
+import type { ByteText, StoredEntry, StoredValue } from "../../database/codec/stored.ts";
+import { decodeValue, encodeValue } from "../../database/codec/value.ts";
+import { haveSameBytes, type Pair, type Pairs } from "../compare/pairs.ts";
+import type { RestoreOptions } from "../restore.ts";
 import { KeyList } from "./key_list.ts";
 
 export interface MirrorSettings extends Pick<RestoreOptions, "expireIn" | "dryRun" | "onDelete"> {
@@ -26,36 +21,33 @@ export interface MirrorSettings extends Pick<RestoreOptions, "expireIn" | "dryRu
   keepsExpiry?: boolean;
 }
 
-/** Makes `kv` equal to a source: first `write`, and then, if the source was whole, `deleteRest`. */
-export class Mirror implements ComparedStore {
-  readonly kv: Deno.Kv;
+/** Makes `store` equal to a source: first `write`, and then, if the source was whole, `deleteRest`. */
+export class Mirror {
+  readonly store: Backend;
   readonly operation: KvOperation;
-  readonly mayBeUnreadable = true;
   /** The entries that the source has. */
   sourceEntries = 0;
   latestCommit?: LatestCommit;
   readonly #settings: MirrorSettings;
   readonly #expiryOf: ReturnType<typeof expiryFunction>;
-  readonly #showsExpiry: boolean;
   readonly #rest = new KeyList();
   #deleted = 0;
 
-  constructor(kv: Deno.Kv, operation: KvOperation, settings: MirrorSettings) {
-    this.kv = kv;
+  constructor(store: Backend, operation: KvOperation, settings: MirrorSettings) {
+    this.store = store;
     this.operation = operation;
     this.#settings = settings;
     this.#expiryOf = expiryFunction(settings.expireIn);
-    this.#showsExpiry = readerOf(kv).capabilities.showsExpiry;
   }
 
   /** Writes the entries that differ, and notes those that the source lacks. */
   async write(pairs: Pairs): Promise<void> {
-    const { kv, operation } = this;
-    const committer = new Committer(kv, operation, "set");
-    const target = this.#settings.dryRun ? dryRunTarget(kv, operation, true) : committer;
+    const { store, operation } = this;
+    const committer = new Committer(store, operation);
+    const target = this.#settings.dryRun ? dryRunTarget(store, operation, true) : committer;
     await schedule(operation, target, async (add) => {
       for await (const page of pairs) {
-        const rest: Deno.KvKey[] = [];
+        const rest: ByteText[] = [];
         await add(page, (pair) => this.#toWrite(pair, rest));
         this.#rest.add(rest);
         operation.reportProgress();
@@ -69,21 +61,20 @@ export class Mirror implements ComparedStore {
    * is also cleared of expired entries.
    */
   async deleteRest(swept?: Selection): Promise<void> {
-    const { kv, operation } = this;
+    const { store, operation } = this;
     const { dryRun, onDelete } = this.#settings;
     if (operation.errors.length > 0) return;
     const written = operation.applied;
-    const committer = new Committer(kv, operation, "delete");
+    const committer = new Committer(store, operation);
     await schedule(operation, committer, (add) =>
       add(this.#rest, (key) => {
-        const job = toDelete(operation, key);
-        onDelete?.(key.slice());
-        if (!dryRun) return job;
+        onDelete?.(decodeKey(key));
+        if (!dryRun) return new WriteJob(key);
         operation.applied++;
       }));
     this.#deleted = operation.applied - written;
     this.latestCommit = committer.latest ?? this.latestCommit;
-    if (swept && !dryRun) await sweep(kv, operation, swept);
+    if (swept && !dryRun) await sweep(store, operation, swept);
   }
 
   result(): MultiResult & { skipped: number; deleted: number } {
@@ -92,17 +83,16 @@ export class Mirror implements ComparedStore {
     return { ...this.operation.result(), count: applied - deleted, skipped, deleted };
   }
 
-  #toWrite([wanted, existing]: Pair, rest: Deno.KvKey[]): WriteJob | undefined {
+  #toWrite([wanted, existing]: Pair, rest: ByteText[]): WriteJob | undefined {
     const { operation } = this;
-    const job = wanted && toCopy(operation, wanted, this.#expiryOf);
+    const job = wanted && toCopy(this.store, operation, wanted, this.#expiryOf);
     if (!job) {
-      // A fence of an earlier pass may still hold back a late commit. It expires by itself.
-      if (existing && !isFenceKey(existing.key)) rest.push(existing.key);
+      if (existing) rest.push(existing.key);
       return;
     }
     this.sourceEntries++;
     if (!existing) return job;
-    if (this.#hasExpiryOf(job, existing) && isIdentical(job.value, existing.value)) {
+    if (this.#hasExpiryOf(job, existing) && isIdentical(wanted, existing)) {
       return void operation.skipped++;
     }
     job.mustLand = true;
@@ -113,9 +103,9 @@ export class Mirror implements ComparedStore {
    * If the destination hides expiry, an equal value may still have the wrong expiry, so it is
    * written again.
    */
-  #hasExpiryOf({ expireIn, expiresAt }: WriteJob, existing: IncomingEntry): boolean {
+  #hasExpiryOf({ expireIn, expiresAt }: WriteJob, existing: StoredEntry): boolean {
     if (this.#settings.keepsExpiry) return true;
-    if (!this.#showsExpiry) return false;
+    if (!this.store.traits.showsExpiry) return false;
     const wanted = expireIn === undefined ? expiresAt : Date.now() + expireIn;
     if (wanted === undefined || existing.expiresAt === undefined) {
       return wanted === existing.expiresAt;
@@ -125,13 +115,15 @@ export class Mirror implements ComparedStore {
 }
 
 /** Stricter than a diff, since an app can see the order of fields and of a Map's members. */
-function isIdentical(a: unknown, b: unknown): boolean {
-  if (!isObject(a) || !isObject(b)) return Object.is(a, b);
+function isIdentical(a: StoredValue, b: StoredValue): boolean {
+  if (haveSameBytes(a, b)) return true;
   try {
-    const [mine, theirs] = [encodeValue(a), encodeValue(b)];
-    return mine.encoding === theirs.encoding && Buffer.compare(mine.data, theirs.data) === 0;
+    // V8 has several spellings for one value, where `encodeValue` mostly has one.
+    const [mine, theirs] = [decodeValue(a), decodeValue(b)];
+    if (!isObject(mine) || !isObject(theirs)) return Object.is(mine, theirs);
+    return haveSameBytes(encodeValue(mine), encodeValue(theirs));
   } catch {
-    // Only Deno's own store can encode a CryptoKey.
+    // Only Deno's own store can decode or encode a CryptoKey.
     return false;
   }
 }

@@ -1,17 +1,17 @@
 import type { MultiResult } from "../../../core/bulk/types.ts";
 import { unlessAborted } from "../../../core/unless_aborted.ts";
-import { pairBackup } from "../compare/pairs.ts";
-import type { Selection } from "../../bulk/read/selection.ts";
 import type { KvOperation } from "../../bulk/options.ts";
-import { readerOf } from "../../backends/reader_of.ts";
-import type { IncomingEntry } from "../../bulk/write/expiry.ts";
+import type { Selection } from "../../bulk/read/selection.ts";
+import type { Backend } from "../../database/backend.ts";
+import type { StoredEntry } from "../../database/codec/stored.ts";
+import { pairExport } from "../compare/pairs.ts";
 import { Mirror, type MirrorSettings } from "./mirror.ts";
 
 /** Mirrors a backup's selected entries. `open` waits for the first, since it may create the store. */
 export async function mirrorBackup(
-  pages: AsyncGenerator<IncomingEntry[], void>,
+  pages: AsyncGenerator<StoredEntry[], void>,
   operation: KvOperation,
-  open: () => Promise<Deno.Kv>,
+  open: () => Promise<Backend>,
   selection: Selection,
   settings: MirrorSettings & { allowEmpty: boolean },
 ): Promise<MultiResult & { deleted: number }> {
@@ -30,8 +30,9 @@ export async function mirrorBackup(
       if (first.value) yield first.value;
       yield* pages;
     };
-    const compares = readerOf(mirror.kv).capabilities.showsExpiry;
-    await mirror.write(pairBackup(entries(), mirror, selection, { compares }));
+    const { store } = mirror;
+    const compares = store.traits.showsExpiry;
+    await mirror.write(pairExport(entries(), store, operation, selection, { compares }));
     // All of its entries may have expired.
     if (!settings.allowEmpty && mirror.sourceEntries + operation.errors.length === 0) throw empty();
     await mirror.deleteRest(selection);

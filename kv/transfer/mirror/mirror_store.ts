@@ -1,7 +1,7 @@
-import { pairSpans } from "../compare/pairs.ts";
-import { scanSpans } from "../../bulk/read/scan_pages.ts";
+import { scanPortable } from "../../bulk/read/scan_pages.ts";
 import type { Selection } from "../../bulk/read/selection.ts";
 import type { Snapshot } from "../../database/reader.ts";
+import { pairSpans } from "../compare/pairs.ts";
 import type { Mirror } from "./mirror.ts";
 
 /** A source that a mirror should not trust. Trying again does not help. */
@@ -14,10 +14,9 @@ export async function mirrorStore(
   selection: Selection,
   allowEmpty = false,
 ): Promise<void> {
-  const { operation } = mirror;
-  const onUnreadable = operation.fail.bind(operation);
-  const spans = scanSpans(source, operation, selection.pieces, { onUnreadable });
-  await mirror.write(pairSpans(spans, mirror));
+  const { store, operation } = mirror;
+  const spans = scanPortable(source, operation, selection.pieces);
+  await mirror.write(pairSpans(spans, store, operation));
   await source.verify();
   if (!allowEmpty && mirror.sourceEntries + operation.errors.length === 0) throw emptySource();
   await mirror.deleteRest(selection);

@@ -7,6 +7,9 @@ import { bulkError } from "../../support/bulk_error.ts";
 import { listed, numbered } from "../../support/kv.ts";
 import { tempDir } from "../../support/run_deno.ts";
 
+/** The entries of a full commit to a remote, which also holds a receipt. */
+const FULL = 999;
+
 Deno.test("a closed store is one BulkError, not a failed key for each entry", async () => {
   const kv = await tempKv();
   kv.close();
@@ -29,8 +32,8 @@ Deno.test("a quota fault says how many entries were applied", async () => {
       kind === "write" && number > 3 ? { status: 429, message: "Too many requests" } : undefined,
   });
   const error = await bulkError(multiSet(numbered(50_000), { kv: remote.kv }), /Too many requests/);
-  assert.deepEqual([error.applied, error.unknown, error.failedKeys], [3000, 0, []]);
-  assert.equal((await listed(remote.kv)).length, 3000);
+  assert.deepEqual([error.applied, error.unknown, error.failedKeys], [3 * FULL, 0, []]);
+  assert.equal((await listed(remote.kv, { prefix: ["n"] })).length, 3 * FULL);
 });
 
 Deno.test("a silent remote times out, and unanswered commits are unknown", async () => {
@@ -39,10 +42,10 @@ Deno.test("a silent remote times out, and unanswered commits are unknown", async
   });
   const options = { kv: remote.kv, timeout: 1, concurrency: 2 };
   const error = await bulkError(multiSet(numbered(9000), options), /not answered for 1 s/);
-  assert.deepEqual([error.applied, error.unknown], [2000, 2000]);
+  assert.deepEqual([error.applied, error.unknown], [2 * FULL, 2 * FULL]);
   assert.equal((error.cause as Error).name, "TimeoutError");
   remote.fault = undefined;
-  assert.equal((await listed(remote.kv)).length, 4000);
+  assert.equal((await listed(remote.kv, { prefix: ["n"] })).length, 4 * FULL);
 
   remote.fault = () => "hang";
   await bulkError(countAll({ kv: remote.kv, timeout: 0.1 }), /not answered/);
@@ -83,7 +86,7 @@ Deno.test("an abort ends a call whose remote hangs or whose source is stuck", as
     await new Promise(() => {});
   }
   const error = await bulkError(multiSet(stuck(), { kv: remote.kv, signal: controller.signal }));
-  assert.deepEqual([error.applied, error.unknown], [0, 1000]);
+  assert.deepEqual([error.applied, error.unknown], [0, FULL]);
 });
 
 Deno.test("a source that throws has everything before the throw applied", async () => {

@@ -59,7 +59,8 @@ Deno.test("the later value of a key wins when an earlier commit is slow", async 
   const entries = [...numbered(3000, "n", () => "old"), ...numbered(3000, "n", () => "new")];
   assert.deepEqual(await multiSet(entries, { kv: remote.kv }), { ok: true, count: 6000 });
   assert.deepEqual(await listed(remote.kv), entries.slice(3000));
-  assert.equal(remote.requests.write, 6);
+  // Seven commits of up to 999 entries and a receipt, and one that deletes the receipts.
+  assert.equal(remote.requests.write, 8);
 });
 
 testOnBoth("a later value that is refused leaves the earlier one", async (kv) => {
@@ -99,8 +100,8 @@ testOnBoth("keys that end in the commit's versionstamp stay apart, in order", as
 
 Deno.test("commits are as full as the limits allow", async (t) => {
   const cases: [string, [Deno.KvKey, unknown][], number][] = [
-    ["1,000 small entries", numbered(10_000), 10],
-    ["819 keys of 100 bytes", numbered(8190, "k".repeat(89)), 10],
+    ["999 small entries", numbered(9990), 10],
+    ["818 keys of 100 bytes", numbered(8180, "k".repeat(89)), 10],
     ["13 values of 60 KB", numbered(1300, "n", () => new Uint8Array(60_000)), 103],
     ["around oversized values", numbered(10_000, "n", (i) => i % 100 ? i : "x".repeat(7e4)), 10],
     ["of underestimated values", numbered(5000, "n", () => Array(100).fill("東".repeat(20))), 35],
@@ -108,10 +109,13 @@ Deno.test("commits are as full as the limits allow", async (t) => {
   for (const [name, entries, most] of cases) {
     await t.step(name, async () => {
       await using remote = await startRemoteKv();
-      const { count, failedKeys = [] } = await multiSet(entries, { kv: remote.kv });
+      // The commits that delete the receipts come after the last progress.
+      let loaded = 0;
+      const onProgress = () => loaded = remote.requests.write;
+      const { count, failedKeys = [] } = await multiSet(entries, { kv: remote.kv, onProgress });
       assert.equal(count + failedKeys.length, entries.length);
       assert.equal(await countAll({ kv: remote.kv }), count);
-      assert(remote.requests.write <= most, `${remote.requests.write} commits`);
+      assert(loaded <= most, `${loaded} commits`);
     });
   }
 });
@@ -151,7 +155,7 @@ Deno.test("the source is read only as fast as the store takes it", async () => {
   const writing = multiSet(source, { kv: remote.kv, concurrency: 3 });
   await full.promise;
   await sleep(30);
-  assert.deepEqual([taken, remote.requests.write], [3001, 3]);
+  assert.deepEqual([taken, remote.requests.write], [3 * 999 + 1, 3]);
   gate.resolve();
   assert.equal((await writing).count, 20_000);
 });

@@ -82,4 +82,4 @@ Deno.test("a slip is a TypeError and does not reach the default store", () =>
   `));
 
 Deno.test("without --unstable-kv the error says how to turn KV on", () =>
-  run(`await assert.rejects(kit.countAll(), /--unstable-kv.*deno\\.json/);`, []));
+  run(`await assert.rejects(kit.countAll(), /--unstable-kv.*deno\\.json/);`, ["--no-check"]));

@@ -1,9 +1,10 @@
 import { chunk } from "../../../../core/chunk.ts";
 import { type FailureKind, kindOf } from "../../../../core/failure.ts";
+import { unrefTimer } from "../../../../core/unref_timer.ts";
 import { text } from "../../../../redis/bytes.ts";
 import type { Script } from "../../../../redis/script.ts";
 import type { RawReply } from "../../../../redis/store.ts";
-import { unrefTimer } from "../../../../core/unref_timer.ts";
+import { type Backend, rangeAfter } from "../../../database/backend.ts";
 import {
   type ByteText,
   isOneKey,
@@ -11,14 +12,13 @@ import {
   type ReadRange,
   type StoredEntry,
 } from "../../../database/codec/stored.ts";
-import { MAX_READ_ENTRIES, MAX_READ_RANGES } from "../../../database/limits.ts";
-import { rangeAfter } from "../../../database/backend.ts";
 import { KvStoreError } from "../../../database/kv_store_error.ts";
+import { MAX_READ_ENTRIES, MAX_READ_RANGES } from "../../../database/limits.ts";
+import type { Database } from "../database.ts";
 import { fromRecord, MARK, splitReply } from "../layout.ts";
-import * as lua from "../lua/snapshot.ts";
 import { rangeWords } from "../read/read_script.ts";
-import type { RedisBackend } from "../redis_backend.ts";
 import { snapshotKeys } from "./snapshot_keys.ts";
+import * as lua from "../lua/snapshot.ts";
 
 /** How long the snapshot of a reader that was killed stays on the server. */
 const LEASE_MS = 30_000;
@@ -36,13 +36,16 @@ const MAY_NOT_WRITE: FailureKind[] = [
   "refused",
 ];
 
+/** A database, and the reads of its present entries. */
+export type LiveDatabase = Pick<Backend, "read"> & { database: Database };
+
 /**
  * One state of a database on a server. A record that is no newer than the snapshot is read from the
  * live data, and only newer or missing ones from the saved records. An entry that expires meanwhile
  * is gone.
  */
 export class RedisSnapshot implements AsyncDisposable {
-  readonly #backend: RedisBackend;
+  readonly #backend: LiveDatabase;
   #id = "";
   /** The horizon and the fingerprint. See lua/snapshot.ts. */
   #state: string[] = [];
@@ -52,12 +55,12 @@ export class RedisSnapshot implements AsyncDisposable {
   #renewer?: ReturnType<typeof setInterval>;
   #closed?: Promise<void>;
 
-  private constructor(backend: RedisBackend) {
+  private constructor(backend: LiveDatabase) {
     this.#backend = backend;
   }
 
   /** Where it may not write, it gives a snapshot that is right only while nothing changes. */
-  static async open(backend: RedisBackend): Promise<RedisSnapshot> {
+  static async open(backend: LiveDatabase): Promise<RedisSnapshot> {
     const snapshot = new RedisSnapshot(backend);
     await snapshot.#open();
     return snapshot;

@@ -4,7 +4,7 @@ import { multiDelete, multiSet } from "@scope/kvkit/kv";
 import { Operation } from "../../../../core/bulk/operation.ts";
 import { decodeKey } from "../../../../kv/database/codec/decode_key.ts";
 import { Selection } from "../../../../kv/bulk/read/selection.ts";
-import { readerOf } from "../../../../kv/backends/reader_of.ts";
+import { backendOf } from "../../../../kv/backends/backend_of.ts";
 import { numbered } from "../../../support/kv.ts";
 import { seeded } from "../../../support/seeded.ts";
 
@@ -13,7 +13,7 @@ Deno.test("a file's feed names exactly the selected keys that were written or de
   const selection = new Selection({ prefix: ["n"] }, { start: ["n", 2000], end: ["n", 2100] });
   const random = seeded(7);
   const present = new Set(Array(6000).keys());
-  await using feed = readerOf(kv).changeFeed!(selection.ranges);
+  await using feed = backendOf(kv).changeFeed!(selection.ranges);
   async function next() {
     await using changes = await feed.next(new Operation({}));
     const keys = changes.changed && (await Array.fromAsync(changes.changed)).flat();

@@ -8,7 +8,7 @@ import { onlyKey, type StoredEntry } from "../../../../../kv/database/codec/stor
 import { rangeAfter } from "../../../../../kv/database/backend.ts";
 import { toEntry } from "../../../../../kv/database/to_entry.ts";
 import type { Snapshot } from "../../../../../kv/database/reader.ts";
-import { readerOf } from "../../../../../kv/backends/reader_of.ts";
+import { backendOf } from "../../../../../kv/backends/backend_of.ts";
 import { listed, numbered } from "../../../../support/kv.ts";
 import { seeded } from "../../../../support/seeded.ts";
 import { until } from "../../../../support/valkey.ts";
@@ -16,12 +16,12 @@ import { onEveryClient, open } from "../clients.ts";
 
 const LOST = { name: "KvStoreError", code: "SNAPSHOT_LOST" };
 const META = "kvkit:{default}:meta";
-const take = (kv: Deno.Kv) => readerOf(kv).snapshot();
+const take = (kv: Deno.Kv) => backendOf(kv).snapshot!();
 
 async function contents(snapshot: Snapshot, limit = 1000, reverse = false, between = () => {}) {
   const entries = [];
   for (let range = { start: "", end: "\xff", limit, reverse };;) {
-    const [page] = await snapshot.read([range]);
+    const [page] = await snapshot.readBulk([range]);
     entries.push(...page.map((entry) => toEntry(entry as StoredEntry)));
     if (page.length < limit) break;
     range = rangeAfter(range, page.at(-1)!.key);
@@ -72,7 +72,7 @@ onEveryClient({
     await kv.set(["n", 1], "b");
     const keys = [["n", 1], ["n", 2], ["new"]].map(encodeKey);
     assert.deepEqual((await Array.fromAsync(snapshot.changedKeys!())).flat(), keys);
-    const found = await snapshot.read(keys.map(onlyKey));
+    const found = await snapshot.readBulk(keys.map(onlyKey));
     assert.deepEqual(found.map(([one]) => one && toEntry(one as StoredEntry).value), [
       1,
       2,
@@ -179,7 +179,7 @@ Deno.test("a reader that may not write, or finds the server full, is right or fa
     );
     await change();
     await assert.rejects(snapshot.verify(), { ...LOST, message: /full or this user may not/ });
-    await assert.rejects(snapshot.read([onlyKey(encodeKey(["n", 3]))]), LOST);
+    await assert.rejects(snapshot.readBulk([onlyKey(encodeKey(["n", 3]))]), LOST);
   }
   await using valkey = await startValkey({ config: ["user ro on >pw ~* &* +@all -@write"] });
   await using upstash = await startUpstash();

@@ -1,42 +1,29 @@
 import { text } from "../../../../redis/bytes.ts";
-import type { ByteText, KeyRange, ReadRange, StoredEntry } from "../../../database/codec/stored.ts";
-import { MAX_READ_ENTRIES } from "../../../database/limits.ts";
-import type { Capabilities, Snapshot, StoreReader } from "../../../database/reader.ts";
 import { rangeAfter, readInFull } from "../../../database/backend.ts";
 import { closedError } from "../../../database/closed_error.ts";
+import type { ByteText, KeyRange, ReadRange, StoredEntry } from "../../../database/codec/stored.ts";
+import { MAX_READ_ENTRIES } from "../../../database/limits.ts";
+import type { KeyIndex, Reader, Snapshot, Traits } from "../../../database/reader.ts";
 import { clockAhead } from "../clock_ahead.ts";
 import { MARK } from "../layout.ts";
 import { CLOCK, COUNT, LIST_KEYS } from "../lua/read.ts";
+import { type LiveDatabase, RedisSnapshot } from "../snapshot/snapshot.ts";
 import { rangeWords } from "./read_script.ts";
-import type { RedisBackend } from "../redis_backend.ts";
-import { RedisSnapshot } from "../snapshot/snapshot.ts";
 
 const COMPARE_CLOCKS_MS = 60_000;
-/** Each snapshot costs about 25 billed commands. */
-const UPSTASH_POLL_MS = 15_000;
 
-const CAPABILITIES: Capabilities = {
-  rawValues: true,
-  showsExpiry: true,
-  commitsOnce: true,
-  parallelReads: true,
+/** The reads of bulk work on a database on Redis. */
+export class BulkReader implements Reader, KeyIndex {
   // As many of the largest values as fit in a reply of any server.
-  keysPerRead: 100,
-};
-
-/** What kvkit's own functions learn from a database on Redis. */
-export class RedisStoreReader implements StoreReader {
-  readonly capabilities = CAPABILITIES;
-  readonly pollMs?: number;
-  readonly #backend: RedisBackend;
+  readonly traits: Traits = { showsExpiry: true, isLocal: false, keysPerRead: 100 };
+  readonly #backend: LiveDatabase;
   #clock?: { ahead: Promise<number>; staleAt: number };
 
-  constructor(backend: RedisBackend) {
+  constructor(backend: LiveDatabase) {
     this.#backend = backend;
-    if (backend.database.store.isUpstash) this.pollMs = UPSTASH_POLL_MS;
   }
 
-  async read(ranges: ReadRange[]): Promise<StoredEntry[][]> {
+  async readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
     this.#checkOpen();
     // Apart, since one snapshot of them all could pass the size of a reply.
     const pages = await Promise.all(ranges.map((range) => readInFull(this.#backend, [range])));
@@ -71,17 +58,12 @@ export class RedisStoreReader implements StoreReader {
     }
   }
 
-  possibleRollbacks(): number | undefined {
-    const { settings, store } = this.#backend.database;
-    return settings.durability === "none" ? store.disconnects?.() : undefined;
-  }
-
   async snapshot(): Promise<Snapshot> {
     this.#checkOpen();
     const snapshot = await RedisSnapshot.open(this.#backend);
     return {
-      capabilities: this.capabilities,
-      read: async (ranges) => {
+      traits: this.traits,
+      readBulk: async (ranges) => {
         this.#checkOpen();
         return await this.#byOwnClock(await snapshot.read(ranges));
       },

@@ -1,15 +1,9 @@
 // A generator may refill one buffer, object or key array for every entry. `kv.set` reads its
 // arguments at once, but a batch waits, so it must hold copies.
 import { isObject } from "../../../core/arguments.ts";
-import type { Source } from "../../../core/bulk/types.ts";
-import { compact } from "../../database/codec/compact.ts";
-import { KvU64 } from "../../database/codec/kv_u64.ts";
-import { checkMembers } from "../../database/codec/value.ts";
-
-/** Whether `source` runs the caller's code between items. */
-export function isLazy(source: Source<unknown>): boolean {
-  return !(Array.isArray(source) || source instanceof Map || source instanceof Set);
-}
+import { compact } from "./compact.ts";
+import { KvU64 } from "./kv_u64.ts";
+import { checkMembers } from "./value.ts";
 
 export function copyKey(key: Deno.KvKey): Deno.KvKey {
   if (!Array.isArray(key)) return key;

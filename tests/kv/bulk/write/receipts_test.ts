@@ -7,10 +7,13 @@ import {
   getBlob,
   multiDelete,
   multiSet,
+  scan,
   setBlob,
   updateEach,
   wipe,
 } from "@scope/kvkit/kv";
+import { buildCommit } from "../../../../kv/database/atomic_operation.ts";
+import { until } from "../../../support/valkey.ts";
 import { bulkError } from "../../../support/bulk_error.ts";
 import { listed, numbered } from "../../../support/kv.ts";
 import {
@@ -93,11 +96,17 @@ Deno.test("a batch that was applied is not sent again over what the app has writ
   assert.deepEqual(await multiDelete(keys, { kv, concurrency: 1 }), { ok: true, count: 1100 });
   assert.deepEqual(await listed(kv), [[["n", 1060], "newer"]]);
 
-  // Nothing tells a call's first commit from an earlier call's, so this one cannot go on.
   atCommit(server, 1, thenWrite(["n", 3]));
-  const error = await bulkError(multiSet(numbered(10), { kv }), /once or not at all/);
-  assert.deepEqual([error.applied, error.unknown], [0, 10]);
+  assert.deepEqual(await multiSet(numbered(10), { kv }), { ok: true, count: 10 });
   assert.equal((await kv.get(["n", 3])).value, "newer");
+
+  // Here no key of the batch shows that it was applied.
+  atCommit(server, 1, thenWrite(["only"]));
+  assert.deepEqual(await multiSet([[["only"], "loaded"]], { kv }), { ok: true, count: 1 });
+  assert.equal((await kv.get(["only"])).value, "newer");
+  atCommit(server, 1, thenWrite(["only"]));
+  assert.deepEqual(await multiDelete([["only"]], { kv }), { ok: true, count: 1 });
+  assert.equal((await kv.get(["only"])).value, "newer");
 });
 
 Deno.test("an earlier call's entries are not taken for the lost batch", async () => {
@@ -168,8 +177,37 @@ Deno.test("a versionstamped key is not written twice", async () => {
   await using server = startScriptedServer();
   const kv = await server.open();
   atCommit(server, 1, FAULTS.after);
-  const error = await bulkError(multiSet([[["log", kv.commitVersionstamp()], 1]], { kv }));
-  assert.deepEqual([error.unknown, (await listed(kv)).length], [1, 1]);
+  const result = await multiSet([[["log", kv.commitVersionstamp()], 1]], { kv });
+  assert.deepEqual([result, (await listed(kv)).length], [{ ok: true, count: 1 }, 1]);
+});
+
+Deno.test("a commit that a proxy sends twice is applied once", async () => {
+  await using server = startScriptedServer();
+  const kv = await server.open();
+  const commit = server.backend.commit.bind(server.backend);
+  server.backend.commit = async (sent) => {
+    await commit(sent);
+    await commit(buildCommit((atomic) => atomic.set(["n", 1], "newer")));
+    return await commit(sent);
+  };
+  assert.deepEqual(await multiSet(numbered(2), { kv }), { ok: true, count: 2 });
+  assert.deepEqual(await listed(kv), [[["n", 0], 0], [["n", 1], "newer"]]);
+});
+
+Deno.test("a call goes on when its receipts are deleted under it, and bulk reads leave them out", async () => {
+  await using server = startScriptedServer();
+  const kv = await server.open();
+  const receipts = () => listed(kv, { prefix: ["kvkit-receipt"] });
+  async function* entries() {
+    yield* numbered(1000);
+    await until(async () => (await receipts()).length > 0);
+    const scanned = await Array.fromAsync(scan({ prefix: [] }, { kv }));
+    assert.deepEqual(new Set(scanned.map(({ key }) => key[0])), new Set(["n"]));
+    for (const [key] of await receipts()) await kv.delete(key);
+    yield* numbered(1000, "o");
+  }
+  assert.deepEqual(await multiSet(entries(), { kv }), { ok: true, count: 2000 });
+  assert.equal((await listed(kv)).length, 2000);
 });
 
 Deno.test("a lost commit stays unknown if the tries that follow fail too", async () => {
@@ -201,10 +239,10 @@ Deno.test("a reload that changes a few values gets through a 5xx", async () => {
   assert.deepEqual(await listed(kv), reloaded);
 });
 
-Deno.test("fences and receipts are removed even if that meets a 5xx too", async () => {
+Deno.test("receipts are removed even if that meets a 5xx too", async () => {
   await using server = startScriptedServer();
   const kv = await server.open();
-  // The batch, the removal of its fence, and the removal of the update's receipt.
+  // The batch, the removal of its receipts, and the removal of the update's.
   server.script = ({ kind, number }) =>
     kind === "atomic_write" && [1, 4, 7].includes(number) ? status(503) : undefined;
   assert((await multiSet(numbered(5), { kv })).ok);

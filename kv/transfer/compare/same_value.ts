@@ -1,6 +1,6 @@
 // Deno 2.5's `isDeepStrictEqual` overlooks an error's cause, and takes any two CryptoKeys for equal.
-import { isObject, isPlainObject } from "../../core/arguments.ts";
-import { toByteText } from "../database/codec/byte_text.ts";
+import { isObject, isPlainObject } from "../../../core/arguments.ts";
+import { toByteText } from "../../database/codec/byte_text.ts";
 
 type Pair = [unknown, unknown];
 

@@ -1,70 +1,42 @@
 import { decodeKey } from "../../database/codec/decode_key.ts";
 import { encodeKey, NEGATIVE_NAN } from "../../database/codec/encode_key.ts";
+import { LazyEntry } from "../../database/codec/lazy_entry.ts";
 import {
   type ByteText,
   isOneKey,
   type KeyRange,
   type ReadRange,
 } from "../../database/codec/stored.ts";
-import { MAX_READ_ENTRIES, MAX_READ_RANGES } from "../../database/limits.ts";
-import {
-  type Capabilities,
-  type ListedEntry,
-  liveSnapshot,
-  type StoreReader,
-} from "../../database/reader.ts";
+import { MAX_READ_ENTRIES } from "../../database/limits.ts";
 
 type Entry = Deno.KvEntry<unknown>;
 
-/** It may be a remote of Deno's own, which sends a commit again when its reply is lost. */
-const CAPABILITIES: Capabilities = {
-  rawValues: false,
-  showsExpiry: false,
-  commitsOnce: false,
-  parallelReads: true,
-  keysPerRead: MAX_READ_RANGES,
-};
-
-/** Reads any `Deno.Kv` through its public methods. */
-export function listReader(kv: Deno.Kv): StoreReader {
-  const reader: StoreReader = {
-    capabilities: CAPABILITIES,
-    read(ranges) {
-      const keys = ranges.map((range) => isOneKey(range) ? asKey(range.start) : undefined);
-      return keys.every((key) => key !== undefined)
-        ? getKeys(kv, keys)
-        : Promise.all(ranges.map((range) => listRange(kv, range)));
-    },
-    snapshot: () => liveSnapshot(reader),
-  };
-  return reader;
+/** Reads ranges of bytes through the `list` and `getMany` of any `Deno.Kv`. */
+export function readThroughList(
+  kv: Deno.Kv,
+  ranges: ReadRange[],
+): Promise<LazyEntry[][]> {
+  const keys = ranges.map((range) => isOneKey(range) ? asKey(range.start) : undefined);
+  return keys.every((key) => key !== undefined)
+    ? getKeys(kv, keys)
+    : Promise.all(ranges.map((range) => listRange(kv, range)));
 }
 
-/** Most callers need no encoded key, so it is worked out when asked for. */
-class Listed implements ListedEntry {
-  constructor(readonly decoded: Entry) {}
-
-  get key(): ByteText {
-    return encodeKey(this.decoded.key);
-  }
-
-  get versionstamp(): string {
-    return this.decoded.versionstamp;
-  }
-}
-
-async function getKeys(kv: Deno.Kv, keys: Deno.KvKey[]): Promise<ListedEntry[][]> {
+async function getKeys(
+  kv: Deno.Kv,
+  keys: Deno.KvKey[],
+): Promise<LazyEntry[][]> {
   return (await kv.getMany(keys)).map(({ value, versionstamp }, index) =>
-    versionstamp === null ? [] : [new Listed({ key: keys[index], value, versionstamp })]
+    versionstamp === null ? [] : [new LazyEntry(keys[index], value, versionstamp)]
   );
 }
 
 /**
  * If the range's start is not a valid key, it lists from a key below, and drops what is too low.
  */
-async function listRange(kv: Deno.Kv, range: ReadRange): Promise<ListedEntry[]> {
+async function listRange(kv: Deno.Kv, range: ReadRange): Promise<LazyEntry[]> {
   const { end, limit, reverse } = range;
-  let found: Listed[] = [];
+  let found: LazyEntry[] = [];
   let floor = range.start;
   for (let start = keyAtOrBelow(floor); floor < end;) {
     const isExact = encodeKey(start) === floor;
@@ -73,7 +45,9 @@ async function listRange(kv: Deno.Kv, range: ReadRange): Promise<ListedEntry[]> 
     if (!reverse && entries.some(({ key }) => key.includes(NaN))) {
       await restoreNaNSigns(kv, start, entries);
     }
-    const page = entries.map((entry) => new Listed(entry));
+    const page = entries.map(({ key, value, versionstamp }) =>
+      new LazyEntry(key, value, versionstamp)
+    );
     found = found.concat(isExact ? page : page.filter(({ key }) => key >= floor));
     if (reverse || page.length < asked || found.length >= limit) break;
     start = entries.at(-1)!.key;

@@ -1,0 +1,155 @@
+import type { CommitOptions, KvFile } from "../../database/backend.ts";
+import { closedError } from "../../database/closed_error.ts";
+import type { KeyRange, ReadRange, StoredEntry } from "../../database/codec/stored.ts";
+import {
+  asSnapshot,
+  type ChangeFeed,
+  freeBuffers,
+  type KeyIndex,
+  type Reader,
+  type Snapshot,
+  type Traits,
+} from "../../database/reader.ts";
+import { ForeignBackend } from "../foreign/foreign_backend.ts";
+import { ChangedKeys } from "./changed_keys.ts";
+import { Connection } from "./connection.ts";
+import { commitOnce } from "./local_operation.ts";
+import { nextTurn } from "./next_turn.ts";
+
+const TRAITS: Traits = { showsExpiry: true, isLocal: true, keysPerRead: 100 };
+
+/** A KV file. It is read through SQLite, from the first read on, and written through `kv`. */
+export class FileBackend extends ForeignBackend implements Disposable {
+  override readonly traits: Traits = TRAITS;
+  override readonly lostReplies = "settled";
+  readonly file: KvFile;
+  readonly index?: KeyIndex;
+  readonly release = freeBuffers;
+  readonly #path: string;
+  readonly #live: Reader;
+  readonly #connections = new Set<Connection>();
+  #isClosed = false;
+
+  constructor(path: string, kv: Deno.Kv) {
+    super(kv);
+    this.#path = path;
+    let shared: Connection | undefined;
+    const connection = () => shared ??= this.#connect();
+    this.#live = this.#readerOn(connection, () => Date.now());
+    this.index = this.#live.index;
+    this.file = {
+      id: fileId(path),
+      unswept: (ranges) => this.#inTurn(() => connection().read(ranges, Date.now(), true)),
+    };
+  }
+
+  override readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
+    return this.#live.readBulk(ranges);
+  }
+
+  snapshot(): Promise<Snapshot> {
+    return Promise.try(() => this.#freeze(this.#connect()));
+  }
+
+  /** It holds no transaction between two states, or the file's log could never start over. */
+  changeFeed(ranges: KeyRange[]): ChangeFeed {
+    let connection: Connection | undefined;
+    let changedKeys: ChangedKeys | undefined;
+    const takeTurn = () => this.#inTurn(() => {});
+    return {
+      next: async (operation) => {
+        await this.#inTurn(() => this.#checkInPlace());
+        const frozen = connection ??= this.#connect();
+        const keys = changedKeys ??= new ChangedKeys(frozen, ranges);
+        const source = this.#freeze(frozen);
+        async function* changed() {
+          for (const page of keys.sinceLastCall()) {
+            if (page.length > 0) yield page;
+            await takeTurn();
+            operation.stopped.throwIfAborted();
+          }
+        }
+        const isFirst = !keys.hasBaseline;
+        if (isFirst) await Array.fromAsync(changed());
+        return {
+          source,
+          changed: isFirst ? undefined : changed(),
+          tracksChanges: true,
+          [Symbol.asyncDispose]: () =>
+            Promise.try(() => void (this.#connections.has(frozen) && frozen.exec("COMMIT"))),
+        };
+      },
+      [Symbol.asyncDispose]: () => Promise.try(() => connection && this.#disconnect(connection)),
+    };
+  }
+
+  /** Closes the connections through SQLite, and leaves `kv` open. */
+  [Symbol.dispose](): void {
+    this.#isClosed = true;
+    for (const connection of this.#connections) this.#disconnect(connection);
+  }
+
+  protected override send(
+    atomic: Deno.AtomicOperation,
+    { failsIfLocked }: CommitOptions,
+  ): Promise<Deno.KvCommitResult | Deno.KvCommitError> {
+    return failsIfLocked ? commitOnce(atomic) : atomic.commit();
+  }
+
+  #readerOn(connection: () => Connection, now: () => number): Reader {
+    return {
+      traits: TRAITS,
+      native: this.native,
+      readBulk: (ranges) => this.#inTurn(() => connection().read(ranges, now())),
+      release: freeBuffers,
+      index: {
+        keys: (range) => this.#inTurn(() => connection().keys(range, now())),
+        count: (range) => this.#inTurn(() => connection().count(range, now())),
+      },
+    };
+  }
+
+  #freeze(connection: Connection): Snapshot {
+    try {
+      connection.freeze();
+    } catch (error) {
+      this.#disconnect(connection);
+      throw error;
+    }
+    const takenAt = Date.now();
+    return {
+      ...asSnapshot(this.#readerOn(() => connection, () => takenAt)),
+      [Symbol.asyncDispose]: () => Promise.try(() => this.#disconnect(connection)),
+    };
+  }
+
+  /** SQLite answers on this thread, so timers and the app go first. */
+  async #inTurn<Reply>(ask: () => Reply): Promise<Reply> {
+    await nextTurn();
+    if (this.#isClosed) throw closedError();
+    return ask();
+  }
+
+  #connect(): Connection {
+    if (this.#isClosed) throw closedError();
+    this.#checkInPlace();
+    const connection = new Connection(this.#path);
+    this.#connections.add(connection);
+    return connection;
+  }
+
+  #disconnect(connection: Connection): void {
+    if (this.#connections.delete(connection)) connection.close();
+  }
+
+  #checkInPlace(): void {
+    if (fileId(this.#path) === this.file.id) return;
+    throw new Error(`${this.#path} has been replaced by another file since it was opened`);
+  }
+}
+
+/** The same for every name of one file. */
+function fileId(path: string): string | undefined {
+  const { dev, ino } = Deno.statSync(path);
+  return ino ? `${dev}:${ino}` : undefined;
+}
