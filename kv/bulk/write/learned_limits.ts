@@ -18,7 +18,7 @@ export class LearnedLimits implements Load {
   keyBytes: number;
   readonly #ceilings: Load;
   readonly #reserved: Load;
-  /** The measures that have grown since their last refusal, and so are near the true limit. */
+  /** The measures that have grown back after a refusal, and so are near the true limit. */
   readonly #crept = new Set<keyof Load>();
 
   /** With `signed`, they leave room for a receipt. */
@@ -45,7 +45,7 @@ export class LearnedLimits implements Load {
     const max = broken.max && broken.max - this.#reserved[measure];
     const sent = measure === "count" ? count : jobs.reduce((sum, job) => sum + job[measure], 0);
     this.#ceilings[measure] = Math.min(this.#ceilings[measure], max ?? sent - 1);
-    const guess = sent * (this.#crept.delete(measure) ? 0.9 : 0.5);
+    const guess = sent * (this.#crept.has(measure) ? 0.9 : 0.5);
     // Being refused below the stated limit means that the sizes were estimated too low.
     const lower = max === undefined ? guess : max < sent ? max : sent * 0.9;
     this[measure] = Math.min(this[measure], Math.floor(lower));
