@@ -69,6 +69,8 @@ export interface Backend extends Reader {
   watch(keys: ByteText[], signal: AbortSignal): AsyncGenerator<(StoredEntry | undefined)[], void>;
   /** Missing on a remote, whose protocol can only enqueue. */
   readonly queue?: Queue;
+  /** Where a commit of bulk work may have more checks than Deno allows. */
+  readonly mostChecks?: number;
   readonly file?: KvFile;
   /** Missing where a store cannot hold one state while it is written to. */
   snapshot?(): Promise<Snapshot>;

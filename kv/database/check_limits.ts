@@ -33,8 +33,11 @@ export function checkWatch(keys: ByteText[]): void {
   keys.forEach(checkReadKey);
 }
 
-export function checkCommit({ checks, mutations, enqueues }: Commit): void {
-  atMost(limits.MAX_CHECKS, checks.length, "Too many checks");
+export function checkCommit(
+  { checks, mutations, enqueues }: Commit,
+  mostChecks: number = limits.MAX_CHECKS,
+): void {
+  atMost(mostChecks, checks.length, "Too many checks");
   atMost(limits.MAX_MUTATIONS, mutations.length + enqueues.length, "Too many mutations");
   let [bytes, keyBytes] = [0, 0];
   for (const { key } of checks) bytes += sizeOfKey(key);

@@ -28,6 +28,8 @@ const UPSTASH_POLL_MS = 15_000;
 /** A Deno KV database on Valkey, a cluster or Upstash. */
 export class RedisBackend implements Backend {
   readonly lostReplies = "settled";
+  /** With as many mutations, that is the number of steps which one script call takes. */
+  readonly mostChecks = 500;
   readonly traits: Traits;
   readonly index: KeyIndex;
   readonly pollMs?: number;

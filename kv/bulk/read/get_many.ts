@@ -36,7 +36,7 @@ export async function lookUp(
 }
 
 /**
- * For each of up to 100 keys, whether it exists, and the versionstamp that a check must name. A key
+ * For each of up to 1,000 keys, whether it exists, and the versionstamp that a check must name. A key
  * that has expired does not exist, and yet has a versionstamp until a file's store sweeps it.
  */
 export async function stampsOf(

@@ -113,7 +113,7 @@ class Sender {
   #send(build: () => Commit): Promise<CommitOutcome> {
     return this.#throttle.commit(async () => {
       const commit = build();
-      if (!this.#store.native) checkCommit(commit);
+      if (!this.#store.native) checkCommit(commit, this.#store.mostChecks);
       return await this.#store.commit(commit, { failsIfLocked: true });
     });
   }

@@ -39,7 +39,8 @@ export class Committer implements Target<WriteJob> {
     this.#signed = store.lostReplies === "reported";
     const count = store.traits.isLocal ? ENTRIES_IN_FLIGHT_TO_FILE : Infinity;
     this.mostInFlight = { count, bytes: BYTES_IN_FLIGHT };
-    this.limits = new LearnedLimits(store, inserts ? MAX_CHECKS : MAX_MUTATIONS, this.#signed);
+    const entries = inserts ? store.mostChecks ?? MAX_CHECKS : MAX_MUTATIONS;
+    this.limits = new LearnedLimits(store, entries, this.#signed);
   }
 
   async send(batch: WriteJob[]): Promise<Refusal<WriteJob> | void> {
