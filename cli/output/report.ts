@@ -34,11 +34,7 @@ function reportMessages({ messages, messagesLeft }: MultiCounts, dryRun?: boolea
     say(`${pluralize(messages, "queued message")} ${dryRun ? "would be " : ""}copied.`);
   }
   if (!messagesLeft) return;
-  say(
-    messages === undefined
-      ? `${pluralize(messagesLeft, "queued message")} left behind; copy --queue carries messages.`
-      : `${pluralize(messagesLeft, "failed message")} left behind: a file keeps none.`,
-  );
+  say(`${pluralize(messagesLeft, "queued message")} left behind; copy --queue carries messages.`);
 }
 
 export async function reportError(

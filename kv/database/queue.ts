@@ -1,5 +1,6 @@
 // The one interface between the queue functions and a store of messages.
 import type { ByteText } from "./codec/stored.ts";
+import { deserialize } from "./codec/value.ts";
 
 /**
  * Where a message stands: "waiting" is due, "delayed" is due later, "running" is with a worker, and
@@ -17,11 +18,24 @@ export const MESSAGE_STATES: readonly MessageState[] = ["waiting", "delayed", "r
 /** The same as Deno's own. */
 export const DEFAULT_BACKOFF: number[] = [100, 1000, 5000, 30_000, 60_000];
 
-export interface StoredMessage {
-  /** Unique among all stores, since a message keeps it when it moves. */
-  id: string;
+/** Failed messages are kept for this long, and only this many of the latest. */
+export const FAILED_KEPT = { ms: 30 * 24 * 3600 * 1000, count: 10_000 };
+
+/** What was enqueued. */
+export interface Content {
   /** As V8 serialises it. */
   payload: Uint8Array;
+  /** In place of `payload`, for a value in ":memory:" that only Deno can serialise, such as a Blob. */
+  clone?: unknown;
+}
+
+export function valueOf({ payload, clone }: Content): unknown {
+  return clone === undefined ? deserialize(payload) : structuredClone(clone);
+}
+
+export interface StoredMessage extends Content {
+  /** Unique among all stores, since a message keeps it when it moves. */
+  id: string;
   state: MessageState;
   /** By this process's clock. When a running message's lease ends, and when a failed one failed. */
   dueAt: number;
@@ -35,8 +49,7 @@ export interface StoredMessage {
 }
 
 /** A message that no other listener gets while this one holds it. */
-export interface Delivery {
-  payload: Uint8Array;
+export interface Delivery extends Content {
   /** Removes the message, or with an `error` hands it to its backoff schedule. It never rejects. */
   finish(error?: string): Promise<void>;
 }
@@ -50,6 +63,9 @@ export interface QueueListener extends AsyncDisposable {
   dequeue(most: number, stop: AbortSignal, waits: boolean): Promise<Delivery[]>;
 }
 
+/** Adds each message unless it is there, or was received before. Gives the number added. */
+export type Receive = (page: StoredMessage[]) => Promise<number>;
+
 export interface Queue {
   listen(): QueueListener;
   count(): Promise<MessageCounts>;
@@ -59,14 +75,7 @@ export interface Queue {
   retry(messages: MessageSelector): Promise<number>;
   /** Gives the number that were there. */
   delete(messages: MessageSelector): Promise<number>;
-}
-
-/** Adds each message unless it is there, or was received before. A file refuses failed ones. */
-export type Receive = (page: StoredMessage[]) => Promise<{ added: number; refused: number }>;
-
-/** A queue whose messages can move to another, and that takes another's. */
-export interface MovableQueue extends Queue {
-  /** For the pages of one move. */
+  /** For the pages of one move from another queue. */
   receiver(): Receive;
   /** The ids of all messages that were ever received. */
   received(): Promise<string[]>;

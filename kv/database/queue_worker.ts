@@ -1,7 +1,6 @@
-import { deserialize } from "./codec/value.ts";
 import type { Settings } from "./settings.ts";
 import { withGrace } from "./with_grace.ts";
-import type { Delivery, Queue } from "./queue.ts";
+import { type Delivery, type Queue, valueOf } from "./queue.ts";
 
 /** Handles one message of a queue. If it throws or rejects, the message is tried again later. */
 export type QueueHandler<Value = unknown> = (value: Value) => unknown;
@@ -82,11 +81,11 @@ export class QueueWorker {
     while (!isDone()) await new Promise<void>((resolve) => this.#wake = resolve);
   }
 
-  async #handle({ payload, finish }: Delivery): Promise<void> {
+  async #handle(delivery: Delivery): Promise<void> {
     this.running++;
     let failure: string | undefined;
     try {
-      await this.#handler(deserialize(payload));
+      await this.#handler(valueOf(delivery));
       this.result.succeeded++;
     } catch (error) {
       this.result.failed++;
@@ -95,7 +94,7 @@ export class QueueWorker {
     }
     // An abandoned message is about to be returned, and its handler may have lost the store.
     if (failure === undefined || !this.#abandoning.signal.aborted) {
-      const settled = finish(failure).then(() => void this.#settling.delete(settled));
+      const settled = delivery.finish(failure).then(() => void this.#settling.delete(settled));
       this.#settling.add(settled);
     }
     this.running--;

@@ -24,16 +24,31 @@ export class Workers {
     return this.#queue;
   }
 
-  /** `Deno.Kv`'s `listenQueue`. */
-  async listen(handler: QueueHandler): Promise<void> {
+  /**
+   * `Deno.Kv`'s `listenQueue`. Few programs await it, so a rejection would kill the process. A fault
+   * that ends the listener therefore goes to `onFault`, and only a wrong call rejects.
+   */
+  async listen(
+    handler: QueueHandler,
+    onFault: (fault: unknown) => unknown = this.#settings.onError,
+  ): Promise<void> {
     if (this.#closed.aborted) throw new Error("Queue already closed");
-    const worker = this.#start(handler, true);
-    await worker.waitFor(worker.taking.then(() => worker.ended));
+    checkHandler(handler);
+    let worker: QueueWorker | undefined;
+    try {
+      worker = this.#start(handler, true);
+      const { taking, ended } = worker;
+      await worker.waitFor(taking.then(() => ended));
+    } catch (fault) {
+      await onFault(fault);
+      await worker?.waitFor(worker.ended);
+    }
   }
 
   /** Handles messages until none is due, or until `signal` aborts. */
   async process(handler: QueueHandler, signal?: AbortSignal): Promise<ProcessResult> {
     if (signal?.aborted) return { succeeded: 0, failed: 0 };
+    checkHandler(handler);
     const worker = this.#start(handler, false);
     signal?.addEventListener("abort", worker.stop);
     try {
@@ -59,11 +74,14 @@ export class Workers {
   }
 
   #start(handler: QueueHandler, waits: boolean): QueueWorker {
-    // Anything else would fail every message until its backoff schedule ran out.
-    if (typeof handler !== "function") throw new TypeError("The handler must be a function");
     const worker = new QueueWorker(this.queue, handler, this.#settings, waits);
     this.#workers.add(worker);
     worker.ended.then(() => this.#workers.delete(worker));
     return worker;
   }
+}
+
+/** Anything but a function would fail every message until its backoff schedule ran out. */
+function checkHandler(handler: unknown): void {
+  if (typeof handler !== "function") throw new TypeError("The handler must be a function");
 }

@@ -16,7 +16,7 @@ export function workersOf(kv: Deno.Kv): Workers {
   const workers = findWorkers(kv);
   if (workers) return workers;
   throw new TypeError(
-    "The queue of this store is out of reach. Use kvkit's openKv with the path of a file, or with " +
-      'a server: Deno.openKv, ":memory:", the default store and a remote show no messages.',
+    "The queue of this store is out of reach. Use a handle from kvkit's openKv itself: " +
+      "Deno.openKv, a wrapper, the default store and a remote show no messages.",
   );
 }

@@ -7,7 +7,7 @@ import { workersOf } from "../database/workers_of.ts";
 
 /** The option that every queue function takes. */
 export interface QueueOptions {
-  /** A store from `openKv`, in a file or on a server. */
+  /** A store from `openKv`, in memory, in a file or on a server. */
   kv: Deno.Kv;
 }
 

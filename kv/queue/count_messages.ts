@@ -2,7 +2,7 @@ import type { MessageCounts } from "../database/queue.ts";
 import { type QueueOptions, workersIn } from "./arguments.ts";
 
 /**
- * Counts the messages of a queue, by state. A file keeps no failed messages.
+ * Counts the messages of a queue, by state.
  *
  * @throws {TypeError} For a store whose queue is out of reach, such as one from `Deno.openKv`.
  *

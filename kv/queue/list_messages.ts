@@ -1,5 +1,4 @@
-import { deserialize } from "../database/codec/value.ts";
-import type { MessageState, StoredMessage } from "../database/queue.ts";
+import { type MessageState, type StoredMessage, valueOf } from "../database/queue.ts";
 import { checkState, type QueueOptions, workersIn } from "./arguments.ts";
 
 /** Options of {@linkcode listMessages}. */
@@ -52,13 +51,14 @@ export async function* listMessages<Value = unknown>(
   }
 }
 
-function toQueueMessage({ id, payload, state, dueAt, failures, error }: StoredMessage) {
+function toQueueMessage(stored: StoredMessage) {
+  const { id, state, dueAt, failures, error } = stored;
   const message: QueueMessage = { id, value: undefined, state, dueAt, failures };
   if (error !== undefined) message.error = error;
   try {
-    message.value = deserialize(payload);
+    message.value = valueOf(stored);
   } catch {
-    // It can still be seen, and deleted.
+    // The message is listed without its value, so that it can be found and deleted.
   }
   return message;
 }

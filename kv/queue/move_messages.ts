@@ -2,7 +2,7 @@ import { Operation } from "../../core/bulk/operation.ts";
 import type { BulkOptions, MultiCounts } from "../../core/bulk/types.ts";
 import { unlessAborted } from "../../core/unless_aborted.ts";
 import type { KvOperation } from "../bulk/options.ts";
-import type { MessageCounts, MovableQueue, StoredMessage } from "../database/queue.ts";
+import type { MessageCounts, Queue, StoredMessage } from "../database/queue.ts";
 import { findWorkers, workersOf } from "../database/workers_of.ts";
 
 export interface MoveOptions {
@@ -14,8 +14,8 @@ export interface MoveOptions {
 
 /** Throws now for what `moveMessages` would refuse once the entries had been copied. */
 export function checkMove(from: Deno.Kv, to: Deno.Kv, { dryRun }: MoveOptions): void {
-  movableQueue(from);
-  if (!dryRun) movableQueue(to);
+  workersOf(from);
+  if (!dryRun) workersOf(to);
 }
 
 /**
@@ -27,40 +27,53 @@ export async function moveMessages(
   to: Deno.Kv,
   operation: KvOperation,
   { mirror, dryRun }: MoveOptions,
-): Promise<Pick<MultiCounts, "messages" | "messagesLeft">> {
-  const source = movableQueue(from);
+): Promise<Pick<MultiCounts, "messages">> {
+  const source = workersOf(from).queue;
   if (dryRun) return { messages: total(await operation.request(() => source.count())) };
-  const destination = movableQueue(to);
+  const destination = workersOf(to).queue;
 
   // This is any number of requests, so the timeout of one does not fit it.
   await unlessAborted(deleteHandled(source, destination, mirror), operation.stopped);
 
   const pages = source.list()[Symbol.asyncIterator]();
   const receive = destination.receiver();
-  let [messages, messagesLeft] = [0, 0];
+  let messages = 0;
   try {
     for (let page: StoredMessage[]; (page = (await operation.request(() => pages.next())).value);) {
-      const { added, refused } = await operation.request(() => receive(page));
-      messages += added;
-      messagesLeft += refused;
+      if (page.some(({ clone }) => clone !== undefined)) {
+        throw new TypeError('A message that holds a value such as a Blob cannot leave ":memory:"');
+      }
+      messages += await operation.request(() => receive(page));
     }
   } finally {
-    // After a timeout it waits for the page that is overdue.
+    // Not awaited, since after a timeout that would wait for the overdue page.
     pages.return?.().catch(() => {});
   }
-  return { messages, ...messagesLeft > 0 && { messagesLeft } };
+  return { messages };
 }
 
-/** On the way back, the old store still has the messages that the new one has since handled. */
-async function deleteHandled(
-  source: MovableQueue,
-  destination: MovableQueue,
-  mirror = false,
-): Promise<void> {
-  const moved = new Set(
-    (await source.received()).concat(mirror ? await destination.received() : []),
+/**
+ * On the way back, the old store still has the messages that the new one has since handled or seen
+ * fail. They are deleted there, so that none runs again, and the failed ones then arrive as failed.
+ */
+async function deleteHandled(source: Queue, destination: Queue, mirror = false): Promise<void> {
+  const sent = await source.received();
+  if (sent.length === 0 && !mirror) return;
+  const arrived = new Set(await destination.received());
+  const moved = new Set(mirror ? [...sent, ...arrived] : sent);
+  if (moved.size === 0) return;
+  const failed = (await failedIds(source)).intersection(moved).difference(
+    await failedIds(destination),
   );
-  if (moved.size > 0) await destination.delete(await source.missing([...moved]));
+  // One that the destination has received as failed before has been retried there since.
+  const stale = mirror ? failed : failed.difference(arrived);
+  await destination.delete([...await source.missing([...moved]), ...stale]);
+}
+
+async function failedIds(queue: Queue): Promise<Set<string>> {
+  const ids = new Set<string>();
+  for await (const page of queue.list("failed")) for (const { id } of page) ids.add(id);
+  return ids;
 }
 
 /** What a copy of the entries leaves behind. The entries have arrived, so this never fails. */
@@ -77,10 +90,4 @@ export async function messagesLeftIn(
 
 function total({ waiting, delayed, running, failed }: MessageCounts): number {
   return waiting + delayed + running + failed;
-}
-
-function movableQueue(kv: Deno.Kv): MovableQueue {
-  const { queue } = workersOf(kv);
-  if ("receiver" in queue) return queue as MovableQueue;
-  throw new TypeError("Messages move only among files and databases on Valkey or Upstash");
 }

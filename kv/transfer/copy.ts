@@ -41,9 +41,9 @@ export interface KvCopyOptions extends BulkOptions, ExcludeOptions, RestoreOptio
   follow?: AbortSignal;
   /**
    * Also carry the queue's messages, with their ids, due times, backoff schedules and
-   * `keysIfUndelivered`, once all entries have arrived. Both stores must be a file or a server from
+   * `keysIfUndelivered`, once all entries have arrived. Both stores must be local or a server, from
    * `openKv`. The source keeps its messages, so stop its workers first. A rerun doubles none, also
-   * after the destination has delivered them. A file takes no failed messages.
+   * after the destination has delivered them.
    * @default {false}
    */
   queue?: boolean;

@@ -45,15 +45,15 @@ const JOINED_PAGE = `SELECT ${JOINED_KEYS}, CAST(group_concat(v, '') AS BLOB) AS
 
 type Row = Record<string, unknown>;
 
-/** A read-only connection to a KV file. `now` says which entries have expired. */
+/** A connection to a KV file, read-only by default. `now` says which entries have expired. */
 export class Connection {
   readonly #sqlite: DatabaseSync;
   readonly #statements = new Map<string, StatementSync>();
 
-  constructor(path: string) {
+  constructor(path: string, { readOnly = true } = {}) {
     // Only those who open a file wait for this module to load.
     const { DatabaseSync } = globalThis.process.getBuiltinModule("node:sqlite");
-    this.#sqlite = new DatabaseSync(path, { readOnly: true });
+    this.#sqlite = new DatabaseSync(path, { readOnly });
     try {
       const { version } = this.prepared("SELECT version FROM migration_state").get() as Row;
       if (version === SCHEMA_VERSION) return;

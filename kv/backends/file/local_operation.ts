@@ -1,20 +1,23 @@
-import { backoff } from "../../../core/backoff.ts";
-import { pause } from "../../../core/pause.ts";
+import { retry } from "../../../core/retry.ts";
 import { copyKey } from "../../database/codec/copy_input.ts";
-import { isLocked } from "../../database/errors.ts";
+import type { LocalQueue, PendingMessage } from "../memory/local_queue.ts";
 import type { ExpiringWrite, ExpiryLog } from "./expiry_log.ts";
+import { WHILE_LOCKED } from "./while_locked.ts";
 
 type Outcome = Deno.KvCommitResult | Deno.KvCommitError;
-type OnCommit = (hasEnqueued: boolean) => void;
 
-const LOCKED_FOR_MS = 30_000;
-/** The lock is free only for moments between another writer's commits, so waits stay short. */
-const BACKOFF_SCALE = 0.01;
+/** What takes part in a handle's commits. The first two are for a store in memory. */
+interface Hooks {
+  expiries?: ExpiryLog;
+  /** It gets the messages, in the place of Deno's queue. */
+  queue?: LocalQueue;
+  onCommit?(hasEnqueued: boolean): void;
+}
 
 /** Sends every write of Deno's own `kv` through a {@linkcode LocalOperation}. */
-export function interceptWrites(kv: Deno.Kv, expiries?: ExpiryLog, onCommit?: OnCommit): void {
+export function interceptWrites(kv: Deno.Kv, hooks: Hooks): void {
   const native = kv.atomic.bind(kv);
-  const atomic = kv.atomic = () => new LocalOperation(native(), expiries, onCommit);
+  const atomic = kv.atomic = () => new LocalOperation(native, hooks);
   kv.set = async (...write) => await atomic().set(...write).commit() as Deno.KvCommitResult;
   kv.delete = async (key) => void await atomic().delete(key).commit();
   kv.enqueue = async (...message) =>
@@ -38,15 +41,17 @@ class LocalOperation implements Deno.AtomicOperation {
 
   waitsForLock = true;
   readonly #native: Deno.AtomicOperation;
-  readonly #expiries?: ExpiryLog;
+  readonly #newNative: () => Deno.AtomicOperation;
+  readonly #hooks: Hooks;
   readonly #writes: ExpiringWrite[] = [];
-  readonly #onCommit?: OnCommit;
+  /** With `hooks.queue`. Deno checks and describes the messages in an operation that is never sent. */
+  #diverted?: { native: Deno.AtomicOperation; messages: PendingMessage[] };
   #enqueues = false;
 
-  constructor(native: Deno.AtomicOperation, expiries?: ExpiryLog, onCommit?: OnCommit) {
-    this.#onCommit = onCommit;
-    this.#native = native;
-    this.#expiries = expiries;
+  constructor(newNative: () => Deno.AtomicOperation, hooks: Hooks) {
+    this.#native = newNative();
+    this.#newNative = newNative;
+    this.#hooks = hooks;
   }
 
   check(...checks: Deno.AtomicCheck[]): this {
@@ -92,38 +97,46 @@ class LocalOperation implements Deno.AtomicOperation {
   }
 
   enqueue(...[message, options]: Parameters<Deno.AtomicOperation["enqueue"]>): this {
-    this.#native.enqueue(message, {
+    const copy = {
       delay: options?.delay,
       keysIfUndelivered: options?.keysIfUndelivered?.map(copyKey),
       backoffSchedule: options?.backoffSchedule?.slice(),
-    });
+    };
+    const { queue } = this.#hooks;
+    if (queue) {
+      this.#diverted ??= { native: this.#newNative(), messages: [] };
+      this.#diverted.native.enqueue(message, copy);
+      this.#diverted.messages.push(queue.capture(message, copy));
+    } else this.#native.enqueue(message, copy);
     this.#enqueues = true;
     return this;
   }
 
-  async commit(): Promise<Outcome> {
-    const deadline = performance.now() + LOCKED_FOR_MS;
-    for (let attempt = 1;; attempt++) {
-      try {
-        const outcome = this.#native.commit();
-        this.#expiries?.record(this.#writes, outcome);
-        const result = await outcome;
-        this.#onCommit?.(this.#enqueues);
-        return result;
-      } catch (error) {
-        if (!this.waitsForLock || !isLocked(error) || performance.now() > deadline) throw error;
-        await pause(backoff(attempt) * BACKOFF_SCALE);
-      }
-    }
+  commit(): Promise<Outcome> {
+    const { expiries, queue, onCommit } = this.#hooks;
+    return retry(async () => {
+      const addMessages = this.#diverted &&
+        queue!.prepare(this.#diverted.messages, this.#writes.length);
+      const outcome = this.#native.commit();
+      expiries?.record(this.#writes, outcome);
+      const result = await outcome;
+      if (result.ok) addMessages?.();
+      onCommit?.(this.#enqueues);
+      return result;
+    }, this.waitsForLock ? WHILE_LOCKED : { when: () => false });
   }
 
   [Symbol.for("Deno.customInspect")](inspect: typeof Deno.inspect, options: Deno.InspectOptions) {
-    return inspect(this.#native, options);
+    const text = inspect(this.#native, options);
+    if (!this.#diverted) return text;
+    // Deno gives a heading, and then a line for each part, with the messages last.
+    return text.replace(/ \(empty\)$/, "") +
+      inspect(this.#diverted.native, options).replace(/.*/, "");
   }
 
   #writing(key: Deno.KvKey, expireIn?: number): Deno.KvKey {
     const copy = copyKey(key);
-    if (this.#expiries) this.#writes.push({ key: copy, expireIn });
+    if (this.#hooks.expiries) this.#writes.push({ key: copy, expireIn });
     return copy;
   }
 }

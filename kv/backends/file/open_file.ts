@@ -1,8 +1,10 @@
 import { backends } from "../../database/handles.ts";
 import { type Settings, settingsOf } from "../../database/settings.ts";
+import { LocalQueue } from "../memory/local_queue.ts";
 import { ExpiryLog, LoggedBackend } from "./expiry_log.ts";
 import { FileBackend } from "./file_backend.ts";
 import { FileQueue } from "./file_queue.ts";
+import { FileWatches } from "./file_watches.ts";
 import { interceptWrites } from "./local_operation.ts";
 import { locateFile } from "./locate_file.ts";
 
@@ -15,26 +17,29 @@ export async function openFile(
   { settings = settingsOf(), onClose }: { settings?: Settings; onClose?: () => void } = {},
 ): Promise<Deno.Kv> {
   const kv = await Deno.openKv(path);
-  let backend: FileBackend | undefined;
-  let queue: FileQueue | undefined;
+  // They close before Deno's own connection, since only that can fold the log into the file.
+  const parts = new DisposableStack();
   const closeHandle = kv[Symbol.dispose].bind(kv);
   kv.close = kv[Symbol.dispose] = () => {
-    // The last connection to close folds the log into the file, which only Deno's can.
-    queue?.[Symbol.dispose]();
-    backend?.[Symbol.dispose]();
+    parts.dispose();
     closeHandle();
     onClose?.();
     onClose = undefined;
   };
   try {
     const location = await locateFile(path);
-    const expiries = location === ":memory:" ? new ExpiryLog() : undefined;
-    interceptWrites(kv, expiries, (hasEnqueued) => queue?.noteCommit(hasEnqueued));
-    if (expiries) backends.set(kv, new LoggedBackend(kv, expiries));
-    if (expiries || location === undefined) return kv;
-    const realPath = Deno.realPathSync(location);
-    queue = new FileQueue(realPath, kv, settings);
-    backends.set(kv, backend = new FileBackend(realPath, kv));
+    if (location === undefined) interceptWrites(kv, {});
+    else if (location === ":memory:") {
+      const expiries = new ExpiryLog();
+      interceptWrites(kv, { expiries, queue: parts.use(new LocalQueue(kv, settings)) });
+      backends.set(kv, new LoggedBackend(kv, expiries));
+    } else {
+      const realPath = Deno.realPathSync(location);
+      backends.set(kv, parts.use(new FileBackend(realPath, kv)));
+      const watches = parts.use(new FileWatches(realPath, kv));
+      const queue = parts.use(new FileQueue(realPath, kv, settings, watches.poll));
+      interceptWrites(kv, { onCommit: (hasEnqueued) => queue.noteCommit(hasEnqueued) });
+    }
     return kv;
   } catch (error) {
     kv.close();

@@ -1,63 +1,56 @@
 // Deno keeps a message in the table `queue` until it is due, and in `queue_running`, under a
 // deadline, while it runs. Any handle that is open on the file requeues those past their deadline.
-import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
-import { backoff } from "../../../core/backoff.ts";
-import { pause } from "../../../core/pause.ts";
+import type { SQLInputValue } from "node:sqlite";
+import { retry } from "../../../core/retry.ts";
 import { closedError } from "../../database/closed_error.ts";
-import { isLocked } from "../../database/errors.ts";
 import { Connection } from "./connection.ts";
 import { nextTurn } from "./next_turn.ts";
-
-/** The columns that both tables have. The last two are JSON. */
-export const MESSAGE = "id, data, backoff_schedule, keys_if_undelivered";
-/** For a list of ids as JSON. */
-export const IN_IDS = "id IN (SELECT value FROM json_each(?))";
-
-/** What Deno's tables have no place for. Each is made when it is first needed. */
-const OWN_TABLES = {
-  // `claims` counts the workers in a row that have taken the message and stored no outcome.
-  kvkit_failures:
-    "id TEXT PRIMARY KEY, failures INTEGER NOT NULL, error TEXT, claims INTEGER NOT NULL",
-  kvkit_received: "id TEXT PRIMARY KEY",
-};
+import { WHILE_LOCKED } from "./while_locked.ts";
 
 /**
- * How the backoff schedule of a message begins while kvkit runs it. Deno takes one wait from the
- * schedule of a message whose worker has died, and this spare one makes that cost nothing. Deno
- * never writes the space, which therefore tells kvkit's running messages from Deno's.
+ * The columns, after `id`, of the tables for what Deno's have no place for. A table never gains a
+ * column, because older releases insert rows by position.
  */
-export const SPARE_WAIT = "[ 0";
+const OWN_TABLES = {
+  // `claims` counts the workers in a row that have taken the message and stored no outcome.
+  kvkit_failures: ["failures INTEGER NOT NULL", "error TEXT", "claims INTEGER NOT NULL"],
+  // The whole backoff schedule of a message that has failed, since Deno's column loses used waits.
+  kvkit_schedules: ["whole_schedule TEXT NOT NULL"],
+  kvkit_failed: [
+    "failed_at INTEGER NOT NULL",
+    "failures INTEGER NOT NULL",
+    "error TEXT",
+    "backoff_schedule TEXT NOT NULL",
+    "keys_if_undelivered TEXT NOT NULL",
+    "data BLOB NOT NULL",
+  ],
+  kvkit_received: [],
+};
+
+const CREATE_TABLES =
+  Object.entries(OWN_TABLES).map(([table, columns]) =>
+    `CREATE TABLE IF NOT EXISTS ${table} (${["id TEXT PRIMARY KEY", ...columns]}) WITHOUT ROWID;`
+  ).join("") + "CREATE INDEX IF NOT EXISTS kvkit_failed_at ON kvkit_failed (failed_at)";
 
 /** The longest that this thread stands still for the lock. */
 const BLOCKING_MS = 50;
-/** The lock is free only for moments between another writer's commits, so waits stay short. */
-const BACKOFF_SCALE = 0.01;
-const LOCKED_FOR_MS = 30_000;
-
-export interface MessageRow {
-  id: string;
-  data: Uint8Array;
-  backoff_schedule: string;
-  keys_if_undelivered: string;
-}
 
 /** A connection to the queue of a KV file. */
 export class QueueTables {
   /** Set whenever the `Deno.Kv` beside this connection has made a commit. */
   isHandleWriting = false;
-  readonly #sqlite: DatabaseSync;
-  readonly #statements = new Map<string, StatementSync>();
-  #isClosed = false;
+  #connection?: Connection;
+  #hasOwnTables = false;
 
   constructor(path: string) {
-    // That checks the schema, and makes no file where one has been removed.
+    // A read-only connection makes no file where one has been removed.
     new Connection(path).close();
-    this.#sqlite = new (globalThis.process.getBuiltinModule("node:sqlite").DatabaseSync)(path);
-    this.#sqlite.exec(`PRAGMA busy_timeout = ${BLOCKING_MS}`);
+    this.#connection = new Connection(path, { readOnly: false });
+    this.#connection.exec(`PRAGMA busy_timeout = ${BLOCKING_MS}`);
   }
 
   all<Row>(query: string, ...values: SQLInputValue[]): Row[] {
-    return this.#prepared(query).all(...values) as Row[];
+    return this.#open.prepared(query).all(...values) as Row[];
   }
 
   /** The first column of the first row. */
@@ -67,30 +60,32 @@ export class QueueTables {
 
   /** Gives the number of rows changed. */
   run(query: string, ...values: SQLInputValue[]): number {
-    return Number(this.#prepared(query).run(...values).changes);
+    return Number(this.#open.prepared(query).run(...values).changes);
   }
 
-  has(table: keyof typeof OWN_TABLES): boolean {
-    return this.value("SELECT count(*) FROM sqlite_master WHERE name = ?", table) > 0;
-  }
-
-  create(table: keyof typeof OWN_TABLES): void {
-    this.run(`CREATE TABLE IF NOT EXISTS ${table} (${OWN_TABLES[table]}) WITHOUT ROWID`);
+  /** What to read one of kvkit's tables from. Only a write creates them, so it may be missing. */
+  orEmpty(table: keyof typeof OWN_TABLES): string {
+    const query = "SELECT count(*) FROM sqlite_master WHERE name = ?";
+    if (this.#hasOwnTables || this.value(query, table) > 0) return table;
+    const columns = ["id", ...OWN_TABLES[table]].map((column) => `NULL AS ${column.split(" ")[0]}`);
+    return `(SELECT ${columns} LIMIT 0)`;
   }
 
   /** One transaction, now. Unless it `syncs`, a power cut can undo it. */
   writeOnce<Result>(work: () => Result, { syncs = true, blocks = true } = {}): Result {
-    this.#checkOpen();
+    const connection = this.#open;
     try {
       // On Deno 2.5, only `exec` says that a lock is why it failed.
-      this.#sqlite.exec(`PRAGMA synchronous = ${syncs ? "FULL" : "NORMAL"};
+      connection.exec(`PRAGMA synchronous = ${syncs ? "FULL" : "NORMAL"};
         PRAGMA busy_timeout = ${blocks ? BLOCKING_MS : 0}; BEGIN IMMEDIATE`);
     } finally {
-      this.#sqlite.exec(`PRAGMA busy_timeout = ${BLOCKING_MS}`);
+      connection.exec(`PRAGMA busy_timeout = ${BLOCKING_MS}`);
     }
     try {
+      if (!this.#hasOwnTables) connection.exec(CREATE_TABLES);
       const result = work();
       this.run("COMMIT");
+      this.#hasOwnTables = true;
       return result;
     } catch (error) {
       try {
@@ -103,45 +98,24 @@ export class QueueTables {
   }
 
   /** One transaction, as soon as no other handle has the file locked. */
-  async write<Result>(work: () => Result, syncs = true): Promise<Result> {
-    const deadline = performance.now() + LOCKED_FOR_MS;
-    for (let attempt = 1;; attempt++) {
+  write<Result>(work: () => Result, syncs = () => true): Promise<Result> {
+    return retry(async (tries) => {
       await nextTurn();
       // A busy app leaves the lock free only if this thread stands still until its commits are done.
       // While another process has the lock they make no progress, and standing still is of no use.
-      const blocks = attempt > 1 && this.isHandleWriting;
+      const blocks = tries > 1 && this.isHandleWriting;
       this.isHandleWriting = false;
-      try {
-        return this.writeOnce(work, { syncs, blocks });
-      } catch (error) {
-        if (!isLocked(error) || performance.now() > deadline) throw error;
-        await pause(backoff(attempt) * BACKOFF_SCALE);
-      }
-    }
+      return this.writeOnce(work, { syncs: syncs(), blocks });
+    }, WHILE_LOCKED);
   }
 
   close(): void {
-    if (!this.#isClosed) this.#sqlite.close();
-    this.#isClosed = true;
+    this.#connection?.close();
+    this.#connection = undefined;
   }
 
-  #checkOpen(): void {
-    if (this.#isClosed) throw closedError();
+  get #open(): Connection {
+    if (!this.#connection) throw closedError();
+    return this.#connection;
   }
-
-  #prepared(query: string): StatementSync {
-    this.#checkOpen();
-    if (!this.#statements.has(query)) this.#statements.set(query, this.#sqlite.prepare(query));
-    return this.#statements.get(query)!;
-  }
-}
-
-/** The waits that are left: Deno drops each one as it is used. */
-export function backoffOf(row: MessageRow): number[] {
-  const waits = JSON.parse(row.backoff_schedule) ?? [];
-  return row.backoff_schedule.startsWith(SPARE_WAIT) ? waits.slice(1) : waits;
-}
-
-export function keysOf(row: MessageRow): Uint8Array[] {
-  return JSON.parse(row.keys_if_undelivered || "[]").map((key: number[]) => Uint8Array.from(key));
 }

@@ -1,7 +1,12 @@
 import { calculate } from "../../database/arithmetic.ts";
 import type { Backend, Commit, CommitOutcome, Page } from "../../database/backend.ts";
 import { closedError } from "../../database/closed_error.ts";
-import type { ByteText, ReadRange, StoredEntry } from "../../database/codec/stored.ts";
+import {
+  type ByteText,
+  Encoding,
+  type ReadRange,
+  type StoredEntry,
+} from "../../database/codec/stored.ts";
 import { asSnapshot, type Snapshot, type Traits } from "../../database/reader.ts";
 import type { Clock } from "./clock.ts";
 import { MemoryQueue } from "./memory_queue.ts";
@@ -21,7 +26,9 @@ export class MemoryBackend implements Backend {
 
   constructor(clock: Clock) {
     this.#clock = clock;
-    this.queue = new MemoryQueue(clock, (mutations) => {
+    this.queue = new MemoryQueue(clock, ({ payload, keysIfUndelivered }) => {
+      const value = { encoding: Encoding.v8, data: payload };
+      const mutations = keysIfUndelivered.map((key) => ({ type: "set" as const, key, value }));
       this.#commit({ checks: [], mutations, enqueues: [] });
     });
   }

@@ -135,3 +135,24 @@ Deno.test("stopListening ends, and processQueue rejects, when the server is gone
   await assert.rejects(processQueue(() => {}, { kv: other }), { name: /Error/ });
   patient.disconnect();
 });
+
+const ENDINGS = {
+  "database is dropped": (server) => server.client.flushall(),
+  "scripts are forbidden": (server) => server.client.acl("SETUSER", "default", "-@scripting"),
+  "client is closed": (_, client) => client.disconnect(),
+};
+for (const [what, end] of Object.entries(ENDINGS)) {
+  Deno.test(`a listener whose ${what} tells onError, and ends`, async () => {
+    await using server = await startValkey();
+    await using client = new Valkey(server.port);
+    const errors: unknown[] = [];
+    using kv = await openKv(client, { onError: (error) => errors.push(error) });
+    await kv.enqueue("first");
+    const listening = kv.listenQueue(() => {});
+    await untilCounts(kv);
+    await kv.enqueue("later", { delay: 1000 });
+    await end(server, client);
+    assert.equal(await listening, undefined);
+    assert(errors.length > 0);
+  });
+}

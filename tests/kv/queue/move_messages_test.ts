@@ -14,6 +14,9 @@ import { enqueueAll, messagesOf, range } from "./stores.ts";
 const [HOUR, queue] = [3_600_000, true];
 const fail = () => Promise.reject(new Error("no luck"));
 
+/** Messages that are due at the same time are listed in an order of the store's choosing. */
+const byId = (messages) => messages.toSorted((a, b) => a.id < b.id ? -1 : 1);
+
 async function drain(kv: Deno.Kv): Promise<unknown[]> {
   const seen: unknown[] = [];
   await retryMessages("delayed", { kv });
@@ -28,6 +31,7 @@ Deno.test("a copy with queue", async (t) => {
   const options = () => ({ name: crypto.randomUUID(), onError() {} });
   const open = {
     file: async () => stores.use(await openKv(stores.use(await tempKv()).path, options())),
+    memory: async () => stores.use(await openKv(":memory:", options())),
     Valkey: async () => stores.use(await openKv(valkey.client, options())),
     Upstash: async () => stores.use(await openKv(upstash.client, options())),
   };
@@ -36,6 +40,8 @@ Deno.test("a copy with queue", async (t) => {
     ["Valkey", "Upstash"],
     ["Upstash", "file"],
     ["file", "file"],
+    ["memory", "file"],
+    ["Valkey", "memory"],
   ] as const;
 
   for (const [source, destination] of routes) {
@@ -54,7 +60,10 @@ Deno.test("a copy with queue", async (t) => {
         skipped: 0,
         messages: 601,
       });
-      assert.deepEqual([await messagesOf(from), await messagesOf(to)], [before, before]);
+      assert.deepEqual([await messagesOf(from), byId(await messagesOf(to))], [
+        before,
+        byId(before),
+      ]);
 
       const [{ id }] = before;
       await retryMessages([id], { kv: to });
@@ -82,6 +91,24 @@ Deno.test("a copy with queue", async (t) => {
     });
   }
 
+  for (const [source, destination] of routes) {
+    await t.step(`${source} to ${destination} carries a failed message, and back`, async () => {
+      const [from, to] = [await open[source](), await open[destination]()];
+      await from.enqueue("failed here", { backoffSchedule: [0] });
+      await processQueue(fail, { kv: from });
+      await from.enqueue("failed there", { backoffSchedule: [] });
+      assert.equal((await copy(from, to, { queue })).messages, 2);
+      assert.deepEqual(await messagesOf(to, "failed"), await messagesOf(from, "failed"));
+      await processQueue(fail, { kv: to });
+      await copy(to, from, { queue });
+      assert.deepEqual(await messagesOf(from), await messagesOf(to, "failed"));
+      // A retry is not undone by the same copy again.
+      await retryMessages("failed", { kv: from });
+      assert.equal((await copy(to, from, { queue })).messages, 0);
+      assert.deepEqual(await processQueue(fail, { kv: from }), { succeeded: 0, failed: 3 });
+    });
+  }
+
   await t.step("and mirror removes what the source has delivered since", async () => {
     const [from, to] = [await open.file(), await open.Valkey()];
     await from.set(["a"], 1);
@@ -105,17 +132,6 @@ Deno.test("a copy with queue", async (t) => {
     await from.enqueue("late");
     finish.abort();
     assert.deepEqual([(await copying).messages, await drain(to)], [2, ["early", "late"]]);
-  });
-
-  await t.step("keeps failed messages on a server, and counts those a file refuses", async () => {
-    const [file, from, to] = [await open.file(), await open.Valkey(), await open.Upstash()];
-    await file.enqueue("job", { backoffSchedule: [] });
-    await copy(file, from, { queue });
-    await processQueue(fail, { kv: from });
-    await copy(from, to, { queue });
-    assert.deepEqual(await messagesOf(to, "failed"), await messagesOf(from));
-    const { messages, messagesLeft } = await copy(from, file, { queue });
-    assert.deepEqual([messages, messagesLeft, await messagesOf(file)], [0, 1, []]);
   });
 
   await t.step("left out says how many stay, as do a pull and an export", async () => {

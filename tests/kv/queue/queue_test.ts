@@ -48,20 +48,19 @@ onEveryStore({
     await untilCounts(kv, { delayed: 2 });
   },
 
-  async "keeps a message that has used up its tries, on a server"({ open, errors, isFile }) {
+  async "keeps a message that has used up its tries"({ open, errors, hasOneHandle }) {
     const kv = await open();
     await kv.enqueue("job", { backoffSchedule: [0], keysIfUndelivered: [["lost"]] });
     assert.deepEqual(await processQueue(fail, { kv }), { succeeded: 0, failed: 2 });
     assert.deepEqual([(await kv.get(["lost"])).value, errors.length], ["job", 2]);
-    assert.deepEqual(await countMessages({ kv }), counts({ failed: isFile ? 0 : 1 }));
-    if (isFile) return;
+    assert.deepEqual(await countMessages({ kv }), counts({ failed: 1 }));
     const [{ id, failures, dueAt }] = await messagesOf(kv, "failed");
     assert(failures === 2 && Math.abs(dueAt - Date.now()) < 60_000);
     assert.equal(await retryMessages([id, id, "unknown", "\u0100", `${id}:`], { kv }), 1);
     assert.deepEqual(await processQueue(fail, { kv }), { succeeded: 0, failed: 2 });
 
     const done = Promise.withResolvers();
-    (await open()).listenQueue(done.resolve);
+    (hasOneHandle ? kv : await open()).listenQueue(done.resolve);
     assert.equal(await retryMessages("failed", { kv }), 1);
     assert.equal(await done.promise, "job");
     await untilCounts(kv);
@@ -119,6 +118,70 @@ onEveryStore({
     gate.resolve();
   },
 
+  async "stopListening returns the rest at its timeout, with no failure"({ open }) {
+    const kv = await open();
+    await enqueueAll(kv, range(3), { backoffSchedule: [] });
+    const gate = Promise.withResolvers<void>();
+    let started = 0;
+    const listening = kv.listenQueue(() => (started++, gate.promise.then(fail)));
+    await until(() => started === 3);
+    assert.deepEqual(await stopListening({ kv, timeout: 0.01 }), { unfinished: 3 });
+    await listening;
+    gate.resolve();
+    const left = await messagesOf(kv);
+    assert.deepEqual(left.map((one) => [one.state, one.failures]), Array(3).fill(["waiting", 0]));
+    assert.deepEqual(await processQueue(() => {}, { kv }), { succeeded: 3, failed: 0 });
+  },
+
+  async "processQueue takes no more after its signal"({ open }) {
+    const kv = await open({ queueConcurrency: 1 });
+    await enqueueAll(kv, range(5));
+    const stop = new AbortController();
+    for (const succeeded of [1, 0]) {
+      const result = await processQueue(() => stop.abort(), { kv, signal: stop.signal });
+      assert.deepEqual(result, { succeeded, failed: 0 });
+    }
+    assert.deepEqual(await countMessages({ kv }), counts({ waiting: 4 }));
+  },
+
+  async "writes keysIfUndelivered of any size, where a watch sees them"({ open }) {
+    const kv = await open();
+    const keys = range(20).map((n) => ["lost", n]);
+    const value = "x".repeat(60_000);
+    const states = kv.watch([keys[19]]).values();
+    assert.equal((await states.next()).value![0].value, null);
+    await kv.enqueue(value, { backoffSchedule: [], keysIfUndelivered: keys });
+    await processQueue(fail, { kv });
+    assert.equal((await states.next()).value![0].value, value);
+    await states.return!();
+    const stored = await Array.fromAsync(kv.list({ prefix: ["lost"] }), (entry) => entry.value);
+    assert.deepEqual(stored, Array(20).fill(value));
+  },
+
+  async "gives a retried message its whole schedule again, and deletes failed ones"({ open }) {
+    const kv = await open();
+    await kv.enqueue("job", { backoffSchedule: [HOUR / 2, HOUR] });
+    for (const halves of [1, 2, 0, 1, 2, 0]) {
+      await processQueue(fail, { kv });
+      const [{ id, dueAt, state }] = await messagesOf(kv);
+      assert.deepEqual(
+        [Math.abs(Math.round((dueAt - Date.now()) / HOUR * 2)), state === "failed"],
+        [
+          halves,
+          !halves,
+        ],
+      );
+      assert.equal(await retryMessages(halves ? "failed" : "delayed", { kv }), 0);
+      assert.equal(await retryMessages([id], { kv }), 1);
+    }
+    await deleteMessages("waiting", { kv });
+    await enqueueAll(kv, range(3), { backoffSchedule: [] });
+    await processQueue(fail, { kv });
+    assert.equal(await deleteMessages([(await messagesOf(kv))[0].id], { kv }), 1);
+    assert.equal(await deleteMessages("failed", { kv }), 2);
+    assert.deepEqual(await countMessages({ kv }), counts());
+  },
+}, {
   async "shares work by queueConcurrency"({ open }) {
     const workers = [];
     for (const _ of range(3)) workers.push(await open({ queueConcurrency: 2 }));
@@ -159,21 +222,6 @@ onEveryStore({
     assert.deepEqual(await countMessages({ kv: await open() }), counts({ waiting: 10 }));
   },
 
-  async "stopListening returns the rest at its timeout, with no failure"({ open }) {
-    const kv = await open();
-    await enqueueAll(kv, range(3), { backoffSchedule: [] });
-    const gate = Promise.withResolvers<void>();
-    let started = 0;
-    const listening = kv.listenQueue(() => (started++, gate.promise.then(fail)));
-    await until(() => started === 3);
-    assert.deepEqual(await stopListening({ kv, timeout: 0.01 }), { unfinished: 3 });
-    await listening;
-    gate.resolve();
-    const left = await messagesOf(kv);
-    assert.deepEqual(left.map((one) => [one.state, one.failures]), Array(3).fill(["waiting", 0]));
-    assert.deepEqual(await processQueue(() => {}, { kv }), { succeeded: 3, failed: 0 });
-  },
-
   async "a close under a handler fails nothing"({ open, errors }) {
     const kv = await open();
     await kv.enqueue("job", { backoffSchedule: [] });
@@ -200,23 +248,12 @@ onEveryStore({
     assert.deepEqual(ascending(seen), range(80));
     assert.deepEqual(await countMessages({ kv: instances[0] }), counts({ delayed: 1 }));
   },
-
-  async "processQueue takes no more after its signal"({ open }) {
-    const kv = await open({ queueConcurrency: 1 });
-    await enqueueAll(kv, range(5));
-    const stop = new AbortController();
-    for (const succeeded of [1, 0]) {
-      const result = await processQueue(() => stop.abort(), { kv, signal: stop.signal });
-      assert.deepEqual(result, { succeeded, failed: 0 });
-    }
-    assert.deepEqual(await countMessages({ kv }), counts({ waiting: 4 }));
-  },
 });
 
 Deno.test("bad input, and a store whose queue is out of reach, are TypeErrors", async () => {
   await using kv = await tempKv();
   using plain = await Deno.openKv(kv.path);
-  using memory = await openKv(":memory:");
+  using memory = await Deno.openKv(":memory:");
   await kv.enqueue("stays");
   const calls: [() => Promise<unknown>, RegExp][] = [
     [() => countMessages(kv as never), /goes in as \{ kv \}/],
@@ -319,7 +356,7 @@ Deno.test("file: the neighbours of a message that kills later are done, and lose
   assert.match(runs[4].stdout, /4 workers in a row died/);
   const stored = await kv.getMany([["done"], ["lost"]]);
   assert.deepEqual(stored.map(({ value }) => value), [new Deno.KvU64(5n), "poison"]);
-  assert.deepEqual(await countMessages({ kv }), counts());
+  assert.deepEqual(await countMessages({ kv }), counts({ failed: 1 }));
 });
 
 Deno.test("file: a listener takes over a lease that has ended, and the old holder's success counts", async () => {
@@ -346,7 +383,7 @@ Deno.test("file: a key in keysIfUndelivered that cannot be written holds up noth
   await kv.enqueue("job", { backoffSchedule: [], keysIfUndelivered });
   await processQueue(fail, { kv: quiet });
   assert.deepEqual([await countMessages({ kv }), (await kv.get(["lost"])).value], [
-    counts(),
+    counts({ failed: 1 }),
     "job",
   ]);
 });

@@ -13,27 +13,40 @@ import { until } from "../../support/valkey.ts";
 const STARTERS = { Valkey: startValkey, cluster: startValkeyCluster, Upstash: startUpstash };
 
 export interface Stores {
-  isFile: boolean;
+  /** Each handle on ":memory:" is a database of its own. */
+  hasOneHandle: boolean;
   /** What reached `onError`. */
   errors: unknown[];
   /** A handle on this step's own database, which is closed after the step. */
   open(options?: OpenKvOptions): Promise<Deno.Kv>;
 }
 
-/** Declares a test for a file and for each kind of server, with a step for each case. */
-export function onEveryStore(cases: Record<string, (stores: Stores) => Promise<void>>): void {
-  for (const kind of ["file", "Valkey", "cluster", "Upstash"] as const) {
+type Cases = Record<string, (stores: Stores) => Promise<void>>;
+
+/** Declares a test for memory, a file and each kind of server, with a step for each case. */
+export function onEveryStore(cases: Cases, withSeveralHandles: Cases = {}): void {
+  for (const kind of ["memory", "file", "Valkey", "cluster", "Upstash"] as const) {
     Deno.test(kind, async (t) => {
-      await using place = await (kind === "file" ? tempDir() : STARTERS[kind]());
-      const source = "client" in place ? place.client : `${place.path}/app.db`;
-      for (const [title, check] of Object.entries(cases)) {
+      await using place =
+        await (kind === "file" || kind === "memory" ? tempDir() : STARTERS[kind]());
+      const source = "client" in place
+        ? place.client
+        : kind === "file"
+        ? `${place.path}/app.db`
+        : ":memory:";
+      for (
+        const [title, check] of Object.entries({
+          ...cases,
+          ...kind !== "memory" && withSeveralHandles,
+        })
+      ) {
         await t.step(title, async () => {
           await using handles = new AsyncDisposableStack();
           const errors: unknown[] = [];
           const shared = { name: crypto.randomUUID(), onError: errors.push.bind(errors) };
           const open = async (options?: OpenKvOptions) =>
             handles.use(await openKv(source, { ...shared, ...options }));
-          await check({ isFile: kind === "file", errors, open });
+          await check({ hasOneHandle: kind === "memory", errors, open });
         });
       }
     });

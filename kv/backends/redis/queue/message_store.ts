@@ -3,7 +3,7 @@ import { text } from "../../../../redis/bytes.ts";
 import type { Script } from "../../../../redis/script.ts";
 import type { RawReply } from "../../../../redis/store.ts";
 import { Encoding } from "../../../database/codec/stored.ts";
-import type { MessageState } from "../../../database/queue.ts";
+import { FAILED_KEPT, type MessageState } from "../../../database/queue.ts";
 import { clockAhead } from "../clock_ahead.ts";
 import type { Database } from "../database.ts";
 import { LIST, MOST_PER_SCRIPT, REMOVE, TRIM, UPDATE, WAKE } from "../lua/queue.ts";
@@ -11,9 +11,6 @@ import { NEVER } from "../lua/shared.ts";
 import { FAILED, fromMessageRecord, type MessageRecord, UNWRITTEN } from "./message.ts";
 import { TickBatch } from "../../../database/tick_batch.ts";
 import type { Writer } from "../write/writer.ts";
-
-/** Failed messages are kept for this long, and only this many of the latest. */
-export const FAILED_KEPT = { ms: 30 * 24 * 3600 * 1000, count: 10_000 };
 
 /** A message, with its status as the server last had it. */
 export interface MessageRef {

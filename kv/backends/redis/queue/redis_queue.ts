@@ -7,7 +7,7 @@ import type {
   MessageCounts,
   MessageSelector,
   MessageState,
-  MovableQueue,
+  Queue,
   QueueListener,
   Receive,
   StoredMessage,
@@ -33,7 +33,7 @@ import { timing } from "../timing.ts";
 import type { Writer } from "../write/writer.ts";
 
 /** The queue of a database on Valkey, a cluster or Upstash. */
-export class RedisQueue implements MovableQueue {
+export class RedisQueue implements Queue {
   readonly #database: Database;
   readonly #notices: Notices;
   readonly #messages: MessageStore;
@@ -88,7 +88,7 @@ export class RedisQueue implements MovableQueue {
         added += await this.#write(RECEIVE, run.flat());
       }
       if (added > 0) await this.#messages.wakeListeners();
-      return { added, refused: 0 };
+      return added;
     };
   }
 

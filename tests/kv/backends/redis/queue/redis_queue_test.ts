@@ -111,7 +111,8 @@ Deno.test("a watch and a listener outlast an outage, and end with the client", a
   await direct.enqueue("done");
   assert.deepEqual(await next(), ["done"]);
   client.disconnect();
-  await Promise.all([listening, next()].map((ended) => assert.rejects(ended, /is closed/)));
+  await Promise.all([listening, assert.rejects(next(), /is closed/)]);
+  assert.match(`${errors.at(-1)}`, /is closed/);
 });
 
 Deno.test("a watch and a listener end with the store, though the server is gone", async () => {
