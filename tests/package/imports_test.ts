@@ -93,6 +93,38 @@ Deno.test("no files import each other in a circle, types included", () => {
   assert.deepEqual(findCircles(imports), []);
 });
 
+/** The folders of kv/, from the top down. Each may import only those on later lines. */
+const KV_LAYERS = [
+  ["mod.ts"],
+  ["serve", "backup"],
+  ["open_kv.ts"],
+  ["transfer", "search"],
+  ["address", "telemetry"],
+  ["export", "inspect"],
+  ["blob", "queue"],
+  ["bulk"],
+  ["backends/redis", "backends/remote", "backends/file", "backends/backend_of.ts"],
+  ["backends/memory", "backends/foreign"],
+  ["database"],
+];
+
+Deno.test("the folders of kv/ import each other in one direction", () => {
+  const kv = new URL("../../kv/", import.meta.url).href;
+  const folderOf = (file: string) => /^(backends\/)?[^/]+/.exec(file.slice(kv.length))![0];
+  const layerOf = (file: string) => KV_LAYERS.findIndex((layer) => layer.includes(folderOf(file)));
+  const upwards = [...imports].filter(([file]) => file.startsWith(kv)).flatMap(
+    ([file, targets]) => {
+      assert(layerOf(file) >= 0, `${file} is in no layer`);
+      return targets.filter((target) =>
+        target.startsWith(kv) && folderOf(target) !== folderOf(file)
+      )
+        .filter((target) => layerOf(target) <= layerOf(file))
+        .map((target) => `${file} → ${target}`.replaceAll(kv, ""));
+    },
+  );
+  assert.deepEqual(upwards, []);
+});
+
 Deno.test("only valkey/iovalkey/ knows iovalkey's undocumented members", () => {
   for (const [file, targets] of imports) {
     if (file.includes("/valkey/iovalkey/")) continue;
