@@ -7,6 +7,11 @@ export function wholeNumber(text: string): number {
   throw new InvalidArgumentError("It must be a whole number, 1 or more.");
 }
 
+export function portNumber(text: string): number {
+  if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("It must be a number from 0 to 65535.");
+}
+
 /** An empty argument is most often a shell variable that was never set. */
 export function notEmpty(text: string): string {
   if (text !== "") return text;

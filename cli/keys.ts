@@ -1,9 +1,7 @@
 // Keys as the command line prints and reads them. Each spelling reads back as the same key.
-import { readKey } from "../kv/export/read_entry.ts";
-import { writeKeyPart } from "../kv/export/write_entry.ts";
+import { fromKeyJson, toKeyJson } from "../formats/key_json.ts";
 import { jsonRecords } from "../kv/mod.ts";
 import type { RedisText } from "../upstash/mod.ts";
-import { parseJson } from "./json_input.ts";
 import { printable } from "./output/terminal.ts";
 import { UsageError } from "./usage_error.ts";
 
@@ -16,15 +14,7 @@ const BARE_NAME = /^[\p{L}\p{N}_:./@][\p{L}\p{N}_:./@%+,=-]*$/u;
 const BASE64 = /^([A-Za-z\d+/]{4})*([A-Za-z\d+/]{2}(==)?|[A-Za-z\d+/]{3}=?)?$/;
 
 export function keyJson(key: Key): string {
-  if (typeof key === "string" || "base64" in key) return JSON.stringify(key);
-  return `[${key.map((_, index) => partJson(key, index))}]`;
-}
-
-function partJson(key: Deno.KvKey, index: number): string {
-  const part = key[index];
-  if (Object.is(part, -0)) return "-0";
-  const isPlain = typeof part === "string" || typeof part === "boolean" || Number.isFinite(part);
-  return isPlain ? JSON.stringify(part) : writeKeyPart(key, index);
+  return typeof key === "string" || "base64" in key ? JSON.stringify(key) : toKeyJson(key);
 }
 
 /** A key for the terminal. It has no single quote, so it can be pasted between two in a shell. */
@@ -51,18 +41,13 @@ export function parseKeyTemplate(text: string): string | Deno.KvKey {
 
 export function parseKvParts(text: string): Deno.KvKey {
   try {
-    const parts = parseJson(text) as unknown[];
-    return readKey(parts.map((value) => typeof value === "object" ? value : typed(value)));
+    return fromKeyJson(text);
   } catch {
     throw new UsageError(
       "A key or prefix in JSON is an array of key parts, such as " +
         `'["user",7,{"type":"bigint","value":"9"}]'`,
     );
   }
-}
-
-function typed(value: unknown): object {
-  return { type: typeof value, value };
 }
 
 /** The key itself, unless it is a JSON string or `{"base64":…}`. */

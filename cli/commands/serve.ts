@@ -1,9 +1,9 @@
 import { once } from "node:events";
-import { InvalidArgumentError, Option } from "commander";
+import { Option } from "commander";
 import { unlessAborted } from "../../core/unless_aborted.ts";
 import { kvHandler } from "../../kv/mod.ts";
 import type { CommandDefinition } from "../command.ts";
-import { notEmpty } from "../flags.ts";
+import { notEmpty, portNumber } from "../flags.ts";
 import { printJson } from "../output/stdout.ts";
 import { say } from "../output/terminal.ts";
 import { parseServerAddress } from "../stores/address.ts";
@@ -52,8 +52,3 @@ export const serveCommand: CommandDefinition<{ host: string; port: number }> = {
     }
   },
 };
-
-function portNumber(text: string): number {
-  if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
-  throw new InvalidArgumentError("It must be a number from 0 to 65535.");
-}

@@ -1,5 +1,7 @@
 import { IN_FULL } from "./terminal.ts";
 
+export { shorten } from "../../formats/text.ts";
+
 const ON_ONE_LINE = { breakLength: Infinity, compact: true };
 const THE_START = { depth: 3, iterableLimit: 20 };
 
@@ -10,10 +12,4 @@ export function cutsValues(): boolean {
 
 export function inspectOnOneLine(value: unknown, isCut: boolean): string {
   return Deno.inspect(value, { ...ON_ONE_LINE, ...isCut ? THE_START : IN_FULL });
-}
-
-/** At most `length` characters, the last of which shows that there were more. */
-export function shorten(text: string, length: number): string {
-  if (text.length <= length) return text;
-  return `${text.slice(0, length - 1).replace(/\p{Surrogate}$/u, "")}…`;
 }
