@@ -5,6 +5,7 @@ import { UsageError } from "../usage_error.ts";
 export type { Address };
 
 const DEFAULT_NAME = "default";
+const SERVER_URL = /^(kv\+)?(valkey|redis|upstash)s?:\/\//i;
 
 /**
  * A store as named on the command line, where a server's URL means its own keys. With "kv+" or #NAME
@@ -18,11 +19,14 @@ export function parseAddress(text: string): Address {
   return { ...address, database: address.database ?? DEFAULT_NAME };
 }
 
-/** For a command that works only on Deno KV databases on a server, so that "kv+" may be left out. */
+/** For a command that works only on Deno KV, so that "kv+" may be left out of a server's URL. */
+export function parseKvAddress(text: string): Address {
+  return parseAddress(SERVER_URL.test(text) ? text.replace(/^(kv\+)?/i, "kv+") : text);
+}
+
+/** The same, for a command that takes only a server. */
 export function parseServerAddress(text: string, command: string): Address {
-  if (/^(kv\+)?(valkey|redis|upstash)s?:\/\//i.test(text)) {
-    return parseAddress(text.replace(/^(kv\+)?/i, "kv+"));
-  }
+  if (SERVER_URL.test(text)) return parseKvAddress(text);
   throw new UsageError(`${command} takes a valkey(s)://, redis(s):// or upstash:// URL`);
 }
 

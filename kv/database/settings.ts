@@ -85,3 +85,17 @@ export function checkName(name: string): void {
   }
   throw new TypeError(`A database's name is text of 1 to ${LONGEST_NAME} characters`);
 }
+
+/**
+ * A #NAME in the client's URL must match the `name` option. Ignoring it would write to the wrong
+ * database. Using it would hide what a program stored with kvkit 0.2, which ignored it and opened
+ * the default database.
+ */
+export function checkUrlName(fragment: string | undefined, name: string): void {
+  if (fragment === undefined) return;
+  if (globalThis.process.getBuiltinModule("node:querystring").unescape(fragment) === name) return;
+  throw new TypeError(
+    "The client's URL ends in #NAME, but a client names no database. Pass that name as the name " +
+      "option, or give the URL itself to openKv. Without #NAME it is the default one.",
+  );
+}

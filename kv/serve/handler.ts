@@ -30,7 +30,7 @@ export interface Service {
   open(): ServedBackend | Promise<ServedBackend>;
   /** Whether a failure of the back end may pass, so that a client should try again. */
   isOutage?(error: unknown): boolean;
-  /** Makes the health route fail. */
+  /** The health check fails once this is true. */
   isClosed?(): boolean;
 }
 

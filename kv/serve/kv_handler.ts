@@ -1,12 +1,8 @@
 import { checkFields } from "../../core/arguments.ts";
-import { kindOf } from "../../core/failure.ts";
 import { redisStoreOf } from "../../redis/store.ts";
 import type { RedisBulk } from "../../redis/types.ts";
-import { connectHandler } from "./handler.ts";
-import { KvStoreError } from "../database/kv_store_error.ts";
-import { checkUrlName, openBackend } from "../backends/redis/open.ts";
-import type { RedisBackend } from "../backends/redis/redis_backend.ts";
-import { type OpenKvOptions, settingsOf } from "../database/settings.ts";
+import { isStore } from "../bulk/options.ts";
+import { checkUrlName, type OpenKvOptions, settingsOf } from "../database/settings.ts";
 
 /** Options of {@linkcode kvHandler}. */
 export interface KvHandlerOptions extends Omit<OpenKvOptions, "queueConcurrency"> {
@@ -14,16 +10,17 @@ export interface KvHandlerOptions extends Omit<OpenKvOptions, "queueConcurrency"
   token: string;
 }
 
-/** Answers KV Connect. Disposing of it ends its watches, and leaves the client open. */
+/** Answers KV Connect. Disposing of it ends its watches, and closes only what it has opened itself. */
 export type KvHandler = ((request: Request) => Promise<Response>) & AsyncDisposable;
 
 /**
- * Serves the database of `openKv(client)` over KV Connect, so that an unchanged `Deno.openKv(url)`
- * reaches it, at any path and behind any proxy. The database is opened at the first request that
- * needs it. A GET of a path that ends in `/health` needs no token, and gives 200 until the handler is
- * disposed of. In an outage of the store, reads and watches get a 503, and commits never a 5xx.
+ * Serves a store over KV Connect, so that an unchanged `Deno.openKv(url)` reaches it, at any path and
+ * behind any proxy. The store is any `Deno.Kv`, or a client or an address for `openKv`, which is
+ * opened at the first request that needs it. A GET of a path that ends in `/health` needs no token,
+ * and gives 200 until the handler is disposed of. In an outage of the store, reads and watches get a
+ * 503, and commits never a 5xx.
  *
- * @throws {TypeError} Without a token, or for anything but a client.
+ * @throws {TypeError} Without a token, for what is no store, and for options that an open store has no use for.
  *
  * @example
  * ```ts
@@ -41,41 +38,35 @@ export type KvHandler = ((request: Request) => Promise<Response>) & AsyncDisposa
  * assert((await kv.set(["greeting"], "hello")).ok);
  * ```
  */
-export function kvHandler(client: RedisBulk, options: KvHandlerOptions): KvHandler {
-  const store = redisStoreOf(client);
-  if (!store) throw new TypeError("kvHandler takes a Valkey, a Valkey.Cluster or an UpstashRedis");
-  const { token } = options ?? {};
+export function kvHandler(
+  store: Deno.Kv | RedisBulk | string | URL,
+  options: KvHandlerOptions,
+): KvHandler {
+  const client = redisStoreOf(store);
+  const isOpen = !client && isStore(store);
+  if (!client && !isOpen && !(typeof store === "string" ? store : store instanceof URL)) {
+    throw new TypeError(
+      "kvHandler takes a Deno.Kv, an address, or a Valkey, Valkey.Cluster or UpstashRedis",
+    );
+  }
+  const { token, ...forOpening } = options ?? {};
   if (typeof token !== "string" || !/^[\x21-\x7e]+$/.test(token)) {
     throw new TypeError("kvHandler needs a token: ASCII text without spaces, and hard to guess");
   }
   checkFields(options, ["token", "name", "durability", "onError"], "option");
-  const settings = settingsOf({ ...options });
-  checkUrlName(store, settings.name);
+  const { name } = settingsOf(forOpening);
+  if (client) checkUrlName(client.urlFragment, name);
+  if (isOpen && (options.name ?? options.durability) !== undefined) {
+    throw new TypeError("This store is already open, so give its name and durability to openKv");
+  }
 
-  let opening: Promise<RedisBackend> | undefined;
-  let closed = false;
-  const handler = connectHandler({
-    token,
-    open() {
-      if (closed) throw new Error("The server has closed");
-      return opening ??= openBackend(store, settings).catch((error) => {
-        opening = undefined;
-        throw error;
-      });
+  // Few programs serve, so /kv does not load this code at start-up.
+  let loading: ReturnType<typeof load> | undefined;
+  const load = async () => (await import("./serve_store.ts")).serveStore(store, token, forOpening);
+  return Object.assign(
+    async (request: Request) => await (await (loading ??= load())).answer(request),
+    {
+      [Symbol.asyncDispose]: async () => await (await (loading ??= load())).close(),
     },
-    isOutage: (error) => closed || (!store.isClosed?.() && mayPass(error)),
-    isClosed: () => closed,
-  });
-  return Object.assign(handler, {
-    async [Symbol.asyncDispose]() {
-      closed = true;
-      await opening?.then((backend) => backend.close(), () => {});
-    },
-  });
-}
-
-/** Whether the store could not be reached, where it might have refused or been misused. */
-function mayPass(error: unknown): boolean {
-  if (error instanceof TypeError || error instanceof KvStoreError) return false;
-  return ["fault", "moving", "outcome-unknown", "writes-stopped"].includes(kindOf(error));
+  );
 }

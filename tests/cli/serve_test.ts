@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { startValkey } from "@scope/kvkit/fixtures";
 import { openKv } from "@scope/kvkit/kv";
-import { runProgram, spawnDeno } from "../support/run_deno.ts";
+import { runProgram, spawnDeno, tempDir } from "../support/run_deno.ts";
 import { CLI_ARGS, kvkit } from "./kvkit.ts";
 
 const env = { DENO_KV_ACCESS_TOKEN: "a-token-for-tests" };
@@ -57,4 +57,20 @@ Deno.test("serve does not start without a token, or on a server that may evict",
     assert.match(stderr, reason);
   }
   assert.equal(await valkey.client.dbsize(), 0);
+});
+
+Deno.test("serve takes a file, and creates it", async () => {
+  await using folder = await tempDir();
+  const path = `${folder.path}/app.db`;
+  await using child = spawnDeno([...CLI_ARGS, "serve", path, "--port", "0", "--json"], { env });
+  await child.stdin.close();
+  for await (const line of child.stdout.pipeThrough(new TextDecoderStream())) {
+    await using remote = await openKv(JSON.parse(line).url, { token: env.DENO_KV_ACCESS_TOKEN });
+    await remote.set(["greeting"], "hello");
+    break;
+  }
+  child.kill("SIGTERM");
+  assert.equal(await new Response(child.stderr).text(), "Stopped.\n");
+  using kv = await openKv(path);
+  assert.equal((await kv.get(["greeting"])).value, "hello");
 });

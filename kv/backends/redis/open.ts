@@ -1,7 +1,6 @@
-import { unescape } from "node:querystring";
 import type { RedisStore } from "../../../redis/store.ts";
 import { EngineKv } from "../../database/engine_kv.ts";
-import { type OpenKvOptions, settingsOf } from "../../database/settings.ts";
+import { checkUrlName, type OpenKvOptions, settingsOf } from "../../database/settings.ts";
 import { RedisBackend } from "./redis_backend.ts";
 
 export interface RedisKvOptions extends OpenKvOptions {
@@ -9,12 +8,12 @@ export interface RedisKvOptions extends OpenKvOptions {
   mustExist?: boolean;
 }
 
-export async function openBackend(
+async function openBackend(
   store: RedisStore,
   { mustExist = false, ...options }: RedisKvOptions,
 ): Promise<RedisBackend> {
   const settings = settingsOf(options);
-  checkUrlName(store, settings.name);
+  checkUrlName(store.urlFragment, settings.name);
   await store.identify?.();
   const backend = new RedisBackend(store, settings);
   try {
@@ -36,17 +35,4 @@ export async function openOnRedis(
   const close = backend.close.bind(backend);
   backend.close = () => close().finally(closeClient);
   return new EngineKv(backend, backend.database.settings);
-}
-
-/**
- * A #NAME in the client's URL must match the `name` option. Ignoring it would write to the wrong
- * database. Using it would hide what a program stored with kvkit 0.2, which ignored it and opened
- * the default database.
- */
-export function checkUrlName({ urlFragment }: RedisStore, name: string): void {
-  if (urlFragment === undefined || unescape(urlFragment) === name) return;
-  throw new TypeError(
-    "The client's URL ends in #NAME, but a client names no database. Pass that name as the name " +
-      "option, or give the URL itself to openKv. Without #NAME it is the default one.",
-  );
 }

@@ -12,6 +12,9 @@ const MOST_FIELDS = 2 * MAX_MUTATIONS;
 const STAMP_BYTES = 10;
 const NO_BYTES: Uint8Array = new Uint8Array();
 
+/** What -1 reads as. Its 64 bits are all set, and no double tells that from the numbers near it. */
+export const MINUS_ONE = Infinity;
+
 export function integerField(number: number, value: number): ByteText {
   return varint(number * 8 + VARINT) + varint(value);
 }
@@ -66,12 +69,14 @@ class Cursor {
     return this.#at === this.#bytes.length;
   }
 
-  /** A negative number reads as one beyond every limit. */
+  /** A negative number reads as one beyond every limit, and -1 as {@linkcode MINUS_ONE}. */
   varint(): number {
+    let common = 0xff;
     for (let count = 0, value = 0, scale = 1; count < LONGEST_VARINT && !this.isAtEnd; count++) {
       const byte = this.#bytes[this.#at++];
       value += (byte & 127) * scale;
-      if (byte < 128) return value;
+      if (byte < 128) return count === 9 && common === 0xff && byte === 1 ? MINUS_ONE : value;
+      common &= byte;
       scale *= 128;
     }
     throw malformed();

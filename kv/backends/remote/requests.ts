@@ -24,6 +24,7 @@ import {
   fieldHead,
   Fields,
   integerField,
+  MINUS_ONE,
   optionalInteger,
   repeated,
   stampField,
@@ -133,7 +134,8 @@ function toMutation(mutation: Fields): Mutation {
   }
   const value = new Fields(mutation.bytes(2));
   const expiresAt = mutation.integer(4);
-  const expireIn = expiresAt === 0 ? undefined : Math.max(0, expiresAt - Date.now());
+  const isKept = expiresAt === 0 || expiresAt === MINUS_ONE;
+  const expireIn = isKept ? undefined : Math.max(0, expiresAt - Date.now());
   return { type, key, value: toValue(value.integer(2), value.bytes(1)), expireIn } as Mutation;
 }
 
@@ -146,8 +148,8 @@ function toEnqueue(enqueue: Fields): Enqueue {
     payload: toValue(Encoding.v8, enqueue.bytes(1)).data,
     delay,
     keysIfUndelivered: enqueue.repeatedBytes(3).map(toByteText),
-    // The protocol cannot tell an empty schedule from none.
-    backoffSchedule: backoffSchedule.length > 0 ? backoffSchedule : undefined,
+    // kvkit's client sends an empty field for no retries. Others leave it out for the usual ones.
+    backoffSchedule: enqueue.has(4) ? backoffSchedule : undefined,
   };
 }
 

@@ -1,5 +1,4 @@
-import { backoff } from "../../../core/backoff.ts";
-import { pause } from "../../../core/pause.ts";
+import { retry } from "../../../core/retry.ts";
 import { TransientError } from "../../database/errors.ts";
 import { KvStoreError } from "../../database/kv_store_error.ts";
 import { fetchMetadata, type Metadata } from "./metadata.ts";
@@ -28,6 +27,8 @@ export class Session {
   readonly #closing = new AbortController();
   readonly #running = new Map<AbortController, Promise<unknown>>();
   #metadata?: Metadata;
+  /** An endpoint of `#metadata` has failed since it was fetched. */
+  #isInDoubt = false;
   #renewal?: Promise<Metadata>;
 
   constructor(url: string, token: string) {
@@ -44,35 +45,38 @@ export class Session {
   }
 
   /** Makes attempts until one succeeds or fails for good, or the time for retries is up. */
-  async run<Result>(attempt: SendRequest<Result>, options: RunOptions = {}): Promise<Result> {
+  run<Result>(send: SendRequest<Result>, options: RunOptions = {}): Promise<Result> {
     const { once, signal, retryMs = RETRY_MS } = options;
-    let deadline: number | undefined;
     let mayRenewToken = true;
-    for (let tries = 1;; tries++) {
-      let metadata: Metadata | undefined;
+    const attempt = async (): Promise<Result> => {
+      const metadata = this.#current() ?? await this.#renew();
       try {
-        metadata = this.#current() ?? await this.#renew();
         signal?.throwIfAborted();
-        return await this.#track((abort) => attempt(metadata!, abort), signal);
+        return await this.#track((abort) => send(metadata, abort), signal);
       } catch (error) {
         const code = error instanceof KvStoreError && error.code;
-        if (metadata && once && code === "INVALID_RESPONSE") throw outcomeUnknown(error as Error);
+        if (once && code === "INVALID_RESPONSE") throw outcomeUnknown(error as Error);
         // The data path's token can be revoked before it expires.
-        if (metadata && mayRenewToken && code === "UNAUTHORIZED") {
+        if (mayRenewToken && code === "UNAUTHORIZED") {
           mayRenewToken = false;
-          this.#forget(metadata);
-          continue;
+          if (this.#metadata === metadata) this.#metadata = undefined;
+          return await attempt();
         }
         if (!(error instanceof TransientError)) throw error;
-        if (metadata && error.ran === "no") this.#forget(metadata);
-        else if (metadata && once) throw outcomeUnknown(error);
-        if (performance.now() > (deadline ??= performance.now() + retryMs)) {
-          throw new KvStoreError("UNAVAILABLE", error.message);
-        }
-        await pause(backoff(tries), signal ?? this.closed);
-        if (this.closed.aborted) throw closedError();
+        // The database may have moved to other endpoints.
+        if (this.#metadata === metadata && !signal?.aborted) this.#isInDoubt = true;
+        throw once && error.ran !== "no" ? outcomeUnknown(error) : error;
       }
-    }
+    };
+    return retry(attempt, {
+      when: (error) => error instanceof TransientError,
+      forMs: retryMs,
+      signal: signal ?? this.closed,
+      giveUp: (error) =>
+        this.closed.aborted
+          ? closedError()
+          : new KvStoreError("UNAVAILABLE", (error as Error).message),
+    });
   }
 
   /** Ends all retries at once, and resolves when no request is in flight. */
@@ -87,18 +91,18 @@ export class Session {
   }
 
   #current(): Metadata | undefined {
-    if (this.#metadata && Date.now() < this.#metadata.renewAt) return this.#metadata;
+    if (!this.#isInDoubt && isFresh(this.#metadata)) return this.#metadata;
   }
 
   #renew(): Promise<Metadata> {
     return this.#renewal ??= this.#track((abort) => fetchMetadata(this.#url, this.#token, abort))
-      .then((metadata) => this.#metadata = metadata)
+      .catch((error) => {
+        // The old endpoints may work again while the server of the metadata is down.
+        if (error instanceof TransientError && isFresh(this.#metadata)) return this.#metadata!;
+        throw error;
+      })
+      .then((metadata) => (this.#isInDoubt = false, this.#metadata = metadata))
       .finally(() => this.#renewal = undefined);
-  }
-
-  /** The database may have moved to other endpoints. */
-  #forget(metadata: Metadata): void {
-    if (this.#metadata === metadata) this.#metadata = undefined;
   }
 
   async #track<Result>(
@@ -117,6 +121,10 @@ export class Session {
       signal?.removeEventListener("abort", onAbort);
     }
   }
+}
+
+function isFresh(metadata?: Metadata): boolean {
+  return metadata !== undefined && Date.now() < metadata.renewAt;
 }
 
 function outcomeUnknown(cause: Error): KvStoreError {

@@ -1,8 +1,17 @@
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 import * as fc from "fast-check";
 import { Valkey } from "@scope/kvkit";
-import { startRemoteKv, startValkey } from "@scope/kvkit/fixtures";
-import { kvHandler, multiSet, wipe } from "@scope/kvkit/kv";
+import { memoryKv, startRemoteKv, startValkey, tempKv } from "@scope/kvkit/fixtures";
+import {
+  countMessages,
+  kvHandler,
+  multiSet,
+  openKv,
+  processQueue,
+  scan,
+  wipe,
+} from "@scope/kvkit/kv";
 import { fromByteText } from "../../../kv/database/codec/byte_text.ts";
 import { bytesField, integerField } from "../../../kv/backends/remote/protobuf.ts";
 import { startFaultProxy } from "../../support/fault_proxy.ts";
@@ -181,4 +190,79 @@ Deno.test("any mutation of a request is answered with 200 or 400, and leaves the
   await using kv = await open(server.client);
   assert((await wipe({ kv })).ok);
   assert.equal(await server.client.zcard("kvkit:{default}:index"), 1);
+});
+
+const STORES = {
+  "a file": () => tempKv(),
+  ":memory:": () => openKv(":memory:"),
+  "Deno's own handle": () => Deno.openKv(":memory:"),
+  memoryKv: () => memoryKv(),
+};
+for (const [kind, make] of Object.entries(STORES)) {
+  Deno.test(`${kind} is served, and stays open`, async () => {
+    await using kv = await make();
+    {
+      await using served = await serve(kv);
+      const { remote } = served;
+      await multiSet(numbered(1200), { kv: remote });
+      assert.deepEqual(await listed(remote), numbered(1200));
+      const updates = remote.watch([["sum"]]).getReader();
+      await updates.read();
+      const check = await remote.get(["n", 0]);
+      assert((await remote.atomic().check(check).sum(["sum"], 2n).delete(check.key).commit()).ok);
+      assert(!(await remote.atomic().check(check).commit()).ok);
+      assert.deepEqual((await updates.read()).value, [await kv.get(["sum"])]);
+      await updates.cancel();
+      await assert.rejects(remote.atomic().sum(["n", 1], 1n).commit(), /status=400.*non-U64/);
+    }
+    const handler = kvHandler(kv, { token });
+    const { body } = await handler(post("watch", fromByteText(bytesField(1, bytesField(1, KEY)))));
+    const frames = Array.fromAsync(body!);
+    await handler[Symbol.asyncDispose]();
+    await frames;
+    assert.equal((await handler(post("snapshot_read", ""))).status, 503);
+    assert.equal((await kv.get(["n", 1])).key[1], 1);
+    assert.throws(() => kvHandler(kv, { token, name: "other" }), /already open/);
+  });
+}
+
+Deno.test("a wrapper is served through its methods, and its error is no outage", async () => {
+  await using kv = await tempKv([[["a"], 1]]);
+  const refuse = () => {
+    throw new Error("not yours");
+  };
+  const get = (kv, name) => ["getMany", "atomic"].includes(name) ? refuse : kv[name];
+  await using served = await serve(new Proxy(kv, { get }));
+  await assert.rejects(served.remote.get(["a"]), /status=400.*not yours/);
+  await assert.rejects(served.remote.set(["a"], 2), /status=400.*not yours/);
+});
+
+Deno.test("an entry of a file that has expired is missing to a check too", async () => {
+  await using kv = await tempKv();
+  await using served = await serve(kv.path);
+  await kv.set(["lock"], "old", { expireIn: 1 });
+  await sleep(5);
+  const entry = await served.remote.get(["lock"]);
+  const take = () => served.remote.atomic().check(entry).set(["lock"], "new").commit();
+  assert.deepEqual([entry.value, (await take()).ok, (await take()).ok], [null, true, false]);
+});
+
+Deno.test("an empty backoff schedule means no retries, and an expiry of -1 means never", async () => {
+  await using file = await tempKv();
+  using kv = await openKv(file.path, { onError() {} });
+  await using handler = kvHandler(kv, { token });
+  await using server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, handler);
+  await using remote = await openKv(`http://127.0.0.1:${server.addr.port}`, { token });
+  await remote.atomic().enqueue("once", { backoffSchedule: [] }).enqueue("as usual").commit();
+  await processQueue(() => Promise.reject(new Error("no luck")), { kv });
+  assert.equal((await countMessages({ kv })).failed, 1);
+
+  const expiring = (lowByte: string) => {
+    const fields = bytesField(1, KEY) + bytesField(2, value("a", 3)) + integerField(3, 1);
+    const message = bytesField(2, `${fields}\x20${lowByte}${"\xff".repeat(8)}\x01`);
+    return handler(post("atomic_write", fromByteText(message)));
+  };
+  assert.deepEqual([(await expiring("\xfe")).status, (await expiring("\xff")).status], [400, 200]);
+  const [entry] = await Array.fromAsync(scan({ prefix: [] }, { kv }));
+  assert.deepEqual([entry.key, entry.expiresAt], [["a"], undefined]);
 });

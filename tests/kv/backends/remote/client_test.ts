@@ -81,6 +81,31 @@ Deno.test("a commit follows its database to a new endpoint", async () => {
   assert.equal(await counter(kv), 1n);
 });
 
+Deno.test("after a 5xx, each kind of call follows its database to a new endpoint", async () => {
+  await using server = startScriptedServer();
+  let live = 0;
+  server.script = withMetadata(
+    () => ({ endpoints: [{ url: `/${live}/kv-connect`, consistency: "strong" }] }),
+    ({ path }) => path.startsWith(`/${live}/`) ? undefined : status(502),
+  );
+  const kv = await server.open();
+  live++;
+  assert.equal(await counter(kv), 0n);
+  live++;
+  await assert.rejects(increment(kv), UNKNOWN);
+  assert((await increment(kv)).ok);
+  live++;
+  for await (const [{ value }] of kv.watch([["n"]])) if (value) break;
+  assert.equal(server.count("open"), 4);
+});
+
+Deno.test("the old endpoint is tried again while no new metadata can be had", async () => {
+  await using server = startScriptedServer();
+  const kv = await server.open();
+  server.script = ({ kind, number }) => kind === "open" || number === 1 ? status(503) : undefined;
+  assert.equal(await counter(kv), 0n);
+});
+
 Deno.test("a read is tried again after whatever may pass", async () => {
   await using server = startScriptedServer();
   const kv = await server.open();
