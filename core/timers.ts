@@ -6,29 +6,36 @@ export type Timer = ReturnType<typeof setTimeout>;
 /** Timers overflow beyond this, and fire at once. */
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-// The globals are kept as this module loads. If they are fakes by then, Node's modules still have
-// the real ones, but take too long to load for every program.
-const isFake = setTimeout.name !== "setTimeout";
-const { setTimeout: once, setInterval: every, clearTimeout: clear } = isFake
-  ? globalThis.process.getBuiltinModule("node:timers") as unknown as typeof globalThis
-  : globalThis;
+type Timers = Pick<typeof globalThis, "setTimeout" | "setInterval" | "clearTimeout">;
+
+// The globals are kept as this module loads, by their descriptors: Deno loads the timers when one is
+// first read, which takes 5 ms. If they are fakes by then, Node's modules still have the real ones.
+const kept = {} as Timers;
+for (const name of ["setTimeout", "setInterval", "clearTimeout"]) {
+  Object.defineProperty(kept, name, Object.getOwnPropertyDescriptor(globalThis, name)!);
+}
+const { value: current } = Object.getOwnPropertyDescriptor(kept, "setTimeout")!;
+const isFake = current !== undefined && current.name !== "setTimeout";
+const timers = isFake
+  ? globalThis.process.getBuiltinModule("node:timers") as unknown as Timers
+  : kept;
 const clock = isFake
   ? globalThis.process.getBuiltinModule("node:perf_hooks").performance
   : performance;
 
 /** `setTimeout`, on real time. */
 export function startTimer(run: () => void, ms: number): Timer {
-  return once(run, Math.min(ms, LONGEST_TIMER_MS));
+  return timers.setTimeout.call(globalThis, run, Math.min(ms, LONGEST_TIMER_MS));
 }
 
 /** `setInterval`, on real time. */
 export function startInterval(run: () => void, ms: number): Timer {
-  return every(run, Math.min(ms, LONGEST_TIMER_MS));
+  return timers.setInterval.call(globalThis, run, Math.min(ms, LONGEST_TIMER_MS));
 }
 
 /** Stops a timer or an interval of this module. */
 export function stopTimer(timer: Timer | undefined): void {
-  if (timer !== undefined) clear(timer);
+  if (timer !== undefined) timers.clearTimeout.call(globalThis, timer);
 }
 
 /** `performance.now()`, on real time. Use it, and never `Date.now()`, to measure a wait. */
