@@ -1,3 +1,4 @@
+import { Limiter } from "../../../core/limiter.ts";
 import {
   type Backend,
   type Commit,
@@ -39,10 +40,7 @@ export class ConnectBackend implements Backend {
   readonly #settings: Settings;
   readonly #strongGets = this.#batchOfGets(true);
   readonly #eventualGets = this.#batchOfGets(false);
-  #inFlight = 0;
-  /** Two stacks make a queue: the next in turn is the last of `#next`. */
-  readonly #waiting: (() => void)[] = [];
-  #next: (() => void)[] = [];
+  readonly #inFlight = new Limiter(MOST_IN_FLIGHT);
 
   /** Sends nothing. */
   constructor(url: string, token: string, settings: Settings) {
@@ -131,23 +129,17 @@ export class ConnectBackend implements Backend {
     }
   }
 
-  async #call(
+  #call(
     url: string,
     { token, headers }: Metadata,
     body: Uint8Array,
     abort: AbortController,
     once = false,
   ): Promise<Uint8Array> {
-    if (this.#inFlight < MOST_IN_FLIGHT) this.#inFlight++;
-    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
-    try {
+    return this.#inFlight.holding(1, async () => {
       const request = { url, token, headers, body, once };
       const response = await callData(request, abort);
       return await fromNetwork(request, abort, response.bytes(), LONGEST_DOWNLOAD_MS);
-    } finally {
-      if (this.#next.length === 0) this.#next = this.#waiting.splice(0).reverse();
-      if (this.#next.length === 0) this.#inFlight--;
-      else this.#next.pop()!();
-    }
+    });
   }
 }

@@ -6,7 +6,7 @@ import { TransientError } from "../../database/errors.ts";
 import { KvStoreError } from "../../database/kv_store_error.ts";
 import { DISABLED } from "./replies.ts";
 
-/** A server that has not begun to answer by then counts as unreachable. */
+/** A server that is silent for this long counts as unreachable. */
 const SILENCE_MS = 60_000;
 /** In seconds. A 4xx that names a longer wait, as for a quota, is not tried again. */
 const LONGEST_RETRY_AFTER = 1;
@@ -46,7 +46,7 @@ export async function post(request: Post, abort: AbortController): Promise<Respo
   const said = await fromNetwork(request, abort, response.text()).catch(() => "");
   // A program gets the same error as from any other store.
   if (status === 400 && WRONG_TYPE.test(said)) throw new TypeError(quote(said, request.token));
-  // In Deno's words, which programs match on.
+  // The message is worded as Deno's, because programs match on it.
   const message = `${failedToCall(url)} (status=${status} ${response.statusText}): ` +
     quote(said, request.token);
   if (GATEWAY_TIMEOUTS.includes(status)) throw new TransientError(message, "later");
