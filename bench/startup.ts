@@ -11,7 +11,10 @@ interface Sample {
   megabytes: number;
 }
 
-/** Deno resolves a literal import before the program starts, so only a variable has it all timed. */
+/**
+ * Deno resolves a literal import before the program starts, along with the files that it may load
+ * later. Through a variable that work is timed too. The "resolved" programs leave it out.
+ */
 const importing = (specifier: string) => `const name = "${specifier}"; await import(name);`;
 
 const firstScript = (open: string) => `
@@ -23,6 +26,8 @@ const PROGRAMS: Record<string, [imports: string, body: string]> = {
   "an empty program": ["", ""],
   "import @upstash/redis": ["", importing("@upstash/redis")],
   "import /upstash": ["", importing("@scope/kvkit/upstash")],
+  "@upstash/redis, resolved": ["", `await import("@upstash/redis");`],
+  "/upstash, resolved": ["", `await import("@scope/kvkit/upstash");`],
   "import the root": ["", importing("@scope/kvkit")],
   "import /kv": ["", importing("@scope/kvkit/kv")],
   "first script, Deno.openKv": ["", firstScript("Deno.openKv")],
@@ -83,5 +88,6 @@ function compare(ours: string, peer: string, figure: keyof Sample, most = Infini
 }
 
 compare("import /upstash", "import @upstash/redis", "ownMs", 2);
+compare("/upstash, resolved", "@upstash/redis, resolved", "ownMs", 2);
 compare("import /kv", "import the root", "ownMs");
 compare("first script, openKv", "first script, Deno.openKv", "processMs");

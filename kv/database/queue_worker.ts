@@ -21,7 +21,7 @@ export class QueueWorker {
   readonly result: ProcessResult = { succeeded: 0, failed: 0 };
   /** Resolves when it takes no more messages. It rejects with the fault that ended it. */
   readonly taking: Promise<void>;
-  /** Resolves when its messages have been settled or returned too. It never rejects. */
+  /** Resolves after `taking`, once each of its messages is settled or back in the queue. It never rejects. */
   readonly ended: Promise<void>;
   running = 0;
   readonly #handler: QueueHandler;
@@ -49,7 +49,7 @@ export class QueueWorker {
     this.#wake();
   };
 
-  /** Also stops waiting for the handlers, whose messages go back to the queue. */
+  /** Like `stop`, but waits for no handler. Their messages go back to the queue. */
   abandon(): void {
     this.#abandoning.abort();
     this.stop();

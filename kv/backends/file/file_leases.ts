@@ -110,8 +110,12 @@ export class FileLeases {
    * Waiting for the disk blocks the app, and a lost write only delivers a message again. But a
    * failure may write entries, and a power cut must not undo those once they have been read.
    */
-  readonly #mustSync = (): boolean =>
-    this.#outcomes.values().some(({ error }) => error !== undefined);
+  readonly #mustSync = (): boolean => {
+    const failed = [...this.#outcomes].flatMap(([id, { error }]) => error === undefined ? [] : id);
+    const withKeys = `SELECT count(*) FROM queue_running
+      WHERE length(keys_if_undelivered) > length('[]') AND ${IN_IDS}`;
+    return failed.length > 0 && this.#tables.value(withKeys, JSON.stringify(failed)) > 0;
+  };
 
   async #storeSoon(): Promise<void> {
     try {

@@ -1,6 +1,7 @@
 import { startInterval, stopTimer, type Timer } from "../../../core/timers.ts";
 import { unrefTimer } from "../../../core/unref_timer.ts";
 import { copyKey } from "../../database/codec/copy_input.ts";
+import { isLocked } from "../../database/errors.ts";
 import { Connection } from "./connection.ts";
 
 /** How often to ask whether the file has changed, while a watch waits. */
@@ -65,8 +66,16 @@ export class FileWatches implements Disposable {
     let lastStamps: string | undefined;
     let wake = () => {};
     const onOwnNews = () => (hasOwnNews = true, wake());
-    // If this read fails, Deno's watch fails or ends too.
-    const readAgain = () => (versionRead = this.#version, read().catch(() => undefined));
+    const readAgain = async () => {
+      versionRead = this.#version;
+      try {
+        return await read();
+      } catch (error) {
+        if (!this.#isClosed && !isLocked(error)) throw (await own.cancel(), error);
+        // The next poll finds another version than this, so the keys are read once more.
+        versionRead = this.#version = Symbol();
+      }
+    };
 
     const pull = async (controller: ReadableStreamDefaultController<State>) => {
       while (true) {

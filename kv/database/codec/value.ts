@@ -80,7 +80,15 @@ function serializeByV8(value: unknown): Uint8Array {
 /** It throws for a CryptoKey or a Blob, which only Deno's own KV can read. */
 export function deserialize(data: Uint8Array): unknown {
   const value = readV8(data);
-  return value === UNCOMMON ? loadV8().deserialize(inCommonFormat(data)) : value;
+  if (value !== UNCOMMON) return value;
+  try {
+    return loadV8().deserialize(inCommonFormat(data));
+  } catch (cause) {
+    // node:v8 takes such an object for a typed array of an unknown class.
+    if (!/is not a constructor/.test(`${cause}`)) throw cause;
+    const why = "The value holds an object that only Deno's own KV can read, such as a Blob";
+    throw new TypeError(why, { cause });
+  }
 }
 
 /** Whether every store can take these bytes as they are. If not, they may still decode. */
