@@ -1,5 +1,6 @@
 import { backoff } from "./backoff.ts";
 import { pause } from "./pause.ts";
+import { activeCalls } from "./telemetry/tracer.ts";
 import { monotonicNow } from "./timers.ts";
 
 export interface RetryPolicy {
@@ -33,6 +34,7 @@ export async function retry<Result>(
       const isLast = tries >= most || monotonicNow() >= deadline;
       if (!isLast) await pause(waitMs(tries), signal);
       if (isLast || signal?.aborted) throw giveUp ? giveUp(error) : error;
+      for (const call of activeCalls()) call.retried(error);
     }
   }
 }

@@ -1,4 +1,5 @@
-import { redisStoreOf } from "../redis/store.ts";
+import { otel } from "../core/telemetry/otel.ts";
+import { type RedisStore, redisStoreOf } from "../redis/store.ts";
 import type { RedisBulk } from "../redis/types.ts";
 import { openClient } from "./address/open_client.ts";
 import { type Address, parseAddress } from "./address/parse_address.ts";
@@ -37,6 +38,8 @@ import {
  * The queue functions, such as `countMessages`, and the options `queueConcurrency` and `onError`
  * work on a server, in ":memory:" and in a file whose path is known.
  *
+ * While Deno's OpenTelemetry is on, each call on the handle is a span and is timed in a metric.
+ *
  * @throws {TypeError} For an address that names no store, or that an option contradicts.
  * @throws {KvStoreError} If the database is damaged or of a newer format, if the server cannot run
  * its scripts, or if it would have to be made on a server that may evict or lose it.
@@ -59,7 +62,7 @@ export async function openKv(
 ): Promise<Deno.Kv> {
   const settings = settingsOf(options);
   const store = redisStoreOf(source);
-  if (store) return await (await import("./backends/redis/open.ts")).openOnRedis(store, settings);
+  if (store) return await openOnStore(store, settings);
   if (source === undefined) {
     const registered = openRegistered(options);
     if (registered) return await registered;
@@ -74,7 +77,11 @@ export async function openKv(
   if (address.kind === "remote") {
     refuseName(settings, "A KV Connect URL", "Its server chooses which");
     const { openRemote } = await import("./backends/remote/open_remote.ts");
-    return await openRemote(address.location, settings);
+    return await withTelemetry(
+      () => openRemote(address.location, settings),
+      settings,
+      address.location,
+    );
   }
   return await openOnServer(address, settingsOf(withAddress(options, address)));
 }
@@ -85,17 +92,37 @@ async function openLocal(path: string | undefined, settings: Settings): Promise<
   if (path && path !== ":memory:" && settings.name !== DEFAULT_NAME) {
     path = (await import("./backends/file/named_path.ts")).namedPath(path, settings.name);
   }
-  return await (await import("./backends/file/open_file.ts")).openFile(path, { settings });
+  const { openFile } = await import("./backends/file/open_file.ts");
+  return await withTelemetry(() => openFile(path, { settings }), settings);
+}
+
+async function openOnStore(
+  store: RedisStore,
+  settings: Settings,
+  closeClient?: () => PromiseLike<void>,
+): Promise<Deno.Kv> {
+  const { openOnRedis } = await import("./backends/redis/open.ts");
+  return await withTelemetry(() => openOnRedis(store, settings, closeClient), settings, store.url);
+}
+
+async function withTelemetry(
+  open: () => Promise<Deno.Kv>,
+  settings: Settings,
+  url?: string,
+): Promise<Deno.Kv> {
+  const telemetry = otel && await import("./telemetry/instrument.ts");
+  const kv = await open();
+  telemetry?.instrument(kv, settings, url);
+  return kv;
 }
 
 async function openOnServer(address: Address, settings: Settings): Promise<Deno.Kv> {
-  const { openOnRedis } = await import("./backends/redis/open.ts");
   // A token is meant for another kind of store, and Valkey must not be sent it as a password.
   const secret = address.kind === "upstash" ? settings.token : undefined;
-  const server = await openClient(address, { secret });
+  const server = await openClient(address, { secret, telemetry: settings.telemetry });
   const closeClient = server[Symbol.asyncDispose];
   try {
-    return await openOnRedis(redisStoreOf(server.client)!, settings, closeClient);
+    return await openOnStore(redisStoreOf(server.client)!, settings, closeClient);
   } catch (error) {
     await closeClient();
     throw error;

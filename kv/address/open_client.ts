@@ -11,6 +11,7 @@ export interface ClientOptions {
   timeout?: number;
   /** Gives up opening. */
   signal?: AbortSignal;
+  telemetry?: boolean;
 }
 
 /** A client of Valkey, a cluster or Upstash. Disposing waits for no reply. */

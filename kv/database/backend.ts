@@ -48,6 +48,8 @@ export interface CommitOptions {
 
 /** What only a KV file has. */
 export interface KvFile {
+  /** With every link resolved. */
+  path: string;
   /** Two handles on one file have the same id, where the system gives one. */
   id?: string;
   /** Like `readBulk`, for the entries that have expired and that Deno's own checks still see. */

@@ -49,7 +49,9 @@ export interface StoredMessage extends Content {
 }
 
 /** A message that no other listener gets while this one holds it. */
-export interface Delivery extends Content {
+export interface Delivery extends Content, Partial<Pick<StoredMessage, "id" | "dueAt">> {
+  /** Runs the handler in its span, when telemetry is on. */
+  around?(handle: () => unknown): unknown;
   /** Removes the message, or with an `error` hands it to its backoff schedule. It never rejects. */
   finish(error?: string): Promise<void>;
 }

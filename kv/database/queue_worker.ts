@@ -85,7 +85,8 @@ export class QueueWorker {
     this.running++;
     let failure: string | undefined;
     try {
-      await this.#handler(valueOf(delivery));
+      const handle = () => this.#handler(valueOf(delivery));
+      await (delivery.around ? delivery.around(handle) : handle());
       this.result.succeeded++;
     } catch (error) {
       this.result.failed++;

@@ -1,4 +1,6 @@
 import { checkFields, isPlainObject } from "../../core/arguments.ts";
+import { otel } from "../../core/telemetry/otel.ts";
+import { classOf } from "../../core/telemetry/tracer.ts";
 
 /** Options of {@linkcode openKv}. One that a kind of store has no use for is accepted there. */
 export interface OpenKvOptions {
@@ -27,14 +29,32 @@ export interface OpenKvOptions {
    * @default {console.error}
    */
   onError?: (error: unknown) => void;
+  /**
+   * False keeps this handle out of traces and metrics while Deno's OpenTelemetry is on.
+   * @default {true}
+   */
+  telemetry?: boolean;
+  /**
+   * Names the collection of a key, or of a list's prefix, in traces and metrics. By default it is
+   * the first part, if that is a short word and more parts follow. What it gives is exported.
+   */
+  collectionOf?: (key: Deno.KvKey) => string | undefined;
 }
 
 /** The options of `openKv`, checked, with their defaults. */
-export type Settings = Required<Omit<OpenKvOptions, "token">> & Pick<OpenKvOptions, "token">;
+export type Settings = OpenKvOptions & Required<Omit<OpenKvOptions, "token" | "collectionOf">>;
 
 export const DEFAULT_NAME = "default";
 
-const OPTIONS = ["name", "token", "durability", "queueConcurrency", "onError"];
+const OPTIONS = [
+  "name",
+  "token",
+  "durability",
+  "queueConcurrency",
+  "onError",
+  "telemetry",
+  "collectionOf",
+];
 const LONGEST_NAME = 200;
 /** As many as Deno's own store hands out. */
 const QUEUE_CONCURRENCY = 100;
@@ -49,6 +69,8 @@ export function settingsOf(options: OpenKvOptions = {}): Settings {
     durability = "safe",
     queueConcurrency = QUEUE_CONCURRENCY,
     onError = printError,
+    telemetry = true,
+    collectionOf,
   } = options;
   checkName(name);
   if (token !== undefined && (typeof token !== "string" || !/^[\x21-\x7e]+$/.test(token.trim()))) {
@@ -61,11 +83,26 @@ export function settingsOf(options: OpenKvOptions = {}): Settings {
     throw new TypeError("queueConcurrency must be a whole number, 1 or more");
   }
   if (typeof onError !== "function") throw new TypeError("onError must be a function");
-  return { name, token: token?.trim(), durability, queueConcurrency, onError: guarded(onError) };
+  if (typeof telemetry !== "boolean") throw new TypeError("telemetry must be true or false");
+  if (collectionOf !== undefined && typeof collectionOf !== "function") {
+    throw new TypeError("collectionOf must be a function");
+  }
+  return {
+    name,
+    token: token?.trim(),
+    durability,
+    queueConcurrency,
+    onError: guarded(onError),
+    telemetry,
+    collectionOf,
+  };
 }
 
+/** With telemetry on, Deno exports what the console prints, and an error's text may quote data. */
 function printError(error: unknown): void {
-  console.error(error);
+  if (!otel) return console.error(error);
+  console.error(`kvkit: ${classOf(error)}. Its text is on standard error, and is not exported.`);
+  globalThis.process.stderr.write(`${Deno.inspect(error)}\n`);
 }
 
 /** An `onError` that throws must not leave a listener in mid-step. */

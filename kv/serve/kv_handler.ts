@@ -5,7 +5,7 @@ import { isStore } from "../bulk/options.ts";
 import { checkUrlName, type OpenKvOptions, settingsOf } from "../database/settings.ts";
 
 /** Options of {@linkcode kvHandler}. */
-export interface KvHandlerOptions extends Omit<OpenKvOptions, "queueConcurrency"> {
+export interface KvHandlerOptions extends Pick<OpenKvOptions, "name" | "durability" | "onError"> {
   /** What clients must have in DENO_KV_ACCESS_TOKEN. */
   token: string;
 }

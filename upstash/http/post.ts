@@ -1,5 +1,6 @@
 // One attempt at a request: its headers, its body and the sync token.
 import { isHeaderWord, singleUseBody } from "../../core/http.ts";
+import { untraced } from "../../core/telemetry/otel.ts";
 import { type Settings, userHeaders } from "../settings.ts";
 import { invalidRequest } from "../upstash_redis_error.ts";
 import type { Exchange } from "./exchange.ts";
@@ -30,13 +31,15 @@ export async function post<Result>(
   try {
     signal.throwIfAborted();
     exchange.mayHaveRun = true;
-    const response = await fetch(url + request.path, {
-      method: "POST",
-      headers,
-      ...request.readOnly ? { body: request.body } : singleUseBody(request.body!),
-      redirect: "manual",
-      signal,
-    });
+    const response = await untraced(() =>
+      fetch(url + request.path, {
+        method: "POST",
+        headers,
+        ...request.readOnly ? { body: request.body } : singleUseBody(request.body!),
+        redirect: "manual",
+        signal,
+      })
+    );
     // A slow read must not bring back a token from before a write that finished meanwhile.
     if (!request.readOnly || session.syncToken === sentToken) {
       const token = response.headers.get(SYNC_TOKEN);

@@ -38,6 +38,7 @@ export class FileBackend extends ForeignBackend implements Disposable {
     this.#live = this.#readerOn(connection, () => Date.now());
     this.index = this.#live.index;
     this.file = {
+      path,
       id: fileId(path),
       unswept: (ranges) => this.#inTurn(() => connection().read(ranges, Date.now(), true)),
     };

@@ -118,9 +118,16 @@ export class FileListener implements QueueListener {
     const row = await leases.write(() => stop.aborted ? undefined : this.#claim());
     this.#isOutageReported = false;
     if (!row) return;
-    const { id, data: payload, crashes } = row;
+    const { id, data: payload, dueAt, crashes } = row;
     leases.held.add(id);
-    if (crashes < MOST_CRASHES) return { payload, finish: (error) => leases.finish(id, { error }) };
+    if (crashes < MOST_CRASHES) {
+      return {
+        id,
+        dueAt,
+        payload,
+        finish: (error) => leases.finish(id, { error }),
+      };
+    }
     const error = crashError(id, crashes);
     this.#events.onError(error);
     await leases.finish(id, { error: String(error), isFinal: true });

@@ -32,7 +32,7 @@ interface Row {
 }
 
 /** A message that is due. */
-export interface DueRow extends Pick<Row, "id" | "data" | "backoff_schedule"> {
+export interface DueRow extends Pick<Row, "id" | "data" | "backoff_schedule" | "dueAt"> {
   rowid: number;
   /** How many workers in a row have died with it. */
   crashes: number;
@@ -148,7 +148,7 @@ export function deleteNotes(tables: QueueTables, ids?: string[]): void {
 /** The messages of one commit share their time, and come in the order that they were added. */
 export function firstDue(tables: QueueTables): DueRow | undefined {
   return tables.all<DueRow>(
-    `SELECT queue.rowid, id, data, backoff_schedule, ifnull(claims, 0) AS crashes
+    `SELECT queue.rowid, id, data, ts AS dueAt, backoff_schedule, ifnull(claims, 0) AS crashes
     FROM queue LEFT JOIN kvkit_failures USING (id) WHERE queue.rowid =
     (SELECT min(rowid) FROM (SELECT rowid FROM queue WHERE
       ts = (SELECT min(ts) FROM queue WHERE ts <= ?) LIMIT ${MAX_MUTATIONS}))`,

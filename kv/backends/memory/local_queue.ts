@@ -4,6 +4,7 @@ import { checkCommit } from "../../database/check_limits.ts";
 import { decodeKey } from "../../database/codec/decode_key.ts";
 import { encodeKey } from "../../database/codec/encode_key.ts";
 import { serialize } from "../../database/codec/value.ts";
+import { backends } from "../../database/handles.ts";
 import { MAX_COMMIT_BYTES, MAX_COMMIT_KEY_BYTES, MAX_MUTATIONS } from "../../database/limits.ts";
 import { type Content, valueOf } from "../../database/queue.ts";
 import type { Settings } from "../../database/settings.ts";
@@ -25,7 +26,8 @@ export class LocalQueue implements Disposable {
   constructor(kv: Deno.Kv, settings: Settings) {
     this.#queue = new MemoryQueue(
       this.#clock,
-      (message) => writeUndelivered(kv, message).catch(settings.onError),
+      // Not through the handle itself, whose calls are traced.
+      (message) => writeUndelivered(backends.get(kv)!.native!, message).catch(settings.onError),
     );
     const workers = new Workers(this.#queue, settings, this.#closing.signal);
     setWorkers(kv, workers);

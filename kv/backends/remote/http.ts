@@ -1,5 +1,6 @@
 // One HTTP request to a KV Connect server, and what its failure says about sending it again.
 import { NEVER_CONNECTED, redacted, singleUseBody } from "../../../core/http.ts";
+import { untraced } from "../../../core/telemetry/otel.ts";
 import { startTimer, stopTimer } from "../../../core/timers.ts";
 import { WRONG_TYPE } from "../../database/arithmetic.ts";
 import { TransientError } from "../../database/errors.ts";
@@ -33,13 +34,15 @@ export async function post(request: Post, abort: AbortController): Promise<Respo
   const response = await fromNetwork(
     request,
     abort,
-    fetch(url, {
-      method: "POST",
-      headers,
-      ...once ? singleUseBody(body) : { body: body as BodyInit },
-      redirect: "manual",
-      signal: abort.signal,
-    }),
+    untraced(() =>
+      fetch(url, {
+        method: "POST",
+        headers,
+        ...once ? singleUseBody(body) : { body: body as BodyInit },
+        redirect: "manual",
+        signal: abort.signal,
+      })
+    ),
   );
   const { status } = response;
   if (status === 200 || (status >= 300 && status < 400)) return response;

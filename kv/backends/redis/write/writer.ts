@@ -1,5 +1,6 @@
 import { kindOf } from "../../../../core/failure.ts";
 import { pause } from "../../../../core/pause.ts";
+import { forCallsOf, rememberCalls } from "../../../../core/telemetry/shared_request.ts";
 import { text } from "../../../../redis/bytes.ts";
 import type { RedisStore } from "../../../../redis/store.ts";
 import { notU64 } from "../../../database/arithmetic.ts";
@@ -45,7 +46,7 @@ export class Writer {
 
   /** Its arithmetic must be on KvU64 operands. */
   commit(commit: Commit): Promise<CommitOutcome> {
-    return this.#writes.add(toSteps(commit));
+    return this.#writes.add(rememberCalls(toSteps(commit)));
   }
 
   flush(): void {
@@ -56,7 +57,7 @@ export class Writer {
     try {
       const batch = encodeBatch(this.#database.layout, writes.map(({ request }) => request));
       const sweeping = this.#sweeper.sweepIfDue();
-      const reply = await this.#run(batch);
+      const reply = await forCallsOf(writes, () => this.#run(batch));
       if (sweeping) await sweeping;
       this.#settle(writes, reply);
     } catch (error) {

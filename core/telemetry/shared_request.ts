@@ -1,0 +1,16 @@
+// Calls that share a request each learn of its waits and retries.
+import { otel } from "./otel.ts";
+import { activeCalls, type Call, forCalls } from "./tracer.ts";
+
+const callsOf = new WeakMap<object, Call[]>();
+
+/** Gives `request` back, with a note of the calls that it is made for. */
+export function rememberCalls<Request extends object>(request: Request): Request {
+  const calls = otel && activeCalls();
+  if (calls?.length) callsOf.set(request, calls);
+  return request;
+}
+
+export function forCallsOf<Result>(batch: { request: object }[], send: () => Result): Result {
+  return otel ? forCalls(batch.flatMap(({ request }) => callsOf.get(request) ?? []), send) : send();
+}
