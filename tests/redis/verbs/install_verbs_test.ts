@@ -11,7 +11,7 @@ async function onFirstUse(body: string) {
     const auth = { type: "BEARER", token: "${upstash.token}" };
     const redis = new UpstashRedis({ baseURL: "${upstash.url}", auth });
     console.log(JSON.stringify(await (async () => { ${body} })()));`,
-    ["--allow-net=127.0.0.1"],
+    ["--allow-net=127.0.0.1", "--quiet"],
   );
   assert.equal(stderr, "");
   return JSON.parse(stdout);

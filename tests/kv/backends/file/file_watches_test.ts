@@ -5,7 +5,7 @@ import { runProgram } from "../../../support/run_deno.ts";
 
 async function inOtherProcess(path: string, body: string): Promise<void> {
   const source = `using kv = await Deno.openKv(${JSON.stringify(path)}); ${body}`;
-  assert.equal((await runProgram(source, ["-A"])).stderr, "");
+  assert.equal((await runProgram(source, ["-A", "--quiet"])).stderr, "");
 }
 
 Deno.test("a watch sees each change of another process once, among its own", async () => {
@@ -54,7 +54,7 @@ Deno.test("a watch that is unread or cancelled lets the process end", async () =
     kv.watch([["unread"]]);
     for await (const _ of kv.watch([["a"]])) break;
     Deno.unrefTimer(setTimeout(() => Deno.exit(1), 20_000));`,
-    ["-A"],
+    ["-A", "--quiet"],
   );
   assert.deepEqual([code, stderr], [0, ""]);
 });

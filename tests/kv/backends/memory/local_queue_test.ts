@@ -76,7 +76,7 @@ Deno.test(":memory: needs no permission, and only a listener keeps the process a
     const other = await openKv(":memory:");
     Deno.unrefTimer(setTimeout(() => other.enqueue("job"), 50));
     await other.listenQueue((job) => { console.log(job); stopListening({ kv: other }); });`,
-    [],
+    ["--quiet"],
   );
   assert.deepEqual([stdout, stderr], ["job\n", ""]);
 });
