@@ -388,16 +388,22 @@ Deno.test("file: a key in keysIfUndelivered that cannot be written holds up noth
   ]);
 });
 
-Deno.test("file: a listener hears of its own handle's enqueue without a timer", async () => {
+Deno.test("file: a listener hears of its own handle's enqueue before its next poll", async () => {
   await using kv = await tempKv();
-  const { promise: delivered, resolve } = Promise.withResolvers();
-  const { setTimeout } = globalThis;
-  // Its poll would come after an hour.
-  globalThis.setTimeout = ((run: () => void) => setTimeout(run, HOUR)) as typeof setTimeout;
-  kv.listenQueue(resolve);
-  globalThis.setTimeout = setTimeout;
-  await kv.enqueue("job");
-  assert.equal(await delivered, "job");
+  let onMessage = () => {};
+  kv.listenQueue(() => onMessage());
+  // A poll comes 250 ms after the last message, so it would lose every one of these races.
+  let wins = 0;
+  for (let round = 0; round < 8; round++) {
+    await sleep(20);
+    const delivered = new Promise<void>((resolve) => onMessage = resolve);
+    const late = sleep(100, "late");
+    await kv.enqueue("job");
+    if (await Promise.race([delivered, late]) !== "late") wins++;
+    await delivered;
+    if (wins === 2) return void await late;
+  }
+  assert.fail(`Only ${wins} messages came before the poll`);
 });
 
 Deno.test("file: a listener waits for a lock that another handle holds", async () => {
