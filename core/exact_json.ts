@@ -12,7 +12,31 @@ const { rawJSON, isRawJSON } = JSON as unknown as {
 const MAY_BE_ROUNDED = /(^|[\s:,[-])\d{16}|\d[eE]\+?\d{3}/;
 const MAY_BE_RESPELT = /\d{16}|\d[.eE]|-0/;
 
-/** Throws a RangeError if the JSON has an integer that would be rounded, or a number that overflows. */
+/** The JSON has an integer that would be rounded, or a number that overflows. */
+export class InexactNumberError extends RangeError {
+  readonly #digits?: string;
+
+  constructor(digits?: string) {
+    super("a number is too large to keep exactly: write it as a string");
+    this.#digits = digits;
+  }
+
+  /** Its exact value, if it is written as an integer. A log of the error does not show it. */
+  get integer(): bigint | undefined {
+    return this.#digits === undefined ? undefined : BigInt(this.#digits);
+  }
+}
+
+/**
+ * `JSON.parse` for text that others may have written. Whatever `JSON.stringify` gave reads back.
+ *
+ * @throws {InexactNumberError} In place of rounding.
+ */
+export function parseExactly(text: string): unknown {
+  return JSON.parse(text, MAY_BE_ROUNDED.test(text) ? refuseRounding : undefined);
+}
+
+/** Throws an {@linkcode InexactNumberError} where `parseExactly` would. */
 export function checkNumbers(text: string): void {
   if (MAY_BE_ROUNDED.test(text)) JSON.parse(text, refuseRounding);
 }
@@ -33,7 +57,7 @@ const refuseRounding: Reviver = (_name, value, { source = "" } = {}) => {
   const isExact = Number.isFinite(value) &&
     (!digits || `${value}` === digits || BigInt(value) === BigInt(digits));
   if (isExact) return value;
-  throw new RangeError("a number is too large to keep exactly: write it as a string");
+  throw new InexactNumberError(digits);
 };
 
 const keepSpelling: Reviver = (_name, value, { source = "" } = {}) =>

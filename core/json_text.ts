@@ -1,4 +1,5 @@
 import { isPlainObject } from "./arguments.ts";
+import { InexactNumberError, parseExactly } from "./exact_json.ts";
 
 /**
  * The text that `setJson` stores. Whatever JSON would empty or turn to null is a TypeError that
@@ -21,12 +22,20 @@ export function toJsonText(value: unknown): string {
   return text;
 }
 
-/** What `getJson` gives: null for a missing key. Text that is not JSON is a SyntaxError. */
+/**
+ * What `getJson` gives: null for a missing key. Text that is not JSON is a SyntaxError, and a number
+ * that would be rounded is an InexactNumberError.
+ */
 export function fromJsonText<T>(text: string | null): T | null {
   if (text === null) return null;
   try {
-    return JSON.parse(text);
-  } catch {
+    return parseExactly(text) as T;
+  } catch (error) {
+    if (error instanceof InexactNumberError) {
+      error.message = "getJson: the stored value has a number that is too large to keep exactly. " +
+        "Read its text with get().";
+      throw error;
+    }
     // The parser's own message quotes the stored value, which may be a secret.
     throw new SyntaxError("getJson: the stored value is not JSON");
   }

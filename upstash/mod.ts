@@ -50,7 +50,7 @@ export type {
   Source,
 } from "../core/bulk/types.ts";
 export type { Lifetime, SetOptions } from "../core/set_options.ts";
-export type { Requester, SdkRequest } from "./requester.ts";
+export type { Requester, SdkRequest } from "../redis/requester.ts";
 export { UpstashRedis } from "./upstash_redis.ts";
 export {
   UpstashRedisError,

@@ -1,3 +1,4 @@
+import type { Requester, SdkRequest } from "../redis/requester.ts";
 import { raw } from "./commands/declare/decoders.ts";
 import { sendCommand } from "./commands/declare/method.ts";
 import type { Batcher } from "./http/batcher.ts";
@@ -6,31 +7,6 @@ import type { Transport } from "./http/transport.ts";
 import { checkChannel, openEventStream } from "./pubsub/event_stream.ts";
 import { checkedSyncToken } from "./settings.ts";
 import { invalidRequest } from "./upstash_redis_error.ts";
-
-/** What `@upstash/redis` asks of its {@linkcode Requester}. */
-export interface SdkRequest {
-  /** The route, as segments. A lone command has none. */
-  path?: string[];
-  /** A command, or an array of them. */
-  body?: unknown;
-  /** Takes each event of a subscription. */
-  onMessage?: (data: string) => void;
-  /** Ends a subscription. */
-  signal?: AbortSignal;
-}
-
-/** What `new Redis()` of `@upstash/redis` takes in place of a URL and token. */
-export interface Requester {
-  /** The client's `readYourWritesSyncToken`. */
-  upstashSyncToken?: string;
-  /**
-   * Sends a request for the SDK. A pipeline or transaction gives an array, which the SDK expects
-   * though its type does not say so. A subscription stays pending until it ends.
-   *
-   * @throws {UpstashRedisError} As the client's own methods do.
-   */
-  request<Result = unknown>(request: SdkRequest): Promise<{ result?: Result; error?: string }>;
-}
 
 export function createRequester(batcher: Batcher, transport: Transport): Requester {
   async function send(request: SdkRequest): Promise<unknown> {

@@ -16,7 +16,7 @@ export type CommandResult<Result = Reply> =
 export type OneOrMany<Item> = Item | readonly Item[];
 
 /** Names and their values, such as the fields of a hash. */
-export type Fields = Readonly<Record<string, Argument>>;
+export type Fields = Readonly<Record<string, Argument | undefined>>;
 
 /** What a {@linkcode Witness} learns of a request. It holds no token, key or value. */
 export interface RequestSpan {

@@ -1,4 +1,6 @@
+import { InexactNumberError } from "../core/exact_json.ts";
 import { fromJsonText, toJsonText } from "../core/json_text.ts";
+import type { Requester } from "../redis/requester.ts";
 import { installVerbs, type VerbHost } from "../redis/verbs/install_verbs.ts";
 import type { RedisBulk } from "../redis/types.ts";
 import { type SetOptions, setWords } from "../core/set_options.ts";
@@ -25,7 +27,7 @@ import { Batcher } from "./http/batcher.ts";
 import { sendPipeline, sendTransaction } from "./http/pipeline.ts";
 import { Transport } from "./http/transport.ts";
 import { redisStore } from "./redis_store.ts";
-import { createRequester, type Requester } from "./requester.ts";
+import { createRequester } from "./requester.ts";
 import { setBytes } from "./set_bytes.ts";
 import { checkedSyncToken, toSettings } from "./settings.ts";
 import { subscribe, type SubscribeOptions, type Subscription } from "./pubsub/subscription.ts";
@@ -220,13 +222,18 @@ export class UpstashRedis {
     return setBytes(this.#batcher, key, value, options);
   }
 
-  /** The value parsed as JSON, or null for a missing key. Other text is INVALID_RESPONSE. */
+  /**
+   * The value parsed as JSON, or null for a missing key. Other text is INVALID_RESPONSE, and an
+   * integer that a number would round is UNSAFE_INTEGER.
+   */
   async getJson<Value = unknown>(key: string): Promise<Value | null> {
     const text = await this.get(key);
     try {
       return fromJsonText(text);
     } catch (error) {
-      throw new UpstashRedisError("INVALID_RESPONSE", (error as Error).message);
+      const value = error instanceof InexactNumberError ? error.integer : undefined;
+      const code = value === undefined ? "INVALID_RESPONSE" : "UNSAFE_INTEGER";
+      throw new UpstashRedisError(code, (error as Error).message, { value });
     }
   }
 

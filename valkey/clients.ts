@@ -8,22 +8,26 @@ import {
   type RedisOptions,
 } from "iovalkey";
 import type { RedisBulk } from "../redis/types.ts";
+import { checkClusterOptions } from "./check_options.ts";
 import type { BytesCommands, PipelineMethods } from "./commands/bytes_commands.ts";
 import type { NewerCommands } from "./commands/newer_commands.ts";
 import { CommonMethods } from "./common_methods.ts";
+import type { CredentialsOptions } from "./connection/credentials.ts";
 import { PatchedCluster, startupNodesOf } from "./iovalkey/cluster/patched_cluster.ts";
 import { withCallback } from "./iovalkey/commands/command_methods.ts";
 import { PatchedRedis } from "./iovalkey/server/patched_redis.ts";
 import type { FragmentOptions } from "./url_fragment.ts";
 
-/** Options of {@linkcode Valkey}: all of iovalkey's. */
-export type ValkeyOptions = RedisOptions;
+/** Options of {@linkcode Valkey}: all of iovalkey's, and `credentials`. */
+export type ValkeyOptions = RedisOptions & CredentialsOptions;
 
 /** A node to learn the cluster from: a URL, a port, or a host and a port. */
 export type ClusterNode = IoClusterNode;
 
-/** Options of {@linkcode Cluster}: all of iovalkey's. */
-export type ClusterOptions = IoClusterOptions;
+/** Options of {@linkcode Cluster}: all of iovalkey's, and `credentials`, here or in `redisOptions`. */
+export type ClusterOptions = IoClusterOptions & CredentialsOptions & {
+  redisOptions?: CredentialsOptions;
+};
 
 /** A client of one server or of a cluster. */
 export type ValkeyClient = Valkey | Cluster;
@@ -69,6 +73,15 @@ export class Valkey extends ValkeyBase {
     return Cluster;
   }
 
+  /** This class, for code that was written for CommonJS. */
+  static readonly default: typeof Valkey = Valkey;
+
+  /** This class, under ioredis's name. */
+  static readonly Redis: typeof Valkey = Valkey;
+
+  /** This class. */
+  static readonly Valkey: typeof Valkey = Valkey;
+
   /** iovalkey's command class, for its argument and reply transformers. */
   static readonly Command: typeof Command = Command;
 
@@ -108,7 +121,9 @@ export class Valkey extends ValkeyBase {
 
   /** Makes another client with the same options, except for `overrides`. */
   override duplicate(overrides?: Partial<ValkeyOptions>): Valkey {
-    return new Valkey({ ...this.options, ...overrides });
+    // `credentials` would win over the password that is asked for.
+    const login = overrides?.password ? { credentials: undefined } : {};
+    return new Valkey({ ...this.options, ...login, ...overrides });
   }
 
   /** Opens another client, which emits `monitor` for each command that the server runs. */
@@ -149,7 +164,8 @@ export class Cluster extends ClusterBase {
     if (!Array.isArray(nodes) || (nodes.length === 0 && !options.lazyConnect)) {
       throw new TypeError("A cluster needs an array of at least one node");
     }
-    const redisOptions: FragmentOptions = { ...options.redisOptions };
+    const redisOptions: FragmentOptions & CredentialsOptions = { ...options.redisOptions };
+    if (options.credentials) redisOptions.credentials ??= options.credentials;
     const addresses = nodes.map((node) => {
       if (typeof node !== "string") return node;
       // iovalkey would ignore the scheme and database, and use the login for this one node.
@@ -161,15 +177,17 @@ export class Cluster extends ClusterBase {
       if (urlFragment) redisOptions.urlFragment ??= urlFragment;
       return { host, port, ...(password && { username, password }) };
     });
+    checkClusterOptions(options, redisOptions, addresses);
     super(addresses, { ...options, redisOptions }, Valkey);
   }
 
   /** Makes another client with the same nodes and options, except for those given. */
   override duplicate(nodes: ClusterNode[] = [], overrides: ClusterOptions = {}): Cluster {
-    return new Cluster(nodes.length ? nodes : startupNodesOf(this), {
-      ...this.options,
-      ...overrides,
-    });
+    const options: ClusterOptions = { ...this.options, ...overrides };
+    const { credentials, redisOptions } = overrides;
+    if (credentials) options.redisOptions = { ...options.redisOptions, credentials };
+    else if (redisOptions?.password) options.credentials = undefined;
+    return new Cluster(nodes.length ? nodes : startupNodesOf(this), options);
   }
 
   /** Gives the client of each node that has `role`. The cluster owns them, and closes them. */

@@ -1,9 +1,12 @@
+import { InexactNumberError } from "../core/exact_json.ts";
 import { fromJsonText, toJsonText } from "../core/json_text.ts";
 import { installVerbs } from "../redis/verbs/install_verbs.ts";
 import * as verbs from "../redis/verbs/verbs.ts";
 import { type SetOptions, setWords } from "../core/set_options.ts";
+import type { Requester } from "../redis/requester.ts";
 import type { Bytes } from "./commands/bytes.ts";
 import { type AnyClient, close, finishPending, supervisorOf } from "./connection/supervisor.ts";
+import { UnsafeIntegerError } from "./errors.ts";
 import { messages, type MessagesOptions, type ValkeySubscription } from "./iterators/messages.ts";
 import {
   readStream,
@@ -12,6 +15,7 @@ import {
 } from "./iterators/read_stream.ts";
 import { scanKeys, type ScanKeysOptions } from "./iterators/scan_keys.ts";
 import { redisStore } from "./redis_store.ts";
+import { createRequester } from "./requester/requester.ts";
 
 /** Options of `setJson`, the same as on the Upstash client. */
 export type SetJsonOptions = SetOptions;
@@ -19,7 +23,8 @@ export type SetJsonOptions = SetOptions;
 /** The methods that `Valkey` and `Valkey.Cluster` add to iovalkey's. Both get all of this class. */
 export class CommonMethods {
   /**
-   * Gives the JSON value at `key`, or null if there is none. Other text is a SyntaxError.
+   * Gives the JSON value at `key`, or null if there is none. Other text is a SyntaxError,
+   * and an integer that a number would round is an `UnsafeIntegerError`.
    *
    * @example
    * ```ts
@@ -32,7 +37,13 @@ export class CommonMethods {
    * ```
    */
   async getJson<T = unknown>(this: AnyClient, key: string | Bytes): Promise<T | null> {
-    return fromJsonText<T>(await this.get(key as string));
+    const text = await this.get(key as string);
+    try {
+      return fromJsonText<T>(text);
+    } catch (error) {
+      if (!(error instanceof InexactNumberError) || error.integer === undefined) throw error;
+      throw new UnsafeIntegerError("getJson", error.integer, error.message);
+    }
   }
 
   /**
@@ -114,6 +125,26 @@ export class CommonMethods {
     options: MessagesOptions = {},
   ): ValkeySubscription {
     return messages(this, [channels].flat(), options);
+  }
+
+  /**
+   * Runs `@upstash/redis`, and the libraries that are built on it, on this client's server.
+   *
+   * @example
+   * ```ts
+   * import { startValkey } from "@scope/kvkit/fixtures";
+   * import { Redis } from "@upstash/redis";
+   * import assert from "node:assert/strict";
+   *
+   * await using server = await startValkey();
+   * const sdk = new Redis(server.client.requester);
+   * await sdk.set("user", { name: "Ada" });
+   * assert.deepEqual(await sdk.get("user"), { name: "Ada" });
+   * ```
+   */
+  get requester(): Requester {
+    // A new one each time, because the SDK's `use` rewrites the requester that it was given.
+    return createRequester(this as unknown as AnyClient);
   }
 
   /** Lets pending commands finish, unless they are blocked or the server is gone, and closes. */

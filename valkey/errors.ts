@@ -39,7 +39,8 @@ export class NodeLostError extends ConnectionError {
 }
 
 /**
- * The command ran, and its integer reply is too large for a `number`.
+ * The command ran, and its integer reply is too large for a `number`. `getJson` throws it for such an
+ * integer in the stored value.
  *
  * @example
  * ```ts
@@ -54,14 +55,14 @@ export class NodeLostError extends ConnectionError {
 export class UnsafeIntegerError extends RangeError {
   /** The name of the class. */
   override name = "UnsafeIntegerError";
-  /** The exact reply. */
+  /** The exact integer. */
   readonly value: bigint;
 
   /** Describes the reply `value` of `command`. */
-  constructor(command: string, value: bigint) {
+  constructor(command: string, value: bigint, message?: string) {
     super(
-      `${command}: the command ran, but its reply ${value} does not fit a number. ` +
-        "Use call() for a bigint, or the stringNumbers option.",
+      message ?? `${command}: the command ran, but its reply ${value} does not fit a number. ` +
+          "Use call() for a bigint, or the stringNumbers option.",
     );
     this.value = value;
   }

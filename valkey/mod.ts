@@ -20,6 +20,7 @@ export type { ExportStreamOptions } from "../core/export/write_backup.ts";
 export { BulkError, type BulkTally } from "../core/bulk/bulk_error.ts";
 export type { PrefixCount, PrefixOptions } from "../core/prefix_counter.ts";
 export type { SetEntryOptions, SetEntryResult } from "../core/set_entry.ts";
+export type { Requester, SdkRequest } from "../redis/requester.ts";
 export type * from "../redis/entries/types.ts";
 export type {
   KeySelector,
@@ -66,6 +67,7 @@ export {
 export type { Bytes } from "./commands/bytes.ts";
 export type { NewerCommands } from "./commands/newer_commands.ts";
 export type { BytesCommands, PipelineMethods, ValkeyPipeline } from "./commands/bytes_commands.ts";
+export type { Credentials, CredentialsOptions } from "./connection/credentials.ts";
 export type { CommonMethods, SetJsonOptions } from "./common_methods.ts";
 export type { Lifetime, SetOptions } from "../core/set_options.ts";
 export type { MessagesOptions, ValkeyMessage, ValkeySubscription } from "./iterators/messages.ts";

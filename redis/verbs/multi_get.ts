@@ -1,3 +1,4 @@
+import { InexactNumberError, parseExactly } from "../../core/exact_json.ts";
 import { kindOf } from "../../core/failure.ts";
 import { textIfExact, toBytes } from "../bytes.ts";
 import { Endpoint } from "../endpoint.ts";
@@ -24,8 +25,14 @@ const FORMS = {
   json(value: Uint8Array, key: string): unknown {
     const text = toText(value, key);
     try {
-      return JSON.parse(text);
-    } catch {
+      return parseExactly(text);
+    } catch (error) {
+      if (error instanceof InexactNumberError) {
+        throw new RangeError(
+          `The value of ${JSON.stringify(key)} has a number that is too large to keep exactly; ` +
+            'read it with { as: "text" }',
+        );
+      }
       // The parser's own message quotes the value, which may be a secret.
       throw new SyntaxError(`The value of ${JSON.stringify(key)} is not JSON`);
     }

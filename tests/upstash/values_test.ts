@@ -194,3 +194,26 @@ Deno.test("bad input is refused before anything is sent", async () => {
   for (const [call, message] of cases) await failure(call(client), "INVALID_REQUEST", { message });
   assert.deepEqual(sent, []);
 });
+
+Deno.test("an object's undefined fields are left out", async () => {
+  await using upstash = await startUpstash();
+  assert.equal(await upstash.client.hset("job", { attempts: 1, reason: undefined }), 1);
+  assert.deepEqual(await upstash.client.hgetall("job"), { attempts: "1" });
+});
+
+Deno.test("a write passes a fetch that holds to the standard on stream bodies", async () => {
+  await using upstash = await startUpstash();
+  let streams = 0;
+  const { client } = recordedClient(upstash, {
+    fetch(url, init) {
+      if (init.body instanceof ReadableStream) {
+        streams++;
+        assert.equal(Reflect.get(init, "duplex"), "half");
+      }
+      return fetch(url, init);
+    },
+  });
+  await client.incr("n");
+  await client.setBytes("bytes", Uint8Array.of(255));
+  assert.deepEqual([streams, await client.get("n")], [2, "1"]);
+});

@@ -13,14 +13,39 @@ const ALSO_READS = new RegExp(
 );
 
 /** True if running `command` twice leaves the data as running it once does. */
-export function isRead({ name, args, isReadOnly, definedScript }: Sendable): boolean {
+export function isRead(
+  { name, args, isReadOnly, definedScript }: Pick<
+    Sendable,
+    "name" | "args" | "isReadOnly" | "definedScript"
+  >,
+): boolean {
   if (definedScript?.onlyReads) return true;
   if (isReadOnly || isReadOnlyCommand(name)) return true;
   return ALSO_READS.test(`${name} ${String(args[0]?.toString().slice(0, 20)).toLowerCase()}`);
 }
 
 /** How long `command` asks the server to hold its reply: 0 if it does not block, or Infinity. */
-export function blockingMs({ name, args }: Sendable): number {
+export function blockingMs(command: Sendable): number {
+  const timeout = timeoutOf(command);
+  return timeout ? Number(command.args[timeout.index]) * timeout.unitMs || Infinity : 0;
+}
+
+/** Gives the arguments of a command that waits for data, with another timeout. */
+export function withBlockingMs(command: Sendable, ms: number): Sendable["args"] {
+  const { index, unitMs } = timeoutOf(command)!;
+  return command.args.with(index, String(Math.ceil(ms) / unitMs));
+}
+
+/** True if several short waits give `command` what one long wait would. */
+export function canBlockInSlices(command: Sendable): boolean {
+  const { name, args } = command;
+  // "$" is the newest entry at the time of each call. WAIT answers a timeout with a count.
+  if (name.startsWith("wait") || (name === "xread" && args.includes("$"))) return false;
+  const timeout = timeoutOf(command);
+  return timeout !== undefined && Number(args[timeout.index]) >= 0;
+}
+
+function timeoutOf({ name, args }: Sendable): { index: number; unitMs: number } | undefined {
   switch (name) {
     case "blpop":
     case "brpop":
@@ -28,13 +53,13 @@ export function blockingMs({ name, args }: Sendable): number {
     case "blmove":
     case "bzpopmin":
     case "bzpopmax":
-      return Number(args.at(-1)) * 1000 || Infinity;
+      return { index: args.length - 1, unitMs: 1000 };
     case "blmpop":
     case "bzmpop":
-      return Number(args[0]) * 1000 || Infinity;
+      return { index: 0, unitMs: 1000 };
     case "wait":
     case "waitaof":
-      return Number(args.at(-1)) || Infinity;
+      return { index: args.length - 1, unitMs: 1 };
     case "xread":
     case "xreadgroup":
       // Only the options are searched: a group, a consumer or a key may be named "block".
@@ -42,8 +67,7 @@ export function blockingMs({ name, args }: Sendable): number {
         const word = String(args[index]).toUpperCase();
         if (word === "STREAMS") break;
         if (word === "GROUP") index += 2;
-        if (word === "BLOCK") return Number(args[index + 1]) || Infinity;
+        if (word === "BLOCK") return { index: index + 1, unitMs: 1 };
       }
   }
-  return 0;
 }

@@ -9,6 +9,13 @@ export interface Sendable extends Pick<Command, "name" | "args" | "promise" | "i
   readonly takes?: "text" | "bytes";
   /** Encodes a command that has no `takes`. */
   toWritable?: Command["toWritable"];
+  /**
+   * Sees each reply and error first, while the command is the oldest in flight. It keeps one by
+   * giving "taken", or "last" if the command expects no more.
+   */
+  intercept?(reply: unknown): "taken" | "last" | undefined;
+  /** When a blocking command that is sent in slices has waited as long as it asked. */
+  blocksUntil?: number;
   /** Why it must not be written: a bad argument, or `commandTimeout`. */
   withdrawn?: Error;
   /** Kept only under `commandTimeout`. */

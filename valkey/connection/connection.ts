@@ -16,7 +16,9 @@ export interface Connection {
   readonly hasRoom: boolean;
   checkRoom(): void;
   /** Takes the command's bytes for the next `flush`. False if it was rejected instead. */
-  write(command: Sendable): boolean;
+  write(command: Sendable, args?: Sendable["args"]): boolean;
+  /** Takes a login for the next `flush`. Nothing may be in flight. */
+  writeLogin(auth: string[], settle: (refusal?: Error) => void): void;
   flush(): void;
   /** Sets the database that iovalkey takes for selected, and against which it emits `select`. */
   noteDatabase(database: number): void;

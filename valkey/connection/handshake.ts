@@ -1,7 +1,7 @@
 import { backoff } from "../../core/backoff.ts";
 import { pause } from "../../core/pause.ts";
 
-const NEEDS_NO_PASSWORD = /no password is set|without any password configured/;
+export const NEEDS_NO_PASSWORD = /no password is set|without any password configured/;
 const INFO_UNAVAILABLE = /^NOPERM|unknown command/;
 
 export interface Handshake {

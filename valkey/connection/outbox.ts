@@ -1,4 +1,6 @@
 import { Command } from "iovalkey";
+import { monotonicNow } from "../../core/timers.ts";
+import { blockingMs, canBlockInSlices, withBlockingMs } from "../commands/command_traits.ts";
 import type { Sendable } from "../commands/sendable.ts";
 import type { Connection } from "./connection.ts";
 import { databaseAfter } from "./database_after.ts";
@@ -8,6 +10,8 @@ import { type Loss, Resender } from "./resender.ts";
 import { TransactionTracker } from "./transaction_tracker.ts";
 
 const RESOLVED = Promise.resolve();
+/** By default, a server looks for blocked commands that have timed out this often. */
+const SHORTEST_SLICE_MS = 100;
 
 /**
  * The commands of one client that are not written yet, in order. It takes the place of iovalkey's
@@ -18,6 +22,8 @@ export class Outbox {
   readonly transactions: TransactionTracker;
   /** The client's database: the last that the server accepted. The next connection selects it. */
   database: number;
+  /** When the connection is to log in again, by `monotonicNow`. */
+  nextLoginAt = Infinity;
   readonly #connection: Connection;
   readonly #resender: Resender;
   readonly #onWriting: () => void;
@@ -25,10 +31,13 @@ export class Outbox {
   #next = 0;
   #scheduled = false;
   #everSelected = false;
+  #isDraining = false;
   /** The connection's database. It is not the client's while commands of another one go out. */
   #selected: number;
-  /** A SELECT or QUIT in flight. Nothing follows it until its outcome is known. */
+  /** A SELECT, a QUIT or a slice of a wait in flight. Nothing follows it until its outcome is known. */
   #barrier?: { command: Sendable; database: number; isDetour?: boolean };
+  /** It goes ahead of all that waits, but never into a transaction. */
+  #login?: { auth: string[]; settle(refusal?: Error): void };
 
   constructor(connection: Connection, losses: LossReporter, onWriting: () => void) {
     this.transactions = new TransactionTracker(losses);
@@ -69,6 +78,21 @@ export class Outbox {
     this.#schedule();
   }
 
+  /** Logs the open connection in again. It never settles if the connection ends first. */
+  logIn(auth: string[]): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.#login = { auth, settle: (refusal) => refusal ? reject(refusal) : resolve() };
+      this.#schedule();
+    });
+  }
+
+  /** Call it when replies have arrived, since a login may have waited for them. */
+  onReplies(): void {
+    if (!this.#isDraining) return;
+    this.#isDraining = false;
+    this.#schedule();
+  }
+
   /** Removes and returns everything that waits. */
   takeAll(): Sendable[] {
     const waiting = this.#unwritten;
@@ -87,11 +111,18 @@ export class Outbox {
   readonly flush = (): void => {
     this.#scheduled = false;
     const connection = this.#connection;
-    if (!connection.isWritable || this.length === 0) return;
+    if (!connection.isWritable || (this.length === 0 && !this.#login)) return;
     connection.checkRoom();
     this.#onWriting();
-    while (this.#next < this.#waiting.length && !this.#barrier && connection.hasRoom) {
+    while (!this.#barrier && connection.hasRoom) {
+      if (this.#login && !this.transactions.open) {
+        if (this.#mustDrain()) break;
+        connection.writeLogin(this.#login.auth, this.#login.settle);
+        this.#login = undefined;
+      }
+      if (this.#next === this.#waiting.length) break;
       const command = this.#waiting[this.#next];
+      if (command.name === "auth" && !this.transactions.open && this.#mustDrain()) break;
       const database = command.database ?? this.database;
       if (database !== this.#selected && !command.withdrawn && !this.transactions.open) {
         this.#makeDetour(database, command);
@@ -133,7 +164,10 @@ export class Outbox {
   recover(inFlight: Sendable[], loss: Loss): void {
     // A detour is the last command written, and is made anew if it is still needed.
     const detour = this.#barrier?.isDetour && this.#barrier.command;
-    const commands = inFlight.filter((command) => command !== detour);
+    if (this.#barrier) this.#barrier.command.intercept = undefined;
+    // What still intercepts is a login, and the next handshake makes its own.
+    const commands = inFlight.filter((command) => command !== detour && !command.intercept);
+    this.#login = undefined;
     // A select of `reconnectOnError` may come before them.
     if (this.#resender.hasRefused) {
       for (const command of commands) command.database = this.#selected;
@@ -149,6 +183,11 @@ export class Outbox {
     RESOLVED.then(this.flush);
   }
 
+  /** Behind another reply, some servers give a refused AUTH none, and all later ones would shift. */
+  #mustDrain(): boolean {
+    return this.#isDraining = this.#connection.oldestInFlight !== undefined;
+  }
+
   #write(next: Sendable): void {
     const { withdrawn } = next;
     if (withdrawn && next.name === "select") this.#failBehindSelect(withdrawn);
@@ -157,7 +196,8 @@ export class Outbox {
       : this.transactions.admit(next);
     if (!command) return;
     try {
-      if (!this.#connection.write(command)) return;
+      const mayBeSliced = this.nextLoginAt !== Infinity || command.blocksUntil !== undefined;
+      if (!(mayBeSliced ? this.#writeInSlices(command) : this.#connection.write(command))) return;
     } catch (error) {
       // Too large for one Buffer.
       command.reject(error as Error);
@@ -172,6 +212,33 @@ export class Outbox {
     else if (name === "exec" && transaction?.database !== undefined) {
       this.#awaitSelect(command, transaction.database);
     }
+  }
+
+  /**
+   * A blocked connection cannot log in. So a command that would wait past the next login waits only
+   * until then, and is sent again if it got nothing. What follows it is held, as the server would.
+   */
+  #writeInSlices(command: Sendable): boolean {
+    const connection = this.#connection;
+    if (command.transaction || !canBlockInSlices(command)) return connection.write(command);
+    const now = monotonicNow();
+    const until = command.blocksUntil ??= now + blockingMs(command);
+    const sliceEnd = Math.max(this.nextLoginAt, now + SHORTEST_SLICE_MS);
+    if (until <= sliceEnd) {
+      const leftMs = until === Infinity ? 0 : Math.max(1, until - now);
+      return connection.write(command, withBlockingMs(command, leftMs));
+    }
+    if (!connection.write(command, withBlockingMs(command, sliceEnd - now))) return false;
+    this.#barrier = { command, database: this.database };
+    command.intercept = (reply) => {
+      command.intercept = undefined;
+      this.#liftBarrier();
+      // Nothing, and early: that is CLIENT UNBLOCK. The clocks may drift a little.
+      if (reply !== null || monotonicNow() - now < 0.95 * (sliceEnd - now)) return;
+      this.putFirst([command]);
+      return "last";
+    };
+    return true;
   }
 
   /** Selects `database` for the sake of `command`, and leaves the client's own as it is. */

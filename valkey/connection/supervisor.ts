@@ -12,6 +12,12 @@ export type AnyClient = Redis | Cluster;
 /** The key under which a client keeps its {@linkcode Supervisor}. */
 export const SUPERVISOR: unique symbol = Symbol("supervisor");
 
+/**
+ * A subscriber has no command to reject, and gives up after this many refused logins in a row. A
+ * stale token, or one failure of the `credentials` function, must not end it.
+ */
+export const MOST_REFUSALS = 3;
+
 /** Whether a client has work under way. Blocked work waits for something that may never come. */
 export type Activity = "idle" | "blocked" | "busy";
 
@@ -34,7 +40,7 @@ export interface Supervisor {
   readonly activity: Activity;
   readonly losses: LossReporter;
   readonly dependents: Dependents;
-  /** Runs when the server refuses a SUBSCRIBE, or drops the subscriber for falling behind. */
+  /** Runs when the server refuses a SUBSCRIBE or the login, or drops a slow subscriber. */
   onMessagesLost?: (error: Error) => void;
 }
 

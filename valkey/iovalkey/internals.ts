@@ -68,6 +68,7 @@ export interface SentinelConnector extends Connector {
 
 /** The channels of a connection. iovalkey makes a new set whenever it enters subscriber mode. */
 export interface SubscriptionSet {
+  channels(kind: string): string[];
   del(kind: string, channel: string): void;
 }
 
@@ -132,7 +133,12 @@ export interface ClusterInternals extends EventEmitter {
     getInstanceByKey(address: string): Redis | undefined;
     findOrCreate(node: unknown): { redis: Redis };
   };
-  subscriber: { subscriber: Redis | null; lastActiveSubscriber?: Redis | null };
+  subscriber: {
+    subscriber: Redis | null;
+    lastActiveSubscriber?: Redis | null;
+    /** Makes the next subscriber. */
+    onSubscriberEnd(): void;
+  };
   delayQueue: {
     queues: Record<string, { length: number } | null>;
     timeouts: Record<string, ReturnType<typeof setTimeout> | null>;

@@ -15,15 +15,21 @@ export function readReplies(client: RedisInternals, afterChunk?: () => void): vo
   // Its constructor would start the parser that this one replaces.
   const handler: DataHandler = Object.assign(Object.create(prototype), { redis: client });
   const isPlain = () => !condition.subscriber && client.status !== "monitoring";
+  const isIntercepted = (reply: unknown) => {
+    const verdict = commandQueue.peekFront()?.command.intercept?.(reply);
+    if (verdict === "last") commandQueue.shift();
+    return verdict !== undefined;
+  };
   const parser = new ReplyParser({
     wantsText: () => commandQueue.peekFront()?.command.takes === "text" && isPlain(),
     onReply(reply) {
       const command = commandQueue.peekFront()?.command;
+      if (command?.intercept && isIntercepted(reply)) return;
       if (!command?.takes || !isPlain()) return handler.returnReply(reply);
       commandQueue.shift();
       command.resolve(reply);
     },
-    onErrorReply: (error) => handler.returnError(error),
+    onErrorReply: (error) => isIntercepted(error) || handler.returnError(error),
     onGarbage: (error) => handler.returnFatalError(error),
   }, options.stringNumbers);
 

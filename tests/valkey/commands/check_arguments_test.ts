@@ -175,3 +175,77 @@ Deno.test("arrays, records, Maps and transformers keep their meaning", async () 
     Valkey.Command.setArgumentTransformer("echo");
   }
 });
+
+Deno.test("a record's undefined fields are left out", async () => {
+  await using server = await startValkey();
+  const valkey = server.client;
+  const job = { attemptsMade: 1, failedReason: undefined };
+  await valkey.multi().hmset("job", job).hset("map", new Map(Object.entries(job))).exec();
+  await loosely(valkey, "call", "HSET", "called", job, undefined);
+  for (const key of ["job", "map", "called"]) {
+    assert.deepEqual(await valkey.hgetall(key), { attemptsMade: "1" });
+  }
+  await valkey.mset(job);
+  assert.deepEqual(await valkey.mget(Object.keys(job)), ["1", null]);
+  assert.ok("failedReason" in job);
+});
+
+Deno.test("undefined is an absent callback, where no key or value could stand", async () => {
+  await using server = await startValkey();
+  await using valkey = server.client.duplicate();
+  const accepted: [unknown, string, ...unknown[]][] = [
+    ["PONG", "ping"],
+    ["hi", "ping", "hi"],
+    ["OK", "set", "k", "v"],
+    ["OK", "set", "k", "EX"],
+    ["OK", "set", "k", "v", "EX", 60],
+    ["v", "get", "k"],
+    ["v", "call", "GET", "k"],
+    [1, "expire", "k", 60],
+    ["OK", "flushall"],
+  ];
+  for (const [reply, method, ...args] of accepted) {
+    assert.equal(await loosely(valkey, method, ...args, undefined), reply);
+    assert.deepEqual(await valkey.multi([[method, ...args, undefined]]).exec(undefined), [
+      [null, reply],
+    ]);
+  }
+  const refused: [string, ...unknown[]][] = [
+    ["get"],
+    ["set", "k"],
+    ["set", "k", "v", "EX"],
+    ["setex", "k", 60],
+    ["rpush", "k", "a"],
+    ["hset", "k", "f"],
+    ["mset", "k", "v"],
+    ["del", "k"],
+    ["unsubscribe"],
+    ["scan", 0, "MATCH"],
+    ["config", "SET", "maxmemory"],
+    ["call", "json.set", "k", "$"],
+  ];
+  for (const [method, ...args] of refused) {
+    await assert.rejects(
+      loosely(valkey, method, ...args, undefined),
+      /^TypeError: .* is undefined/,
+    );
+  }
+  assert.equal(await valkey.dbsize(), 0);
+  assert.equal(await valkey.quit(undefined), "OK");
+});
+
+Deno.test("every name of the class is ours", () => {
+  assert.deepEqual([Valkey.default, Valkey.Redis, Valkey.Valkey], [Valkey, Valkey, Valkey]);
+  assert.ok(Valkey.createClient({ lazyConnect: true }) instanceof Valkey);
+});
+
+Deno.test("text of any length and alphabet arrives whole", async () => {
+  await using server = await startValkey();
+  const valkey = server.client;
+  const sizes = [0, 9, 10, 99, 100, 128, 129, 999, 1000, 21_840, 65_500, 65_537, 200_000];
+  const texts = ["a", "é", "Ā", "€", "😀", "\r\n"].flatMap((unit) =>
+    sizes.map((size) => "x".repeat(size / 2) + unit.repeat(size / 2))
+  );
+  assert.deepEqual(await Promise.all(texts.map((text) => valkey.echo(text))), texts);
+  assert.equal(await valkey.echo("\ud800"), "\ufffd");
+});

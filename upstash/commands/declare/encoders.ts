@@ -23,11 +23,13 @@ export function keyAndCount(key: string, count?: number): unknown[] {
   return count === undefined ? [key] : [key, count];
 }
 
-/** An object's names and values, in turn. There must be at least one pair. */
+/** An object's names and values, in turn, without the undefined ones. One pair must be left. */
 export function pairs(fields: Fields): unknown[] {
   const entries = Object.entries(plainObject(fields, "the names and values"));
   if (entries.length === 0) throw new TypeError("the object of names and values is empty");
-  return entries.flat();
+  const defined = entries.filter(([, value]) => value !== undefined);
+  // With none left, the first undefined is refused as any other would be, with its position.
+  return (defined.length > 0 ? defined : entries).flat();
 }
 
 function flatten(lists: OneOrMany<unknown>[]): unknown[] {

@@ -5,6 +5,7 @@ import { CLOSED, ConnectionError } from "../../errors.ts";
 import {
   type Activity,
   Dependents,
+  MOST_REFUSALS,
   type Supervisor,
   supervisorOf,
 } from "../../connection/supervisor.ts";
@@ -33,6 +34,9 @@ export class ClusterSupervisor implements Supervisor {
   disconnects = 0;
   /** Why the last attempt to connect failed, and whether another is likely to fail too. */
   lastFailure?: { error: ConnectionError; lasting: boolean };
+  /** Logins that were refused since the subscriber last connected. */
+  refusals = 0;
+  onMessagesLost?: (error: Error) => void;
   /** True if a node went away while it watched keys. */
   watchLost = false;
   /** Rejects the promise of the latest `connect()`. */
@@ -85,6 +89,14 @@ export class ClusterSupervisor implements Supervisor {
       : new ConnectionError(`Cannot connect to ${address}: ${cause.message}`, { cause });
     this.lastFailure = { error, lasting };
   }
+
+  /** Reports the refused login of a connection that has no command of the user's to reject. */
+  readonly noteRefusal = (error: ConnectionError): void => {
+    if (this.closed) return;
+    queueMicrotask(() => this.#cluster.emit("error", error));
+    if (this.#cluster.subscriber.subscriber?.status === "ready") return;
+    if (++this.refusals >= MOST_REFUSALS) this.onMessagesLost?.(error);
+  };
 
   /** Call it before iovalkey wraps the command's `reject`, so that it sees only the final error. */
   reportLossOf(command: Sendable): void {

@@ -1,7 +1,7 @@
-import { nextTick } from "node:process";
 import { type Callback, Cluster, type Redis, ReplyError } from "iovalkey";
 import { backoff } from "../../../core/backoff.ts";
 import { cancelReconnect, isCancelledReconnect } from "../deno_2_5.ts";
+import { askSlots } from "./ask_slots.ts";
 import { ClusterSupervisor } from "./cluster_supervisor.ts";
 import type { ServerSupervisor } from "../server/server_supervisor.ts";
 import { ConnectionError, NodeLostError } from "../../errors.ts";
@@ -162,26 +162,24 @@ export class PatchedCluster extends withCheckedCommands<ClusterInternals>(Cluste
     });
   }
 
-  /** iovalkey asks for the slots on a duplicate of `node`, which nothing would close. */
+  /**
+   * iovalkey asks for the slots on a duplicate of `node` that nothing would close, and under a timer
+   * that a test's clock can fire. So it gets a stand-in that has the answer already.
+   */
   override getInfoFromNode(node: Redis, done: Callback<void>): void {
     const supervisor = this[SUPERVISOR];
-    const duplicate: Redis["duplicate"] = (options) => {
-      const client = supervisor.dependents.add(node.duplicate(options));
-      supervisorOf<ServerSupervisor>(client).isNode = true;
-      // The answer may be stale and drop the node that a redirection has just named. If that node's
-      // handshake ended in the same tick, its commands get to go out first.
-      const ask = (subcommand: string, answer: Callback) =>
-        client.call("cluster", subcommand, (error, slots) => nextTick(answer, error, slots));
-      return Object.assign(client, { cluster: ask });
-    };
-    super.getInfoFromNode({ duplicate }, (error) => {
+    askSlots(node, this.options, supervisor, (error, slots) => {
       if (error) {
         const lasting = error instanceof ReplyError || error.name === ConnectionError.name;
         supervisor.noteFailure(error, supervisorOf(node).address, lasting);
         // It is shown only if every node fails, and programs match on these words of iovalkey's.
         supervisor.lastFailure!.error.message += " None of startup nodes is available.";
-      } else supervisor.lastFailure = undefined;
-      done(error);
+        return done(error);
+      }
+      supervisor.lastFailure = undefined;
+      const cluster = (_: string, answer: Callback) => answer(null, slots);
+      const answered = { on() {}, disconnect() {}, cluster } as unknown as Redis;
+      super.getInfoFromNode({ duplicate: () => answered }, done);
     });
   }
 

@@ -1,6 +1,7 @@
 import type { EventEmitter } from "node:events";
 import { Command, type Redis } from "iovalkey";
 import { supervisorOf } from "../../connection/supervisor.ts";
+import { ConnectionError } from "../../errors.ts";
 import type { RedisInternals, SubscriptionSet } from "../internals.ts";
 import type { ServerSupervisor } from "../server/server_supervisor.ts";
 
@@ -23,8 +24,9 @@ export function openShardConnection(
   for (const event of ["smessage", "smessageBuffer"]) {
     client.on(event, (channel, message) => cluster.emit(event, channel, message));
   }
-  // Such as a reply that fits no command, after which nothing that it says can be trusted.
-  client.on("error", () => client.disconnect());
+  // Such as a reply that fits no command, after which nothing that it says can be trusted. After
+  // a failure to log in again, which is a ConnectionError, the old login still serves.
+  client.on("error", (error) => error instanceof ConnectionError || client.disconnect());
   client.connect().catch(() => {});
   watchUnsubscribes(client as unknown as RedisInternals, onDropped);
   return client;

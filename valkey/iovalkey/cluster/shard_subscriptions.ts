@@ -7,6 +7,7 @@ import type { Sendable } from "../../commands/sendable.ts";
 import { type Supervisor, supervisorOf } from "../../connection/supervisor.ts";
 import { ConnectionError, NodeLostError } from "../../errors.ts";
 import type { ClusterInternals } from "../internals.ts";
+import type { ServerSupervisor } from "../server/server_supervisor.ts";
 import { openShardConnection } from "./shard_connection.ts";
 
 const PASSING_REPLY = /^(MOVED|CLUSTERDOWN|TRYAGAIN|LOADING)/;
@@ -22,6 +23,7 @@ interface Channel {
 interface Owner extends Supervisor {
   readonly maxRetries: number;
   masterAt(address: string): Redis;
+  noteRefusal(error: ConnectionError): void;
 }
 
 /**
@@ -161,6 +163,7 @@ export class ShardSubscriptions {
       this.#cluster,
       (id) => lose(this.#channels.get(id)),
     );
+    supervisorOf<ServerSupervisor>(connection).onRefused = this.#owner.noteRefusal;
     connection.once("end", () => {
       this.#connections.delete(address);
       this.#channels.forEach(lose);

@@ -4,6 +4,7 @@ import { Command, type RedisOptions } from "iovalkey";
 import type { Sendable } from "../../commands/sendable.ts";
 import { CommandWriter } from "../../connection/command_writer.ts";
 import type { Connection } from "../../connection/connection.ts";
+import { loginExchange } from "../../connection/login_exchange.ts";
 import type { RedisInternals } from "../internals.ts";
 
 /** Commands stay unserialised while the socket holds this much, which bounds a burst. */
@@ -31,7 +32,8 @@ export class IovalkeyConnection implements Connection {
   }
 
   get isWritable(): boolean {
-    return this.#client.status === "ready" && this.#client.stream.writable;
+    const { status, stream } = this.#client;
+    return (status === "ready" || status === "monitoring") && stream.writable;
   }
 
   get isSubscriber(): boolean {
@@ -48,16 +50,16 @@ export class IovalkeyConnection implements Connection {
   }
 
   /** Does what iovalkey's `sendCommand` does on an open connection. */
-  write(command: Sendable): boolean {
+  write(command: Sendable, args = command.args): boolean {
     const client = this.#client;
-    const { name, args } = command;
+    const { name } = command;
     if (client.condition.subscriber && !Command.checkFlag("VALID_IN_SUBSCRIBER_MODE", name)) {
       const message = "Connection in subscriber mode, only subscriber commands may be used";
       command.reject(new Error(message));
       return false;
     }
     // A defined script, for one, decides only now whether to send its source.
-    if (command.takes) this.#writer.write(name, args as Buffer[]);
+    if (command.takes || args !== command.args) this.#writer.write(name, args as Buffer[]);
     else this.#writer.writeEncoded(command.toWritable!(client.stream));
     client.commandQueue.push({ command });
 
@@ -70,6 +72,21 @@ export class IovalkeyConnection implements Connection {
       }
     }
     return true;
+  }
+
+  writeLogin(auth: string[], settle: (refusal?: Error) => void): void {
+    const client = this.#client;
+    const { subscriber } = client.condition;
+    const channels = subscriber && {
+      subscribe: subscriber.channels("subscribe"),
+      psubscribe: subscriber.channels("psubscribe"),
+      ssubscribe: subscriber.channels("ssubscribe"),
+    };
+    const mode = channels || (client.options.monitor ? "monitor" : "plain");
+    const onBroken = (error: Error) => client.recoverFromFatalError(error, error);
+    const { command, lines } = loginExchange(auth, mode, settle, onBroken);
+    for (const [name, args] of lines) this.#writer.write(name, args);
+    client.commandQueue.push({ command });
   }
 
   flush(): void {

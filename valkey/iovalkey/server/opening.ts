@@ -2,6 +2,7 @@ import { type Callback, Command, ReplyError } from "iovalkey";
 import { startTimer, stopTimer } from "../../../core/timers.ts";
 import type { Sendable } from "../../commands/sendable.ts";
 import type { Connection } from "../../connection/connection.ts";
+import { askCredentials, type CredentialsOptions } from "../../connection/credentials.ts";
 import { handshake } from "../../connection/handshake.ts";
 import type { Outbox } from "../../connection/outbox.ts";
 import type { SilenceTimer } from "../../connection/silence_timer.ts";
@@ -12,6 +13,12 @@ const RESOLVED = Promise.resolve();
 
 /** Takes over one new socket from iovalkey: its handshake, and the way from it to the parser. */
 export class Opening {
+  /** True while the `credentials` function has not answered. */
+  awaitsCredentials = false;
+  /** True once the server has sent anything. */
+  isAnswered = false;
+  /** When the login expires, by `monotonicNow`. */
+  expiresAt = Infinity;
   readonly #client: RedisInternals;
   readonly #connection: Connection;
   readonly #outbox: Outbox;
@@ -52,9 +59,12 @@ export class Opening {
     this.#listen();
 
     try {
+      const auth = (options as CredentialsOptions).credentials
+        ? await this.#askLogin()
+        : this.#auth;
       const info = await handshake({
         ask: (name, args) => this.#ask(name, args),
-        auth: this.#auth,
+        auth,
         database,
         checksReady: this.#checksReady,
         maxLoadingRetryTime: options.maxLoadingRetryTime,
@@ -92,6 +102,15 @@ export class Opening {
     });
   }
 
+  async #askLogin(): Promise<string[]> {
+    this.awaitsCredentials = true;
+    const login = await askCredentials(this.#client.options, this.#abort.signal)
+      .finally(() => this.awaitsCredentials = false);
+    this.#abort.signal.throwIfAborted();
+    this.expiresAt = login.expiresAt;
+    return login.auth;
+  }
+
   #ask(name: string, args: (string | number)[]): Promise<string> {
     const command = new Command(name, args, { replyEncoding: "utf8" });
     this.#silence.start();
@@ -105,7 +124,10 @@ export class Opening {
   }
 
   #listen(): void {
-    readReplies(this.#client, () => this.#silence.heard = true);
+    readReplies(this.#client, () => {
+      this.isAnswered = this.#silence.heard = true;
+      this.#outbox.onReplies();
+    });
     this.#client.stream.on("drain", this.#outbox.flush);
   }
 }

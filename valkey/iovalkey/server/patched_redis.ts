@@ -1,5 +1,6 @@
 import { type Callback, Redis } from "iovalkey";
 import { backoff } from "../../../core/backoff.ts";
+import { checkOptions } from "../../check_options.ts";
 import type { Sendable } from "../../commands/sendable.ts";
 import { MAX_RETRIES_PER_REQUEST } from "../../connection/max_retries.ts";
 import { SUPERVISOR } from "../../connection/supervisor.ts";
@@ -50,6 +51,7 @@ export class PatchedRedis extends withCheckedCommands<RedisInternals>(Redis) {
           "with special characters percent-encoded.",
       );
     }
+    checkOptions(this.options);
     if (!Number.isInteger(this.options.db ?? 0)) {
       throw new TypeError("The database, in the URL's path or the db option, must be an integer");
     }

@@ -5,13 +5,19 @@ import { blockingMs } from "../../commands/command_traits.ts";
 import type { Sendable } from "../../commands/sendable.ts";
 import { bufferOverflow } from "../../connection/buffer_overflow.ts";
 import { KeepAlive } from "../../connection/keep_alive.ts";
+import { LoginRenewer } from "../../connection/login_renewer.ts";
 import { LossReporter } from "../../connection/loss_reporter.ts";
 import { Outbox } from "../../connection/outbox.ts";
 import { SilenceTimer } from "../../connection/silence_timer.ts";
-import { type Activity, Dependents, type Supervisor } from "../../connection/supervisor.ts";
+import {
+  type Activity,
+  Dependents,
+  MOST_REFUSALS,
+  type Supervisor,
+} from "../../connection/supervisor.ts";
 import { CLOSED, ConnectionError, NodeLostError } from "../../errors.ts";
 import type { RedisInternals } from "../internals.ts";
-import { closeReason } from "./close_reason.ts";
+import { closeReason, looksLikeTls } from "./close_reason.ts";
 import { withdrawAfter } from "./command_timeout.ts";
 import { IovalkeyConnection } from "./iovalkey_connection.ts";
 import { Opening } from "./opening.ts";
@@ -28,6 +34,10 @@ export class ServerSupervisor implements Supervisor {
   closed = false;
   failures = 0;
   disconnects = 0;
+  /** Attempts to connect that were refused, since the last that succeeded. */
+  refusals = 0;
+  /** True if the last connection had no TLS, and ended as if the server wanted it. */
+  mayNeedTls = false;
   /** Why there is no connection. */
   outage?: ConnectionError;
   /** True for a client that a cluster owns, and to which it must hand commands back. */
@@ -36,13 +46,17 @@ export class ServerSupervisor implements Supervisor {
   onClose?: () => void;
   /** Runs as the client ends, a tick before the `end` event. */
   onEnd?: () => void;
+  /** Runs when an attempt to connect, or to log in again, is refused. */
+  onRefused?: (error: ConnectionError) => void;
   onMessagesLost?: (error: Error) => void;
   /** The server's INFO as of the latest handshake. */
   info: Record<string, string> = {};
   readonly #client: RedisInternals;
   readonly #connection: IovalkeyConnection;
   readonly #silence: SilenceTimer;
+  readonly #renewer: LoginRenewer;
   #opening?: Opening;
+  #wasEverAnswered = false;
   /** The first error of the current connection. */
   #cause?: Error;
 
@@ -60,6 +74,10 @@ export class ServerSupervisor implements Supervisor {
       waitingTimeoutMs: () => this.outbox.longestTimeoutMs,
       onSilence: (error) => this.cut(error),
     });
+    this.#renewer = new LoginRenewer(connection, this.outbox, (error) => {
+      client.emit("error", error);
+      this.onRefused?.(error);
+    }, () => this.address);
     // Writes are joined anyway, and a script would fall behind the commands issued after it.
     client.options.enableAutoPipelining = false;
   }
@@ -84,7 +102,8 @@ export class ServerSupervisor implements Supervisor {
     if (oldest && blockingMs(oldest)) return "blocked";
     if (this.#client.status !== "connect") return oldest || this.outbox.length ? "busy" : "idle";
     // Only the handshake is in flight, and a server may take minutes to load its data.
-    return !this.outbox.length ? "idle" : oldest ? "busy" : "blocked";
+    if (!this.outbox.length) return "idle";
+    return oldest || this.#opening?.awaitsCredentials ? "busy" : "blocked";
   }
 
   get failure(): ConnectionError {
@@ -152,13 +171,15 @@ export class ServerSupervisor implements Supervisor {
   beforeStatus(status: RedisInternals["status"]): void {
     if (status === "connecting") {
       this.closed = this.#client.manuallyClosing = false;
-      this.#cause = undefined;
+      this.#cause = this.#opening = undefined;
       if (this.epoch === 1) this.keepAlive.hold();
     } else if (status === "connect") {
       this.keepAlive.unrefSocket(this.#client.stream);
       this.#opening = new Opening(this.#client, this.#connection, this.outbox, this.#silence);
     } else if (status === "ready") {
       this.outage = undefined;
+      this.refusals = 0;
+      this.#renewer.start(this.#opening!.expiresAt);
       this.losses.told = false;
     } else if (status === "close") this.#onClose();
     else if (status === "reconnecting") {
@@ -185,6 +206,7 @@ export class ServerSupervisor implements Supervisor {
     const client = this.#client;
     this.#silence.stop();
     this.#opening?.abort();
+    this.#renewer.stop();
     this.disconnects++;
     this.onClose?.();
     // On `disconnect()` the connector would set a timer for this socket, and never clear it.
@@ -196,13 +218,13 @@ export class ServerSupervisor implements Supervisor {
 
     const cause = this.#cause;
     const wasOpen = client.status === "ready" || client.status === "monitoring";
-    const { silent, passing, ...reason } = closeReason(
+    const { silent, passing, refused, ...reason } = closeReason(
       this.address,
       wasOpen,
       cause,
       client.options,
     );
-    const message = this.closed ? CLOSED : reason.message;
+    const message = this.closed ? CLOSED : reason.message + this.#tlsHint(wasOpen);
     const Failure = this.isNode && passing ? NodeLostError : ConnectionError;
     this.outage = new Failure(message, { cause });
 
@@ -213,6 +235,24 @@ export class ServerSupervisor implements Supervisor {
     this.failures++;
     for (const command of inFlight) command.reject(this.outage);
     if (!passing) this.rejectWaiting();
+    if (!refused || this.closed) return;
+    this.refusals++;
+    this.onRefused?.(this.outage);
+    if (this.refusals >= MOST_REFUSALS && !this.isNode) this.onMessagesLost?.(this.outage);
+  }
+
+  /** A server that has answered before is no reason to suspect TLS. */
+  #tlsHint(wasOpen: boolean): string {
+    const { tls, sentinels, enableTLSForSentinelMode } = this.#client.options;
+    const isPlain = !tls || (sentinels && !enableTLSForSentinelMode);
+    const opening = this.#opening;
+    this.mayNeedTls = Boolean(isPlain && opening && !this.#wasEverAnswered) &&
+      looksLikeTls(this.#cause, opening!.isAnswered);
+    this.#wasEverAnswered ||= !this.mayNeedTls && Boolean(opening?.isAnswered);
+    if (!this.mayNeedTls || wasOpen) return "";
+    return sentinels
+      ? " If the server needs TLS, set tls: {} and enableTLSForSentinelMode: true."
+      : " If the server needs TLS, use a valkeys:// URL or the option tls: {}.";
   }
 
   /** Settles `command` if it cannot wait for a connection. */
