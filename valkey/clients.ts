@@ -18,14 +18,20 @@ import { withCallback } from "./iovalkey/commands/command_methods.ts";
 import { PatchedRedis } from "./iovalkey/server/patched_redis.ts";
 import type { FragmentOptions } from "./url_fragment.ts";
 
+/** @ignore */
+type IoOptions = RedisOptions;
+
+/** @ignore */
+type IoOptionsOfCluster = IoClusterOptions;
+
 /** Options of {@linkcode Valkey}: all of iovalkey's, and `credentials`. */
-export type ValkeyOptions = RedisOptions & CredentialsOptions;
+export type ValkeyOptions = IoOptions & CredentialsOptions;
 
 /** A node to learn the cluster from: a URL, a port, or a host and a port. */
 export type ClusterNode = IoClusterNode;
 
 /** Options of {@linkcode Cluster}: all of iovalkey's, and `credentials`, here or in `redisOptions`. */
-export type ClusterOptions = IoClusterOptions & CredentialsOptions & {
+export type ClusterOptions = IoOptionsOfCluster & CredentialsOptions & {
   redisOptions?: CredentialsOptions;
 };
 
