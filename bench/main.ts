@@ -18,6 +18,7 @@ const SUITES = [
   "memory",
   "json",
   "startup",
+  "telemetry",
 ];
 
 ensureValkey();

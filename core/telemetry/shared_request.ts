@@ -12,5 +12,8 @@ export function rememberCalls<Request extends object>(request: Request): Request
 }
 
 export function forCallsOf<Result>(batch: { request: object }[], send: () => Result): Result {
-  return otel ? forCalls(batch.flatMap(({ request }) => callsOf.get(request) ?? []), send) : send();
+  if (!otel) return send();
+  const calls: Call[] = [];
+  for (const { request } of batch) calls.push(...callsOf.get(request) ?? []);
+  return forCalls(calls, send);
 }

@@ -60,9 +60,9 @@ export interface Series {
 
 /** Starts the spans of one handle or client. */
 export class Tracer {
-  /** In metrics, where every attribute costs about a third of a microsecond for each call. */
+  /** The attributes in metrics. */
   readonly labels: Attributes;
-  /** In spans. */
+  /** The attributes in spans. */
   readonly attributes: Attributes;
   readonly #series = new Map<string, Map<string | undefined, Series>>();
 
@@ -100,16 +100,40 @@ export class Tracer {
       "db.operation.name": operation,
       ...collection && { "db.collection.name": collection },
     });
+    // Every label makes each call slower, so the default database goes without one.
+    const { "db.namespace": database, ...system } = this.labels;
+    const isDefault = database === (isRedis ? "0" : "default");
     const series = {
       name: target ? `${verb} ${target}` : verb,
       options: { kind: CLIENT, attributes: { ...this.attributes, ...named(verb, collection) } },
       histogram: durations,
-      labels: { ...this.labels, ...named(verb, noun) },
+      labels: { ...isDefault ? system : this.labels, ...named(verb, noun) },
       tracer: this,
     };
     if (verb !== operation || noun !== collection) return series;
     this.#series.set(operation, (this.#series.get(operation) ?? new Map()).set(collection, series));
     return series;
+  }
+}
+
+const unrecorded: [Histogram, seconds: number, Attributes][] = [];
+const MOST_UNRECORDED = 1000;
+const later = meter && globalThis.process.getBuiltinModule("node:timers").setImmediate;
+if (meter) addEventListener("unload", recordAll);
+
+/**
+ * Deno takes about as long to record a duration as a busy client takes for the call. So that is
+ * done once the next requests have been sent, while the server works on them.
+ */
+function recordSoon(...duration: typeof unrecorded[number]): void {
+  const waiting = unrecorded.push(duration);
+  if (waiting === 1) later!(recordAll);
+  else if (waiting === MOST_UNRECORDED) recordAll();
+}
+
+function recordAll(): void {
+  for (const [histogram, seconds, labels] of unrecorded.splice(0)) {
+    histogram.record(seconds, labels);
   }
 }
 
@@ -168,7 +192,8 @@ export class Call {
   end(agoMs = 0, labels = this.#series.labels): void {
     if (this.#hasEnded) return;
     this.#hasEnded = true;
-    this.#series.histogram?.record((monotonicNow() - agoMs - this.#startedAt) / 1000, labels);
+    const { histogram } = this.#series;
+    if (histogram) recordSoon(histogram, (monotonicNow() - agoMs - this.#startedAt) / 1000, labels);
     this.span?.end(agoMs > 1 ? Date.now() + 1 - agoMs : undefined);
   }
 

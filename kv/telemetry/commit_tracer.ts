@@ -57,12 +57,13 @@ export class CommitTracer {
     const { checked, written, messages } = contents;
     const keys = checked.length > 0 ? checked.concat(written) : written;
     const call = this.#tracer.start(name, this.#collections.ofKeys(keys));
-    call.span?.setAttributes(this.#describe(keys, contents));
+    const span = call.sampled && call.span;
+    span?.setAttributes(this.#describe(keys, contents));
     const notes = messages.length > 0 ? this.#note(messages, call) : undefined;
     try {
       this.#answer = undefined;
       // The backend finds the call there, to tell it of waits and retries.
-      const committing = call.span ? forCalls([call], commit, call.span) : commit();
+      const committing = span ? forCalls([call], commit, span) : commit();
       const answer = this.#answer;
       const outcome = await committing;
       if (!outcome.ok) {

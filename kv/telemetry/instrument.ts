@@ -12,7 +12,7 @@ import { CommitTracer } from "./commit_tracer.ts";
 import { TraceFile } from "./trace_file.ts";
 import { traceList } from "./trace_list.ts";
 import { QueueTracer } from "./trace_queue.ts";
-import { type Contents, type Outcome, TracedOperation } from "./traced_operation.ts";
+import { type Outcome, TracedOperation } from "./traced_operation.ts";
 
 const METHODS = [
   ...["get", "getMany", "set", "delete", "list", "atomic", "enqueue", "listenQueue", "watch"],
@@ -97,25 +97,25 @@ function writes(
 ): Partial<Deno.Kv> {
   const traceCommit = commits.trace.bind(commits, "commit");
   // The handle's own `set` would come back to its `atomic`, and make a second span.
-  const write = (name: string, contents: Partial<Contents>, fill: () => Deno.AtomicOperation) =>
-    commits.trace(
-      name,
-      { checked: [], written: [], messages: [], ...contents },
-      () => fill().commit(),
-    ) as Promise<Outcome & { ok: true }>;
+  const write = (name: string, key: unknown, commit: () => Promise<Outcome>) =>
+    commits.trace(name, { checked: [], written: [key], messages: [] }, commit);
   return {
     atomic: () => new TracedOperation(bare.atomic(), traceCommit, keep),
     set: (key, value, options) =>
-      write("set", { written: [key] }, () => bare.atomic().set(key, value, options)),
+      write("set", key, () => bare.atomic().set(key, value, options).commit()),
     delete: async (key) =>
-      void await write("delete", { written: [key] }, () => bare.atomic().delete(key)),
+      void await write("delete", key, () => bare.atomic().delete(key).commit()),
     enqueue: (value, options) =>
-      write(
+      commits.trace(
         "enqueue",
-        { messages: [{ payload: keep(value), delay: options?.delay ?? 0 }] },
-        () => bare.atomic().enqueue(value, options),
+        {
+          checked: [],
+          written: [],
+          messages: [{ payload: keep(value), delay: options?.delay ?? 0 }],
+        },
+        () => bare.atomic().enqueue(value, options).commit(),
       ),
-  };
+  } as Partial<Deno.Kv>;
 }
 
 /** Nothing for a value that only Deno can serialise. */
