@@ -5,19 +5,19 @@ import { redisStoreOf, storeOptionsOf } from "./redis/store.ts";
 import type { RedisBulk, RedisDiffOptions } from "./redis/types.ts";
 import { diff as diffEntries, type KvDiffOptions } from "./kv/transfer/diff.ts";
 
-/** Lists the keys in which two Deno KV stores, or one and a backup, differ. */
+/** Lists the keys in which two Deno KV stores, or one and an export, differ. */
 export function diff(
   a: Deno.Kv | Backup,
   b: Deno.Kv | Backup,
   options?: KvDiffOptions,
 ): AsyncGenerator<Difference, void>;
 /**
- * Lists the keys in which any two of Valkey, a cluster and Upstash, or one and a backup, differ. A
+ * Lists the keys in which any two of Valkey, a cluster and Upstash, or one and an export, differ. A
  * key is "missing" if only `a` has it, and "extra" if only `b` does. Values compare by content;
  * expiry is not compared.
  *
  * @throws {TypeError} At once, for a Deno KV store on one side and a client on the other.
- * @throws {BulkError} From the loop, if a key cannot be read or the backup is damaged.
+ * @throws {BulkError} From the loop, if a key cannot be read or the export is damaged.
  *
  * @example
  * ```ts
@@ -51,7 +51,7 @@ export function diff(
     if (stores[index]) return { store: stores[index] };
     if (isBackup(side)) return { backup: side };
     throw new TypeError(
-      "diff compares Valkey, Valkey.Cluster or UpstashRedis with one of those or a backup. " +
+      "diff compares Valkey, Valkey.Cluster or UpstashRedis with one of those or an export. " +
         "For a Deno KV store that is kept on one, pass await openKv(client)",
     );
   });

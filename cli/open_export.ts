@@ -7,15 +7,22 @@ const SECOND_LINE = /^\s*\S.*\r?\n\s*\S/;
 /** An array, or an object whose first line is unfinished and goes on in the second. */
 const NOT_LINE_BY_LINE = /^\s*(\[(?!\0)|\{(.*[[{,:])?[ \t\r]*\n(\s*["}\]]|\s*[ \t]\S))/;
 
+interface Reading {
+  /** With it, the JSON is records. */
+  key?: string | Deno.KvKey;
+  /** Only the array at this place counts. */
+  arrayAt?: FieldPath;
+  /** Refuse an empty input, which cannot say what it had selected. */
+  needsContent?: boolean;
+}
+
 /**
- * An export or plain JSON in a file, or on stdin for "-". With `key`, the JSON is records, and
- * with `arrayAt` only that array counts. The library reads one entry on each line, so JSON in any
- * other layout is rewritten as it is read.
+ * An export or plain JSON in a file, or on stdin for "-". The library reads one entry on each line,
+ * so JSON in any other layout is rewritten as it is read.
  */
 export async function openExport(
   path: string,
-  key?: string | Deno.KvKey,
-  arrayAt?: FieldPath,
+  { key, arrayAt, needsContent }: Reading = {},
 ): Promise<JsonInput> {
   const gunzipped = new JsonInput(await openInput(path));
   // Nothing is read before the import begins, so that its signal can end a wait for stdin.
@@ -24,6 +31,12 @@ export async function openExport(
 
   async function* read(): AsyncGenerator<Uint8Array | string> {
     const { sample, all } = await peek(gunzipped[Symbol.asyncIterator]());
+    if (needsContent && sample.trim() === "") {
+      throw new Error(
+        "An empty export does not say which keys it had selected. Choose those that its mirror " +
+          "may delete, as with --only, or use wipe",
+      );
+    }
     if (!(arrayAt ? /^\s*[[{]/ : NOT_LINE_BY_LINE).test(sample)) return yield* all;
     input.unit = "Record";
     yield* (await import("./json_lines.ts")).toJsonLines(all, arrayAt);

@@ -26,10 +26,13 @@ export interface PrefixCount<Prefix = Deno.KvKey> {
   prefixes: PrefixCount<Prefix>[];
   /** The keys that are under none of `prefixes`. Absent if there are none, or no `prefixes`. */
   others?: number;
+  /** With `sizes`: the bytes of its keys and their values. */
+  bytes?: number;
 }
 
 interface Node {
   count: number;
+  bytes: number;
   /** Whether any key is longer than this prefix. */
   hasLonger?: boolean;
   children?: Map<string, Node>;
@@ -37,7 +40,7 @@ interface Node {
 
 /** Counts keys by their prefixes, in bounded memory. Every count that it gives is exact. */
 export class PrefixCounter {
-  readonly #root: Node = { count: 0 };
+  readonly #root: Node = { count: 0, bytes: 0 };
   readonly #nodesByLevel: number[] = [];
   readonly #depth: number;
   readonly #limit: number;
@@ -51,11 +54,12 @@ export class PrefixCounter {
     this.#limit = limit;
   }
 
-  /** Counts a key, whose parts joined must give the key. */
-  add(parts: string[]): void {
+  /** Counts a key, whose parts joined must give the key. A `count` of 0 only adds to its bytes. */
+  add(parts: string[], bytes = 0, count = 1): void {
     let node: Node | undefined = this.#root;
     for (let level = 0; node; level++) {
-      node.count++;
+      node.count += count;
+      node.bytes += bytes;
       if (level === parts.length) return;
       node.hasLonger = true;
       if (level === this.#depth) return;
@@ -65,17 +69,24 @@ export class PrefixCounter {
 
   /**
    * The tree of counts. A whole key is not shown as a prefix, unless it has only one part.
-   * `toPrefix` is given the joined parts of each prefix.
+   * `toPrefix` is given the joined parts of each prefix. With `sizes`, bytes say what is largest.
    */
-  result<Prefix>(toPrefix: (joined: string) => Prefix): PrefixCount<Prefix> {
+  result<Prefix>(toPrefix: (joined: string) => Prefix, sizes = false): PrefixCount<Prefix> {
     const visit = (node: Node, joined: string): PrefixCount<Prefix> => {
       const prefixes = [...node.children ?? []]
         .filter(([, child]) => child.hasLonger || node === this.#root)
-        .sort(([a, first], [b, second]) => second.count - first.count || (a < b ? -1 : 1))
+        .sort(([a, first], [b, second]) =>
+          second.bytes - first.bytes || second.count - first.count || (a < b ? -1 : 1)
+        )
         .slice(0, this.#limit)
         .map(([part, child]) => visit(child, joined + part));
       const others = prefixes.reduce((left, { count }) => left - count, node.count);
-      const counted = { prefix: toPrefix(joined), count: node.count, prefixes };
+      const counted = {
+        prefix: toPrefix(joined),
+        count: node.count,
+        ...sizes && { bytes: node.bytes },
+        prefixes,
+      };
       return prefixes.length > 0 && others > 0 ? { ...counted, others } : counted;
     };
     return visit(this.#root, "");
@@ -86,7 +97,7 @@ export class PrefixCounter {
     const onLevel = this.#nodesByLevel[level] ?? 0;
     if (onLevel >= MOST_ON_A_LEVEL || (level > 0 && children.size >= MOST_BELOW_A_PREFIX)) return;
     this.#nodesByLevel[level] = onLevel + 1;
-    const child = { count: 0 };
+    const child = { count: 0, bytes: 0 };
     children.set(part, child);
     return child;
   }

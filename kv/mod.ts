@@ -64,6 +64,7 @@ export { multiSet, type MultiSetOptions } from "./bulk/multi_set.ts";
 export { openKv } from "./open_kv.ts";
 export type { Expiring } from "./bulk/read/decode_entries.ts";
 export type { ExcludeOptions } from "./bulk/read/selection.ts";
+export type { TransformOptions } from "./bulk/read/transform.ts";
 export type { KvSelector, KvSelectors } from "./bulk/read/selector.ts";
 export {
   type PullOptions,

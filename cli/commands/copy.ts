@@ -1,7 +1,7 @@
 import { Option } from "commander";
 import type { CommandDefinition } from "../command.ts";
 import type { ConfirmFlags } from "../confirm.ts";
-import { SELECTION_FLAGS, WRITE_FLAGS } from "../flags.ts";
+import { FILTER_FLAGS, SELECTION_FLAGS, WRITE_FLAGS } from "../flags.ts";
 import { followOptions, previewMirror } from "../mirror_output.ts";
 import { reportVerified } from "../output/differences.ts";
 import { reportResult } from "../output/report.ts";
@@ -9,6 +9,7 @@ import { KvStore } from "../stores/kv/kv_store.ts";
 import { notForRedisKeys } from "../stores/mixed_kinds.ts";
 import type { AllowEmptyFlag, Selection, WriteFlags } from "../stores/store.ts";
 import { storeAt } from "../stores/store_at.ts";
+import { UsageError } from "../usage_error.ts";
 
 type Flags = Selection & WriteFlags & AllowEmptyFlag & ConfirmFlags & {
   verify?: boolean;
@@ -31,6 +32,7 @@ export const copyCommand: CommandDefinition<Flags> = {
     new Option("--queue", "also carry the queued messages of Deno KV; stop its workers first"),
     new Option("--allow-empty", "mirror a source of which nothing is selected"),
     ...SELECTION_FLAGS,
+    ...FILTER_FLAGS,
   ],
   async run(session, flags, from: string, to: string) {
     const { verify, follow, queue, yes, dryRun, ...rest } = flags;
@@ -42,6 +44,11 @@ export const copyCommand: CommandDefinition<Flags> = {
     using destination = storeAt(to, { ...access, ifMissing: dryRun ? "empty" : "create" });
     if ((follow || queue) && !(source instanceof KvStore)) {
       throw notForRedisKeys(`${follow ? "--follow" : "--queue"} is for Deno KV`);
+    }
+    if (mirror && (selection.where || selection.contains)) {
+      throw new UsageError(
+        "A condition cannot go with --mirror or --follow, which would delete what does not match",
+      );
     }
     if (mirror) {
       // Nothing is created before the user has agreed.

@@ -45,7 +45,9 @@ export const importCommand: CommandDefinition<Flags> = {
     const { verify, yes, dryRun, key, path: arrayAt, ...rest } = flags;
     const { overwrite, mirror, expireIn, allowEmpty, ...selection } = rest;
     const template = key === undefined ? undefined : parseKeyTemplate(key);
-    const open = () => openExport(path, template, arrayAt);
+    // A mirror of an empty export of one prefix must not delete everything.
+    const needsContent = mirror && allowEmpty && Object.keys(selection).length === 0;
+    const open = () => openExport(path, { key: template, arrayAt, needsContent });
     const { json } = session;
     using store = storeAt(operand, { ...session, ifMissing: dryRun ? "empty" : "create" });
     let input = await open();
@@ -71,7 +73,12 @@ export const importCommand: CommandDefinition<Flags> = {
     }
     const result = await store.import(input, selection, { ...writeFlags, dryRun });
     if (!verify) return await reportResult(result, "imported", { json, dryRun });
-    const compare = async () => reverseDiff(store.diff(await open(), selection));
+    async function* compare() {
+      const wasSelected = store.selectedBy(input);
+      for await (const difference of reverseDiff(store.diff(await open(), selection))) {
+        if (difference.kind !== "extra" || wasSelected(difference.key)) yield difference;
+      }
+    }
     return await reportVerified(session, result, "imported", compare);
   },
 };

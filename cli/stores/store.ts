@@ -8,6 +8,7 @@ import type {
   PrefixOptions,
   SetEntryResult,
 } from "../../kv/mod.ts";
+import type { JsonInput } from "../../core/export/json_records.ts";
 import type { PlainEntry } from "../../formats/plain_value.ts";
 import type { FilterTerms } from "../../kv/search/filter.ts";
 import type { Key } from "../keys.ts";
@@ -141,7 +142,7 @@ export interface Store extends Disposable {
   readonly name: string;
 
   count(selection: Selection): Promise<number>;
-  tree(selection: Selection, options: PrefixOptions): Promise<Branch>;
+  tree(selection: Selection, options: PrefixOptions & { sizes?: boolean }): Promise<Branch>;
   list(selection: Selection, order: Order): Listing;
   at(key: string): KeyCommands;
 
@@ -156,8 +157,10 @@ export interface Store extends Disposable {
     selection: Selection,
     writeFlags: WriteFlags & AllowEmptyFlag,
   ): Promise<MultiResult<Key>>;
+  /** Tells whether the exports in `input`, which has been read, had selected a key. */
+  selectedBy(input: JsonInput): (key: Key) => boolean;
   copyTo(destination: Store, selection: Selection, copyFlags: CopyFlags): Promise<MultiResult<Key>>;
   pullTo(destination: Store, selection: Selection, pullFlags: PullFlags): Promise<Pull>;
-  /** A "missing" key is in this store, and not in `other`. */
+  /** A "missing" key is in this store, and not in `other`. Conditions are on this store's values. */
   diff(other: Store | Backup, selection: Selection): AsyncIterable<Difference<Key>>;
 }

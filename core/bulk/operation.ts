@@ -13,6 +13,8 @@ export class Operation<Key> {
   unknown = 0;
   /** Entries left out because they expired on their way. */
   expired = 0;
+  /** Entries that a condition or a transform left out. */
+  leftOut = 0;
   /** Entries read, for calls that write nothing. */
   read = 0;
   readonly failedKeys: Key[] = [];
@@ -74,7 +76,7 @@ export class Operation<Key> {
   }
 
   reportProgress(): void {
-    const done = this.applied + this.skipped + this.expired + this.read;
+    const done = this.applied + this.skipped + this.expired + this.leftOut + this.read;
     this.#options.onProgress?.({ done, failed: this.failedKeys.length });
   }
 

@@ -1,5 +1,6 @@
 import { type Backup, backupBytes, checkBackup } from "./backup_bytes.ts";
 import { KeyTemplate } from "./key_template.ts";
+import type { Selected } from "./mark.ts";
 
 /** An input that says how it is to be read. */
 export class JsonInput implements AsyncIterable<Uint8Array> {
@@ -8,11 +9,24 @@ export class JsonInput implements AsyncIterable<Uint8Array> {
   readonly template?: KeyTemplate;
   /** What errors call a line: "Record" if the lines were made from the elements of an array. */
   unit: "Line" | "Record" = "Line";
+  /** What each export that was read from it had selected. Undefined stands for every key. */
+  readonly selections: (Selected | undefined)[] = [];
 
   constructor(source: Backup, key?: string | Deno.KvKey) {
     checkBackup(source);
     this.source = source;
     this.template = key === undefined ? undefined : new KeyTemplate(key);
+  }
+
+  static of(source: Backup): JsonInput {
+    return source instanceof JsonInput ? source : new JsonInput(source);
+  }
+
+  /** A test for the keys that any of its exports selected. Input that does not say selects all. */
+  selects<Key>(toTest: (selected: Selected) => (key: Key) => boolean): (key: Key) => boolean {
+    if (this.selections.length === 0 || this.selections.includes(undefined)) return () => true;
+    const tests = this.selections.map((selected) => toTest(selected!));
+    return (key) => tests.some((test) => test(key));
   }
 
   [Symbol.asyncIterator](): AsyncGenerator<Uint8Array> {

@@ -13,18 +13,42 @@ export interface Mark {
   id: string;
   line: number;
   last?: boolean;
+  /** A condition or a transform made the export, so its source may have had any key that it lacks. */
+  filtered?: boolean;
+  /** On the first line, unless every key was selected. */
+  selected?: Selected;
 }
 
-/** A line that is sound, but meant for another kind of store or a later kvkit. */
+/** Lists of selectors, as each kind of store spells them. */
+export interface Selected {
+  only: unknown[];
+  exclude: unknown[];
+}
+
+/** What an export says about itself. `selected` is the JSON of a {@linkcode Selected}. */
+export interface Origin {
+  store: StoreKind;
+  filtered?: boolean;
+  selected?: string;
+}
+
+/** A line that is sound, but meant for another kind of store, a later kvkit or another use. */
 export class ForeignLine extends Error {}
 
 /** Gives a function that makes the lines of one export out of their members, in turn. */
-export function marker(store: StoreKind): (members: string, last?: boolean) => string {
+export function marker(
+  { store, filtered, selected }: Origin,
+): (members: string, last?: boolean) => string {
   let mark: string | undefined;
   let line = 0;
   return (members, last) => {
     mark ??= `,"kvkit":{"format":${FORMAT},"store":"${store}","id":"${idOf(members)}","line":`;
-    return `{${members}${mark}${++line}${last ? ',"last":true}}\n' : "}}\n"}`;
+    const about = filtered
+      ? ',"filtered":true'
+      : line === 0 && selected
+      ? `,"selected":${selected}`
+      : "";
+    return `{${members}${mark}${++line}${about}${last ? ',"last":true}}\n' : "}}\n"}`;
   };
 }
 
@@ -49,7 +73,9 @@ export function readMark(json: Record<string, unknown>, store: StoreKind): Mark 
   if (mark.store !== "kv" && mark.store !== "redis") throw malformed();
   checkStore(mark.store, store);
   if (typeof mark.id !== "string" || !isCount(mark.line)) throw malformed();
-  return { id: mark.id, line: mark.line, last: mark.last === true };
+  const { id, line, selected } = mark;
+  if (selected !== undefined && !isSelected(selected)) throw malformed();
+  return { id, line, last: mark.last === true, filtered: mark.filtered === true, selected };
 }
 
 export function checkStore(found: StoreKind, wanted: StoreKind): void {
@@ -57,6 +83,10 @@ export function checkStore(found: StoreKind, wanted: StoreKind): void {
   throw new ForeignLine(
     `This is an export of ${STORE_NAMES[found]}, and does not fit ${STORE_NAMES[wanted]}`,
   );
+}
+
+function isSelected(value: unknown): value is Selected {
+  return isPlainObject(value) && Array.isArray(value.only) && Array.isArray(value.exclude);
 }
 
 function isCount(value: unknown): value is number {

@@ -17,6 +17,8 @@ const ENTRY_START = '{"key":';
 /** How one kind of store reads a line. Both functions throw for a bad one, quoting none of it. */
 export interface LineFormat<Key, Item> {
   store: StoreKind;
+  /** The keys that the input lacks are to be deleted. */
+  isForMirror?: boolean;
   /** The failed key that stands for a line whose own is unreadable, and for missing lines. */
   noKey: Key;
   key(json: Record<string, unknown>): Key;
@@ -35,7 +37,7 @@ export async function* readBackup<Key, Item>(
   format: LineFormat<Key, Item>,
   allowEmpty = true,
 ): AsyncGenerator<Item[], void> {
-  const input = backup instanceof JsonInput ? backup : new JsonInput(backup);
+  const input = JsonInput.of(backup);
   const reader = new LineReader(input, operation, format);
   for await (const bytes of backupBytes(input.source)) {
     operation.stopped.throwIfAborted();
@@ -115,8 +117,16 @@ class LineReader<Key, Item> {
     if (this.#records) return this.#records.toLine(json, text);
     if (!isPlainObject(json)) throw new NotAnEntry('not an object with "key" and "value"');
     const mark = readMark(json, this.#format.store);
-    if (mark) this.#missing.note(mark);
-    return mark ? json : fromEntry(json, text, this.#format.store);
+    if (!mark) return fromEntry(json, text, this.#format.store);
+    this.#missing.note(mark);
+    if (mark.filtered && this.#format.isForMirror) {
+      throw new ForeignLine(
+        "This export was made with a condition or a transform, so it cannot be mirrored: that " +
+          "would delete the entries that it left out",
+      );
+    }
+    if (mark.line === 1) this.#input.selections.push(mark.selected);
+    return json;
   }
 
   #fail(key: Key, cause: Error, isJson: boolean): void {

@@ -1,6 +1,6 @@
 import { Operation } from "../bulk/operation.ts";
 import type { BulkOptions, MultiResult } from "../bulk/types.ts";
-import { marker, type StoreKind } from "./mark.ts";
+import { marker, type Origin } from "./mark.ts";
 
 /** Options of an export as a stream. */
 export interface ExportStreamOptions<Key = Deno.KvKey> extends BulkOptions {
@@ -25,14 +25,14 @@ export const EXPORT_STREAM_OPTIONS = ["allowEmpty", "onResult"];
  * exports to `operation.read`, and reports the others to `operation.fail`.
  */
 export function writeBackup<Key>(
-  store: StoreKind,
+  origin: Origin,
   options: ExportStreamOptions<Key>,
   lines: (operation: Operation<Key>) => AsyncIterable<string[]>,
 ): ReadableStream<Uint8Array> {
   return ReadableStream.from(
     Operation.stream<Key, Uint8Array>(options, async function* (operation) {
       const utf8 = new TextEncoder();
-      const toLine = marker(store);
+      const toLine = marker(origin);
       // Only the next line shows that this one is not the last.
       let held: string | undefined;
       for await (const some of lines(operation)) {

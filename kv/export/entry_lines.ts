@@ -3,7 +3,7 @@ import type { Selection } from "../bulk/read/selection.ts";
 import { LazyEntry } from "../database/codec/lazy_entry.ts";
 import { readKey, readValue } from "./read_entry.ts";
 
-/** How `readBackup` finds the selected entries of a Deno KV backup. */
+/** How `readBackup` finds the selected entries of a Deno KV export. */
 export function entryLines(selection: Selection): LineFormat<Deno.KvKey, LazyEntry> {
   return {
     store: "kv",

@@ -1,4 +1,5 @@
 import type { MultiCounts, MultiResult } from "../../core/bulk/types.ts";
+import type { Origin } from "../../core/export/mark.ts";
 import {
   EXPORT_STREAM_OPTIONS,
   type ExportStreamOptions,
@@ -9,18 +10,21 @@ import { scanPages } from "../bulk/read/scan_pages.ts";
 import { type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
 import { snapshotOf } from "../bulk/read/snapshot.ts";
+import { checkTransform, transformed, type TransformOptions } from "../bulk/read/transform.ts";
 import { messagesLeftIn } from "../queue/move_messages.ts";
+import { writeSelected } from "./selected.ts";
 import { writeEntry } from "./write_entry.ts";
 
 /** Options of {@linkcode exportEntries}. */
-export interface ExportOptions extends KvOptions, ExcludeOptions, ExportStreamOptions {}
+export interface ExportOptions
+  extends KvOptions, ExcludeOptions, ExportStreamOptions, TransformOptions {}
 
 /**
- * Streams a backup as NDJSON that `@deno/kv-utils` also reads, one entry a line, in no set order.
+ * Streams an export as NDJSON that `@deno/kv-utils` also reads, one entry a line, in no set order.
  * It holds expiry where the store reveals it (see `openKv`). A file or a server from `openKv` is read
  * as one snapshot.
  *
- * The stream fails with a `BulkError` if the store does. An entry that no backup can carry, such as
+ * The stream fails with a `BulkError` if the store does. An entry that no export can carry, such as
  * a CryptoKey, is a failed key: it fails the stream after the last line, unless `onResult` is given.
  *
  * @example
@@ -38,12 +42,17 @@ export function exportEntries(
   selectors: KvSelectors,
   options: ExportOptions = {},
 ): ReadableStream<Uint8Array> {
-  checkKvOptions(options, ["exclude", ...EXPORT_STREAM_OPTIONS]);
+  checkKvOptions(options, ["exclude", "transform", ...EXPORT_STREAM_OPTIONS]);
+  checkTransform(options);
+  const { transform } = options;
   const { pieces } = new Selection(selectors, options.exclude);
   let left: Pick<MultiCounts, "messagesLeft"> = {};
   const onResult = options.onResult &&
     ((result: MultiResult) => options.onResult!({ ...result, ...left }));
-  return writeBackup("kv", { ...options, onResult }, async function* (operation) {
+  const origin: Origin = transform
+    ? { store: "kv", filtered: true }
+    : { store: "kv", selected: writeSelected(selectors, options.exclude) };
+  return writeBackup(origin, { ...options, onResult }, async function* (operation) {
     function fail(key: Deno.KvKey, cause: unknown): void {
       const name = Deno.inspect(key, { breakLength: Infinity, strAbbreviateSize: Infinity });
       const message = `The entry ${name} cannot be exported: ${(cause as Error).message}`;
@@ -52,7 +61,8 @@ export function exportEntries(
 
     using borrowed = await borrowStore(options);
     await using source = await snapshotOf(borrowed.store, operation);
-    for await (const page of scanPages(source, operation, pieces, { onUnreadable: fail })) {
+    const pages = scanPages(source, operation, pieces, { onUnreadable: fail });
+    for await (const page of transform ? transformed(pages, operation, transform) : pages) {
       const lines: string[] = [];
       for (const entry of page) {
         try {

@@ -3,10 +3,11 @@ import { writeWholeFile } from "./write_whole_file.ts";
 import { exportEntries } from "./export_entries.ts";
 import { EVERYTHING, type ExcludeOptions } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
+import type { TransformOptions } from "../bulk/read/transform.ts";
 import { checkKvOptions, type KvOptions } from "../bulk/options.ts";
 
 /** Options of {@linkcode exportToFile}. */
-export interface ExportToFileOptions extends KvOptions, ExcludeOptions {
+export interface ExportToFileOptions extends KvOptions, ExcludeOptions, TransformOptions {
   /**
    * Accept an export that matches nothing, and so write a file without entries.
    * @default {false}
@@ -15,8 +16,8 @@ export interface ExportToFileOptions extends KvOptions, ExcludeOptions {
 }
 
 /**
- * Writes a backup to a file that appears only when it is complete, and that only its owner can
- * read. A name that ends in `.gz` is gzipped. An entry that no backup can carry is a failed key,
+ * Writes an export to a file that appears only when it is complete, and that only its owner can
+ * read. A name that ends in `.gz` is gzipped. An entry that no export can carry is a failed key,
  * and all others are saved. If the call rejects, an older file stays as it was.
  *
  * @throws {BulkError} If the store fails, or nothing matches.
@@ -40,7 +41,7 @@ export async function exportToFile(
   options: ExportToFileOptions = {},
 ): Promise<MultiResult> {
   if (typeof path !== "string" || path === "") throw new TypeError("The path must be a file name");
-  checkKvOptions(options, ["exclude", "allowEmpty"]);
+  checkKvOptions(options, ["exclude", "allowEmpty", "transform"]);
   let result: MultiResult;
   const backup = exportEntries(selectors, {
     ...options,

@@ -15,7 +15,7 @@ const MOST_DIGITS = MAX_VALUE_BYTES * 2.5;
 const ISO_INSTANT =
   /^((?:\d{4}|[+-]\d{6})-\d\d-(\d\d))[T ](\d\d:\d\d:\d\d(?:\.\d{1,3})?(?:Z|[+-]\d\d:?\d\d))$/;
 
-// No message here quotes the file: a backup holds secrets.
+// No message here quotes the file: an export holds secrets.
 
 export function readKey(json: unknown): Deno.KvKey {
   if (!Array.isArray(json)) throw new TypeError('"key" must be an array of parts');

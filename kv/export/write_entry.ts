@@ -11,7 +11,7 @@ import { readValue } from "./read_entry.ts";
 /** The value has no form as JSON that would come back the same. */
 class NoReadableForm extends Error {}
 
-/** The members of an entry's line. What no backup can carry is a TypeError. */
+/** The members of an entry's line. What no export can carry is a TypeError. */
 export function writeEntry({ key, value, versionstamp, expiresAt }: Entry): string {
   let parts = "";
   for (let index = 0; index < key.length; index++) {

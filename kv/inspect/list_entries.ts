@@ -44,10 +44,6 @@ export function listEntries(
   const { pieces } = new Selection(selectors, options.exclude);
   return Operation.stream(options, async function* (operation: KvOperation) {
     using borrowed = await borrowStore(options);
-    for await (const page of readInOrder(borrowed.store, operation, pieces, options)) {
-      yield page;
-      operation.read += page.length;
-      operation.reportProgress();
-    }
+    yield* readInOrder(borrowed.store, operation, pieces, options);
   });
 }

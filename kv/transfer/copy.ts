@@ -3,13 +3,17 @@ import { Operation } from "../../core/bulk/operation.ts";
 import { schedule } from "../../core/bulk/scheduler.ts";
 import type { BulkOptions, MultiResult } from "../../core/bulk/types.ts";
 import { backendOf } from "../backends/backend_of.ts";
-import { isStore } from "../bulk/options.ts";
-import { scanPortable } from "../bulk/read/scan_pages.ts";
+import { isStore, type KvOperation } from "../bulk/options.ts";
+import { toLazyEntry } from "../bulk/read/decode_entries.ts";
+import { scanPages, scanPortable } from "../bulk/read/scan_pages.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
 import { snapshotOf } from "../bulk/read/snapshot.ts";
+import { checkTransform, transformed, type TransformOptions } from "../bulk/read/transform.ts";
 import { expiryFunction, toCopy } from "../bulk/write/expiry.ts";
 import type { Backend } from "../database/backend.ts";
+import type { StoredEntry } from "../database/codec/stored.ts";
+import type { Reader } from "../database/reader.ts";
 import { checkMove, messagesLeftIn, moveMessages } from "../queue/move_messages.ts";
 import { isSameStore } from "./is_same_store.ts";
 import { Follower, type FollowPass } from "./mirror/follow.ts";
@@ -18,7 +22,8 @@ import { emptySource, mirrorStore } from "./mirror/mirror_store.ts";
 import { RESTORE_OPTIONS, type RestoreOptions, targetFor } from "./restore.ts";
 
 /** Options of a copy between Deno KV stores. */
-export interface KvCopyOptions extends BulkOptions, ExcludeOptions, RestoreOptions {
+export interface KvCopyOptions
+  extends BulkOptions, ExcludeOptions, RestoreOptions, TransformOptions {
   /**
    * The entries to copy.
    * @default {{ prefix: [] }}
@@ -85,6 +90,11 @@ export async function copy(
   const ontoItself = await new Operation<Deno.KvKey>(options).run(async (operation) => {
     const isSame = await isSameStore(source, destination, operation, { mayWrite: !dryRun });
     if (isSame && follow) throw new TypeError("A store cannot follow itself");
+    if (isSame && options.transform) {
+      throw new TypeError(
+        "Both ends are one store. To change its entries in place, use updateEach",
+      );
+    }
     return isSame;
   });
   await using follower = follow &&
@@ -95,10 +105,7 @@ export async function copy(
   // Handlers at the destination would run without the entries that failed.
   if (!options.queue || !result.ok) return { ...result, ...await messagesLeftIn(from, options) };
   // A mirror of some keys may be one of several into the same store.
-  const isWhole = new Selection(selector).pieces.some(({ prefix, start, end }) =>
-    prefix?.length === 0 && !start && !end
-  );
-  const mirror = isWhole && (options.mirror || follow !== undefined);
+  const mirror = new Selection(selector).isEverything && (options.mirror || follow !== undefined);
   return await new Operation<Deno.KvKey>({ ...options, onProgress: undefined }).run(
     async (operation) => {
       operation.applied = result.count;
@@ -108,10 +115,14 @@ export async function copy(
 }
 
 function checkCopyOptions(options: KvCopyOptions): void {
-  const own = ["selector", "exclude", "allowEmpty", "follow", "onPass", "queue"];
+  const own = ["selector", "exclude", "allowEmpty", "follow", "onPass", "queue", "transform"];
   checkOptions(options, [...own, ...RESTORE_OPTIONS]);
   expiryFunction(options.expireIn);
   const { follow, onPass, mirror, overwrite, dryRun } = options;
+  checkTransform(options);
+  if (options.transform && (mirror || follow)) {
+    throw new TypeError("transform cannot go with mirror or follow, which make both ends equal");
+  }
   if (onPass !== undefined && typeof onPass !== "function") {
     throw new TypeError("onPass must be a function");
   }
@@ -146,7 +157,7 @@ function copyOnce(
       return destination.result();
     }
     await schedule(operation, targetFor(to, operation, options), async (add) => {
-      for await (const { page } of scanPortable(source, operation, selection.pieces)) {
+      for await (const page of pagesToCopy(source, operation, selection, options)) {
         if (ontoItself) operation.skipped += page.length;
         else await add(page, (entry) => toCopy(to, operation, entry, expiryOf));
       }
@@ -156,4 +167,21 @@ function copyOnce(
     if (!allowEmpty && applied + skipped + expired + errors.length === 0) throw emptySource();
     return { ...operation.result(), skipped, ...mirror && { deleted: 0 } };
   });
+}
+
+/** Only a transform needs the entries decoded. */
+async function* pagesToCopy(
+  source: Reader,
+  operation: KvOperation,
+  { pieces }: Selection,
+  { transform }: TransformOptions,
+): AsyncGenerator<StoredEntry[], void> {
+  if (!transform) {
+    for await (const { page } of scanPortable(source, operation, pieces)) yield page;
+    return;
+  }
+  const pages = scanPages(source, operation, pieces, {
+    onUnreadable: operation.fail.bind(operation),
+  });
+  for await (const page of transformed(pages, operation, transform)) yield page.map(toLazyEntry);
 }

@@ -19,10 +19,10 @@ export interface KvDiffOptions extends BulkOptions, ExcludeOptions {
 }
 
 /**
- * Lists the keys in which two stores differ, or a store and a backup, in no set order. Values
+ * Lists the keys in which two stores differ, or a store and an export, in no set order. Values
  * compare by content. Versionstamps and expiry are not compared.
  *
- * @throws {BulkError} While iterating: if a store fails, or the backup has a bad or missing line.
+ * @throws {BulkError} While iterating: if a store fails, or the export has a bad or missing line.
  *
  * @example
  * ```ts
@@ -41,7 +41,7 @@ export function diff(
   options: KvDiffOptions = {},
 ): AsyncGenerator<Difference, void> {
   if (![a, b].some(isStore) || ![a, b].every((side) => isStore(side) || isBackup(side))) {
-    throw new TypeError("diff takes two open Deno.Kv stores, or one and a backup");
+    throw new TypeError("diff takes two open Deno.Kv stores, or one and an export");
   }
   checkOptions(options, ["selector", "exclude"]);
   const { selector = EVERYTHING, exclude } = options;

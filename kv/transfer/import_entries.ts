@@ -8,12 +8,13 @@ import { type BackupOptions, restorer } from "./restorer.ts";
 export interface ImportOptions extends KvOptions, BackupOptions {}
 
 /**
- * Restores a backup made by `exportEntries` or by `@deno/kv-utils`. A bad line is a failed key
+ * Restores an export made by `exportEntries` or by `@deno/kv-utils`. A bad line is a failed key
  * (`[]` if the key is unreadable) whose error gives the line's number; the other lines are applied.
- * A backup that lacks lines is not `ok` either. Entries that have expired since are left out. With
- * `mirror`, selected keys that the backup lacks are deleted, but only if it is whole.
+ * An export that lacks lines is not `ok` either. Entries that have expired since are left out. With
+ * `mirror`, selected keys that the export lacks are deleted, but only if it is whole, and only
+ * those that it had selected.
  *
- * @throws {BulkError} If the store fails, or the input is no backup of Deno KV.
+ * @throws {BulkError} If the store fails, or the input is no export of Deno KV.
  *
  * @example
  * ```ts

@@ -2,6 +2,7 @@ import { Operation } from "../../core/bulk/operation.ts";
 import { schedule, type Target } from "../../core/bulk/scheduler.ts";
 import type { BulkOptions, MultiResult } from "../../core/bulk/types.ts";
 import { type Backup, checkBackup } from "../../core/export/backup_bytes.ts";
+import { JsonInput } from "../../core/export/json_records.ts";
 import { readBackup } from "../../core/export/read_backup.ts";
 import { backendOf } from "../backends/backend_of.ts";
 import type { KvOperation } from "../bulk/options.ts";
@@ -14,7 +15,7 @@ import { entryLines } from "../export/entry_lines.ts";
 import { mirrorBackup } from "./mirror/mirror_backup.ts";
 import { type RestoreOptions, targetFor } from "./restore.ts";
 
-/** What an import takes from a backup, and how it writes that. */
+/** What an import takes from an export, and how it writes that. */
 export interface BackupOptions extends ExcludeOptions, RestoreOptions {
   /**
    * The entries to restore.
@@ -22,13 +23,13 @@ export interface BackupOptions extends ExcludeOptions, RestoreOptions {
    */
   selectors?: KvSelectors;
   /**
-   * Accept a backup that is empty, or of which nothing is selected. With false, that rejects.
+   * Accept an export that is empty, or of which nothing is selected. With false, that rejects.
    * @default {true, and false with `mirror`}
    */
   allowEmpty?: boolean;
 }
 
-/** `open` is called only once the backup has given an entry, since it may create the store. */
+/** `open` is called only once the export has given an entry, since it may create the store. */
 type Restore = (operation: KvOperation, open: () => Promise<Backend>) => Promise<MultiResult>;
 
 /** An import into a store that `open` may create, which waits until there is something to write. */
@@ -41,7 +42,7 @@ export async function importInto(
   const result = await new Operation<Deno.KvKey>(options).run((call) =>
     restore(call, () => open().then(backendOf))
   );
-  // An empty backup that is accepted gives an empty store.
+  // An empty export that is accepted gives an empty store.
   if (result.ok) await open();
   return result;
 }
@@ -54,10 +55,8 @@ export function restorer(backup: Backup, options: BackupOptions): Restore {
   const format = entryLines(selection);
   const expiryOf = expiryFunction(options.expireIn);
   if (mirror) {
-    return (operation, open) => {
-      const pages = readBackup(backup, operation, format, allowEmpty);
-      return mirrorBackup(pages, operation, open, selection, { ...options, allowEmpty });
-    };
+    return (operation, open) =>
+      mirrorBackup(JsonInput.of(backup), operation, open, selection, { ...options, allowEmpty });
   }
   return async (operation, open) => {
     let store: Backend;
@@ -76,7 +75,7 @@ export function restorer(backup: Backup, options: BackupOptions): Restore {
     });
     const { applied, skipped, expired, errors } = operation;
     if (!allowEmpty && applied + skipped + expired + errors.length === 0) {
-      throw new Error("Nothing in the backup is selected; set allowEmpty if that is intended");
+      throw new Error("Nothing in the export is selected; set allowEmpty if that is intended");
     }
     return { ...operation.result(), skipped };
   };

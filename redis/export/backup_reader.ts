@@ -30,11 +30,12 @@ export class BackupReader {
     backup: Backup,
     operation: RedisOperation,
     selection: RedisSelection,
-    allowEmpty = true,
+    { allowEmpty = true, isForMirror = false } = {},
   ) {
     this.#operation = operation;
     this.#batches = readBackup(backup, operation, {
       store: "redis",
+      isForMirror,
       noKey: "",
       key: (json) => text(readItem(json.key)),
       item: (json, _key, number) => {

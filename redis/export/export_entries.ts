@@ -12,6 +12,7 @@ import type { RedisStore } from "../store.ts";
 import type { KeySelectors, RedisExportOptions } from "../types.ts";
 import { checkExport } from "../verbs/arguments.ts";
 import { type Part, toLine } from "./line.ts";
+import { writeSelected } from "./selected.ts";
 
 /** It leaves room for the mark that ends a line. */
 const LONGEST_LINE = MAX_LINE_BYTES - 200;
@@ -26,7 +27,7 @@ export function exportEntries(
   checkExport(selectors, options);
   const selection = new RedisSelection(selectors, options.exclude);
   return writeBackup<string>(
-    "redis",
+    { store: "redis", selected: writeSelected(selectors, options.exclude) },
     options,
     (operation) =>
       emitted(operation, async (emit: Emit) => {

@@ -1,5 +1,6 @@
 import { checkOptions } from "../../core/arguments.ts";
 import { type Backup, checkBackup } from "../../core/export/backup_bytes.ts";
+import { JsonInput } from "../../core/export/json_records.ts";
 import type { Job } from "../../core/bulk/batch.ts";
 import { Operation } from "../../core/bulk/operation.ts";
 import { schedule, type Target } from "../../core/bulk/scheduler.ts";
@@ -15,6 +16,7 @@ import { KeyWriter } from "../write/key_writer.ts";
 import { Mirror } from "../write/mirror.ts";
 import { withDefaults, WRITE_OPTIONS } from "../write/write_options.ts";
 import { BackupReader } from "./backup_reader.ts";
+import { selectedBy } from "./selected.ts";
 
 /** What a row costs in a request, and in memory, beside its bytes. */
 const ROW_BYTES = 32;
@@ -36,7 +38,9 @@ export async function importEntries(
   return await new Operation<string>(options).run(async (operation) => {
     const to = await Endpoint.open(store, operation);
     const writer = new KeyWriter(to, overwrite);
-    const reader = new BackupReader(backup, operation, selection, allowEmpty);
+    const input = JsonInput.of(backup);
+    const isForMirror = options.mirror;
+    const reader = new BackupReader(input, operation, selection, { allowEmpty, isForMirror });
     const guard = new KvDatabaseGuard(to);
     const mirror = options.mirror ? new Mirror(to) : undefined;
 
@@ -92,7 +96,7 @@ export async function importEntries(
       );
     }
     if (!dryRun) await guard.checkRestored();
-    return await mirror?.finish(selection, options) ??
+    return await mirror?.finish(selection, { ...options, covers: selectedBy(input) }) ??
       { ...operation.result(), skipped: operation.skipped };
   });
 }

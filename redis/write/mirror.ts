@@ -78,11 +78,12 @@ export class Mirror {
 
   /**
    * Deletes the selected keys that the source lacks, unless any key has failed, and gives the
-   * call's result. `confirm` gives those of some names that the source still lacks.
+   * call's result. `covers` tells the keys that the source could have had, and `confirm` gives those
+   * of some names that it still lacks.
    */
   async finish(
     selection: RedisSelection,
-    { dryRun, onDelete }: RedisWriteOptions,
+    { dryRun, onDelete, covers }: RedisWriteOptions & { covers?(name: RawArgument): boolean },
     confirm: (names: RawArgument[]) => RawArgument[] | Promise<RawArgument[]> = (names) => names,
   ): Promise<MultiResult<string>> {
     const [to, kept] = [this.#to, this.#kept];
@@ -98,7 +99,7 @@ export class Mirror {
       for await (const page of selection.pages(store, operation)) {
         const names = page.map((found) => found.subarray(prefixBytes))
           .filter((name) => kept.add(name)).map(textIfExact)
-          .filter((name) => guard.mayChange(name));
+          .filter((name) => (covers?.(name) ?? true) && guard.mayChange(name));
         if (names.length > 0) yield await confirm(names);
       }
     }

@@ -5,7 +5,7 @@ import { countAll } from "@scope/kvkit/kv";
 import config from "../../deno.json" with { type: "json" };
 import { listed, numbered } from "../support/kv.ts";
 import { finished, type RunOptions } from "../support/run_deno.ts";
-import { app, CLI_ARGS, filesIn, kvkit, kvkitEach, kvkitJson } from "./kvkit.ts";
+import { app, CLI_ARGS, filesIn, kvkit, kvkitEach, kvkitJson, spawnOnTerminal } from "./kvkit.ts";
 
 /** An address that no command should connect to. */
 function untouchedServer() {
@@ -59,6 +59,9 @@ Deno.test("wrong usage is exit 2 and one line, and changes nothing", async () =>
     ["delete app.db --contains= --yes", /is empty/],
     ["queue app.db --where a==1", /the operators are/],
     ["queue app.db --delete 7 --contains a", /not with ids/],
+    ['delete app.db --match ["*"] --yes', /Nothing is selected/],
+    ["copy app.db new.db --where a=1 --mirror --yes", /cannot go with --mirror/],
+    ["copy app.db new.db --contains a --follow --yes", /cannot go with --mirror/],
     ["list app.db --fields a", /goes with --format/],
     ["list app.db --format csv --fields a,", /A field is written/],
     ["list app.db --format csv --json", /not both/],
@@ -81,7 +84,6 @@ Deno.test("wrong usage is exit 2 and one line, and changes nothing", async () =>
     ["set new.db a [9007199254740993]", /too large to keep/],
     ["set new.db a -", /no value/],
     ["set new.db a 1 --file app.db", /not both/],
-    ["serve app.db", /serve takes/],
     ["serve valkey://HOST --token=secret", /unknown option '--token'/],
     ["export app.db -o app.db-wal", /the store itself/],
     ["export app.db -o ./app.db", /the store itself/],
@@ -214,15 +216,8 @@ Deno.test("pull and wipe show what will go, and a dry run stops there", async ()
 
 Deno.test("on a terminal, wipe asks first and shows its rate", async () => {
   await using at = await app();
-  const command = [Deno.execPath(), ...CLI_ARGS, "wipe", "app.db"];
-  // script(1) supplies the terminal.
-  const args = Deno.build.os === "darwin"
-    ? ["-q", "/dev/null", ...command]
-    : ["-qec", command.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" "), "/dev/null"];
   for (const [answer, code, left] of [["", 1, 3], ["y", 0, 0]] as const) {
-    const io = { stdin: "piped", stdout: "piped", stderr: "piped" } as const;
-    const child = new Deno.Command("script", { args, cwd: at.cwd, ...io }).spawn();
-    const result = await finished(child, `${answer}\n`);
+    const result = await finished(spawnOnTerminal(["wipe", "app.db"], at), `${answer}\n`);
     assert.match(result.stdout, /wipe: 3 done, [\d,]+\/s.*All 3 keys of app.db.*Continue\?/s);
     assert.deepEqual([result.code, await countAll({ kv: at.kv })], [code, left]);
   }

@@ -27,6 +27,20 @@ export async function kvkitEach(commands: string[][], options: RunOptions = {}) 
   }));
 }
 
+/** Starts the command line on a terminal, which script(1) supplies. */
+export function spawnOnTerminal(words: string[], { cwd }: RunOptions): Deno.ChildProcess {
+  const command = [Deno.execPath(), ...CLI_ARGS, ...words];
+  const args = Deno.build.os === "darwin"
+    ? ["-q", "/dev/null", ...command]
+    : ["-qec", forShell(command), "/dev/null"];
+  const io = { stdin: "piped", stdout: "piped", stderr: "piped" } as const;
+  return new Deno.Command("script", { args, cwd, ...io }).spawn();
+}
+
+export function forShell(words: string[]): string {
+  return words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ");
+}
+
 /** The result that `--json` prints. */
 export async function kvkitJson(args: string[], options?: RunOptions) {
   const { stdout, stderr } = await kvkit([...args, "--json"], options);

@@ -1,3 +1,7 @@
+import type { JsonInput } from "../../../core/export/json_records.ts";
+import { keeping } from "../../../kv/bulk/read/transform.ts";
+import { encodeKey } from "../../../kv/database/codec/encode_key.ts";
+import { selectedBy } from "../../../kv/export/selected.ts";
 import { importInto } from "../../../kv/transfer/restorer.ts";
 import * as bulk from "../../../kv/mod.ts";
 import type {
@@ -8,9 +12,11 @@ import type {
   ValueOrBlob,
 } from "../../../kv/mod.ts";
 import { messagesLeftIn } from "../../../kv/queue/move_messages.ts";
-import { countMatches, deleteMatches, findEntries } from "../../../kv/search/find_entries.ts";
+import type { Filter } from "../../../kv/search/filter.ts";
+import { findEntries } from "../../../kv/search/find_entries.ts";
+import { countMatches, deleteMatches } from "../../../kv/search/matches.ts";
 import { filterOf, sayWarnings } from "../../filter.ts";
-import { formatKey } from "../../keys.ts";
+import { formatKey, type Key } from "../../keys.ts";
 import { type Branch, toBranch } from "../../output/prefix_tree.ts";
 import { pluralize, say } from "../../output/terminal.ts";
 import { UsageError } from "../../usage_error.ts";
@@ -37,8 +43,9 @@ import type {
 import { toJson, toPreview } from "./format_entry.ts";
 import { LazyKv } from "./lazy_kv.ts";
 import { KvKeyCommands } from "./key_commands.ts";
-import { kvExpiry, kvSelectors } from "./selection.ts";
+import { kvExpiry, kvSelectors, selectsEveryKey } from "./selection.ts";
 
+const KEYS_AT_ONCE = 1000;
 /** A string that cannot be taken for a key part of another type. */
 const WORD = /^(?!(true|false)$)[\p{L}_][\p{L}\p{N}_.:@/-]*$/u;
 
@@ -67,14 +74,14 @@ export class KvStore implements Store {
     return count;
   }
 
-  async tree(selection: Selection, options: PrefixOptions): Promise<Branch> {
+  async tree(selection: Selection, options: PrefixOptions & { sizes?: boolean }): Promise<Branch> {
     const { selector, exclude } = kvSelectors(selection);
     const root = await bulk.countPrefixes(selector, {
       ...await this.#kv.open(),
       exclude,
       ...options,
     });
-    return toBranch(root, this.name, formatLastPart);
+    return { ...toBranch(root, this.name, formatLastPart), largest: root.largest };
   }
 
   list(selection: Selection, order: Order): Listing {
@@ -99,7 +106,7 @@ export class KvStore implements Store {
 
   selectsAll(selection: Selection): boolean {
     return !filterOf(selection) &&
-      kvSelectors(selection).selector.some(({ prefix }) => prefix.length === 0);
+      selectsEveryKey(selection);
   }
 
   async planDelete(selection: Selection): Promise<{ count: number; note?: string }> {
@@ -125,9 +132,11 @@ export class KvStore implements Store {
     { allowEmpty = false, onResult }: ExportFlags,
   ): Promise<Bytes> {
     const { selector, exclude } = kvSelectors(selection);
+    const filter = filterOf(selection);
     const options = { ...await this.#kv.open(), exclude, allowEmpty, onResult };
     this.#noteHiddenExpiry("import --expire-in");
-    return bulk.exportEntries(selector, options);
+    const lines = bulk.exportEntries(selector, { ...options, transform: transformOf(filter) });
+    return filter ? ReadableStream.from(thenWarn(lines, filter)) : lines;
   }
 
   async import(
@@ -143,6 +152,11 @@ export class KvStore implements Store {
     );
   }
 
+  selectedBy(input: JsonInput): (key: Key) => boolean {
+    const wasSelected = selectedBy(input);
+    return (key) => wasSelected(encodeKey(key as Deno.KvKey));
+  }
+
   async copyTo(
     destination: Store,
     selection: Selection,
@@ -150,11 +164,15 @@ export class KvStore implements Store {
   ): Promise<MultiResult> {
     if (!(destination instanceof KvStore)) throw mixedKinds();
     const options = { ...kvSelectors(selection), ...copyFlags, expireIn: kvExpiry(expireIn) };
+    const filter = filterOf(selection);
     const from = await this.#kv.open();
     return await destination.#kv.write(async () => {
       const to = await destination.#kv.open();
       this.#noteHiddenExpiry("--expire-in", expireIn);
-      return await bulk.copy(from.kv, to.kv, { ...this.#limits, ...options });
+      const transform = transformOf(filter);
+      const result = await bulk.copy(from.kv, to.kv, { ...this.#limits, ...options, transform });
+      sayWarnings(filter);
+      return result;
     });
   }
 
@@ -187,7 +205,21 @@ export class KvStore implements Store {
     if (isStore(other) && !(other instanceof KvStore)) throw mixedKinds();
     const options = { ...this.#limits, ...kvSelectors(selection) };
     const { kv } = await this.#kv.open();
-    yield* bulk.diff(kv, other instanceof KvStore ? (await other.#kv.open()).kv : other, options);
+    const side = other instanceof KvStore ? (await other.#kv.open()).kv : other;
+    const filter = filterOf(selection);
+    if (!filter) return yield* bulk.diff(kv, side, options);
+    const doubtful: Difference[] = [];
+    const limits = { ...this.#limits, kv, onProgress: undefined };
+    async function matching(differences: Difference[]): Promise<Difference[]> {
+      const entries = await bulk.multiGet(differences.map(({ key }) => key), limits);
+      return differences.filter((_, at) =>
+        entries[at].versionstamp && filter!.matches(entries[at])
+      );
+    }
+    for await (const difference of bulk.diff(kv, side, options)) {
+      if (doubtful.push(difference) === KEYS_AT_ONCE) yield* await matching(doubtful.splice(0));
+    }
+    yield* await matching(doubtful);
   }
 
   [Symbol.dispose](): void {
@@ -199,6 +231,19 @@ export class KvStore implements Store {
     if (this.#notedExpiry) return;
     this.#notedExpiry = true;
     say(`A remote does not reveal expiry, so entries lose theirs; ${flag} PREFIX=MS sets one.`);
+  }
+}
+
+function transformOf(filter?: Filter): bulk.TransformOptions["transform"] {
+  return filter && keeping((entry) => filter.matches(entry));
+}
+
+/** It also warns after a failure, which may be that nothing matched. */
+async function* thenWarn(lines: Bytes, filter: Filter): AsyncGenerator<Uint8Array, void> {
+  try {
+    yield* lines;
+  } finally {
+    sayWarnings(filter);
   }
 }
 

@@ -1,8 +1,10 @@
 import { copy } from "../../../copy.ts";
 import { diff } from "../../../diff.ts";
+import type { JsonInput } from "../../../core/export/json_records.ts";
 import type { Backup, Difference, MultiResult, PrefixOptions } from "../../../kv/mod.ts";
+import { selectedBy } from "../../../redis/export/selected.ts";
 import { deleteOwnKeys, hasDefaultDatabase } from "../../../redis/own_keys.ts";
-import { formatKey } from "../../keys.ts";
+import { formatKey, type Key } from "../../keys.ts";
 import { type Branch, toBranch } from "../../output/prefix_tree.ts";
 import { messageOf, unwrapBulkError } from "../../output/report.ts";
 import { pluralize, say } from "../../output/terminal.ts";
@@ -52,7 +54,11 @@ export class RedisKeys implements Store {
     return await client.count(selector ?? EVERY_KEY, { ...this.#limits, exclude });
   }
 
-  async tree(selection: Selection, options: PrefixOptions): Promise<Branch> {
+  async tree(
+    selection: Selection,
+    { sizes, ...options }: PrefixOptions & { sizes?: boolean },
+  ): Promise<Branch> {
+    if (sizes) throw notForRedisKeys("--sizes is for Deno KV");
     const { selector, exclude } = redisSelectors(selection);
     const { client } = await this.#open();
     const root = await client.countPrefixes(selector, { ...this.#limits, exclude, ...options });
@@ -127,6 +133,11 @@ export class RedisKeys implements Store {
       allowEmpty,
     };
     return await (await this.#open()).client.importEntries(backup, options);
+  }
+
+  selectedBy(input: JsonInput): (key: Key) => boolean {
+    const wasSelected = selectedBy(input);
+    return (key) => wasSelected(key as string);
   }
 
   async copyTo(

@@ -12,7 +12,9 @@ export async function countSelected(
 ): Promise<number> {
   const { index } = store;
   const before = operation.read;
-  if (!index) return await operation.countPages(scanKeys(store, operation, selection)) - before;
+  if (!index || selection.pattern) {
+    return await operation.countPages(scanKeys(store, operation, selection)) - before;
+  }
   for (const range of selection.ranges) {
     operation.read += await whenUnlocked(operation, () => index.count(range));
     operation.reportProgress();

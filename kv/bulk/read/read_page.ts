@@ -4,7 +4,7 @@ import type { ByteText, StoredEntry } from "../../database/codec/stored.ts";
 import type { Reader } from "../../database/reader.ts";
 import type { KvOperation } from "../options.ts";
 import { whenUnlocked } from "../when_unlocked.ts";
-import { decodePage, type Entry, type OnUnreadable } from "./decode_entries.ts";
+import { decodePage, type Entry } from "./decode_entries.ts";
 import { rangeOf, type Selector } from "./selector.ts";
 
 /** How the keys of receipts begin. They are not the app's data, so no page holds them. */
@@ -33,22 +33,22 @@ export async function outerKey(
   reverse = false,
 ): Promise<Deno.KvKey | undefined> {
   const { index } = store;
-  const [key] = index
-    ? await whenUnlocked(operation, () => index.keys({ ...rangeOf(range), limit: 1, reverse }))
+  const { start, end } = rangeOf(range);
+  const [key] = index && start < end
+    ? await whenUnlocked(operation, () => index.keys({ start, end, limit: 1, reverse }))
     : (await readRange(store, operation, range, 1, reverse)).map(({ key }) => key);
   return key === undefined ? undefined : decodeKey(key);
 }
 
-/** Like {@linkcode readStoredPage}, with the values decoded. */
-export async function readPage(
-  store: Reader,
-  operation: KvOperation,
-  range: Selector,
-  limit: number,
-  onUnreadable?: OnUnreadable,
-): Promise<{ page: Entry[]; next?: Deno.KvKey }> {
-  const { page, next } = await readStoredPage(store, operation, range, limit);
-  return { page: await decodePage(store, operation, page, onUnreadable), next };
+export interface StoredPage {
+  page: StoredEntry[];
+  /** Like `page`, with the entries that do not match the range's pattern. */
+  found: StoredEntry[];
+  next?: Deno.KvKey;
+  /** No key from `next` up to this is selected. */
+  floor?: ByteText;
+  /** With a pattern, the most entries that are worth asking for next. */
+  most?: number;
 }
 
 /**
@@ -61,19 +61,30 @@ export async function readStoredPage(
   operation: KvOperation,
   range: Selector,
   limit: number,
-): Promise<{ page: StoredEntry[]; next?: Deno.KvKey }> {
-  const page = await readRange(store, operation, range, limit, false);
-  const next = page.length === limit ? decodeKey(page.pop()!.key) : undefined;
+): Promise<StoredPage> {
+  const { pattern } = range;
+  const found = await readRange(store, operation, range, limit, false);
+  const most = found.length === limit ? pattern?.nextPageSize(found) : undefined;
+  const last = found.length === limit ? found.pop()!.key : undefined;
+  const floor = (last && pattern?.jumpFrom(last)) ?? range.floor;
+  const page = pattern ? found.filter(({ key }) => pattern.matches(key)) : found;
   const mayHoldReceipts = page.length > 0 && page[0].key < `${RECEIPT_PREFIX}\xff` &&
     page.at(-1)!.key > RECEIPT_PREFIX;
-  return { page: mayHoldReceipts ? page.filter(({ key }) => !isReceiptKey(key)) : page, next };
+  return {
+    page: mayHoldReceipts ? page.filter(({ key }) => !isReceiptKey(key)) : page,
+    next: last === undefined ? undefined : decodeKey(last),
+    found,
+    floor,
+    most,
+  };
 }
 
 function isReceiptKey(key: ByteText): boolean {
   return key.startsWith(`${RECEIPT_PREFIX}\x02`);
 }
 
-async function readRange(
+/** One strongly consistent read of up to `limit` entries, whether or not they match a pattern. */
+export async function readRange(
   store: Reader,
   operation: KvOperation,
   range: Selector,
@@ -81,5 +92,6 @@ async function readRange(
   reverse: boolean,
 ): Promise<StoredEntry[]> {
   const ranges = [{ ...rangeOf(range), limit, reverse }];
+  if (ranges[0].start >= ranges[0].end) return [];
   return (await whenUnlocked(operation, () => store.readBulk(ranges)))[0];
 }

@@ -11,26 +11,28 @@ import type { Selection } from "./selection.ts";
 export async function* scanKeys(
   store: Reader,
   operation: KvOperation,
-  { pieces, ranges }: Selection,
+  { pieces, bounds, pattern }: Selection,
 ): AsyncGenerator<ByteText[], void> {
   const { index } = store;
-  if (index) return yield* walk(operation, ranges, MAX_READ_ENTRIES, (range) => index.keys(range));
+  if (index && !pattern) {
+    return yield* walk(operation, bounds, MAX_READ_ENTRIES, (range) => index.keys(range));
+  }
   for await (const { page } of scanSpans(store, operation, pieces)) {
     store.release?.(page);
     if (page.length > 0) yield page.map(({ key }) => key);
   }
 }
 
-/** The selected keys that have expired, and that `kv.get` would still find. */
+/** The keys within a selection's bounds that have expired, and that `kv.get` would still find. */
 export async function* unsweptKeys(
   { file }: Backend,
   operation: KvOperation,
-  { ranges }: Selection,
+  { bounds }: Selection,
 ): AsyncGenerator<ByteText[], void> {
   if (!file) return;
   const read = async (range: ReadRange) => (await file.unswept([range]))[0].map(({ key }) => key);
   // These come with their values, which may be large.
-  yield* walk(operation, ranges, MAX_READ_ENTRIES / 4, read);
+  yield* walk(operation, bounds, MAX_READ_ENTRIES / 4, read);
 }
 
 async function* walk(

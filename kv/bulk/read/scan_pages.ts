@@ -80,27 +80,30 @@ export async function* scanSpans(
   async function read(range: Range): Promise<void> {
     const worthSplitting = range.continues && entriesRead >= MAX_READ_ENTRIES && idleReaders() > 1;
     const askedAt = performance.now();
-    const [{ page, next }, highest] = await Promise.all([
+    const [{ page, found, next, floor, most = Infinity }, highest] = await Promise.all([
       readStoredPage(store, operation, range, range.limit),
       range.highest ?? (worthSplitting ? outerKey(store, operation, range, true) : undefined),
     ]);
     quickestMs = Math.min(quickestMs, performance.now() - askedAt);
     if (next) {
-      const entryBytes = page.length > 0 ? meanSize(page, sizeOf) : PAGE_BYTES / FIRST_PAGE;
-      const limit = Math.max(2, Math.min(MAX_READ_ENTRIES, Math.floor(PAGE_BYTES / entryBytes)));
+      const entryBytes = meanSize(found, sizeOf);
+      const limit = Math.max(
+        2,
+        Math.min(MAX_READ_ENTRIES, Math.floor(PAGE_BYTES / entryBytes), most),
+      );
       const byMemory = Math.ceil(BYTES_AHEAD / (limit * entryBytes));
       // Readers hide waiting. On a store that answers at once, more than a few only cost memory.
       const byLatency = NEAR_STORE_READERS + Math.floor(quickestMs);
       readers = Math.min(mostReaders, byMemory, byLatency);
       const splits = highest && idleReaders() > 0
-        ? splitPoints([...page.map(keyOf), next], highest, idleReaders())
+        ? splitPoints([...found.map(keyOf), next], highest, idleReaders())
         : [];
-      const rest = remainder({ ...range, limit, highest }, next, splits);
+      const rest = remainder({ ...range, floor, limit, highest }, next, splits);
       unread.splice(mostReaders === 1 ? 0 : unread.length, 0, ...rest);
     }
-    entriesRead += page.length;
-    const { prefix, start, end, floor } = range;
-    ready.push({ page, covers: { prefix, start, end: next ?? end, floor } });
+    entriesRead += found.length;
+    const { prefix, start, end, pattern } = range;
+    ready.push({ page, covers: { prefix, start, end: next ?? end, floor: range.floor, pattern } });
   }
 
   function startReaders(): void {
@@ -132,6 +135,7 @@ function remainder(range: Range, next: Deno.KvKey, splits: Deno.KvKey[]): Range[
   return [next, ...splits].map((start, index) => ({
     prefix: range.prefix,
     floor: range.floor,
+    pattern: range.pattern,
     start,
     end: splits[index] ?? range.end,
     limit: index === 0 ? range.limit : Math.min(range.limit, FIRST_PAGE),

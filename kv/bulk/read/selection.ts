@@ -1,5 +1,7 @@
+import { isObject } from "../../../core/arguments.ts";
 import { encodeKey } from "../../database/codec/encode_key.ts";
-import type { KeyRange } from "../../database/codec/stored.ts";
+import type { ByteText, KeyRange } from "../../database/codec/stored.ts";
+import { KeyPattern } from "./key_pattern.ts";
 import { checkSelector, firstUnder, type KvSelectors, rangeOf, type Selector } from "./selector.ts";
 
 /** The option of every call that takes selectors. */
@@ -14,11 +16,17 @@ export const EVERYTHING: Deno.KvListSelector = { prefix: [] };
 export class Selection {
   /** In ascending order, and without overlap. What is excluded is not even read. */
   readonly pieces: Selector[] = [];
-  readonly ranges: KeyRange[];
+  /** Set if only some keys within `bounds` are selected. Each piece then has it too. */
+  readonly pattern?: KeyPattern;
+  readonly bounds: KeyRange[];
 
   constructor(selectors: KvSelectors, exclude: KvSelectors = []) {
     if (Array.isArray(selectors) && selectors.length === 0) {
       throw new TypeError("The list of selectors is empty; { prefix: [] } matches everything");
+    }
+    if ([exclude].flat().some(isMatch)) throw new TypeError("exclude takes no match");
+    if ([selectors].flat().length > 1 && [selectors].flat().some(isMatch)) {
+      throw new TypeError("A match must be the only selector");
     }
     const holes = toList(exclude);
     for (const selector of toList(selectors)) {
@@ -28,18 +36,44 @@ export class Selection {
       holes.push(selector);
     }
     this.pieces.sort((a, b) => rangeOf(a).start < rangeOf(b).start ? -1 : 1);
-    this.ranges = this.pieces.map(rangeOf);
+    this.pattern = this.pieces[0]?.pattern;
+    this.bounds = this.pieces.map(rangeOf);
+  }
+
+  /** For work that takes every key in them. */
+  get ranges(): KeyRange[] {
+    if (this.pattern) throw new TypeError('A match with "*" cannot be used here');
+    return this.bounds;
+  }
+
+  get isEverything(): boolean {
+    return this.pieces.some(({ prefix, start, end, pattern }) =>
+      prefix?.length === 0 && !start && !end && !pattern
+    );
   }
 
   has(key: Deno.KvKey): boolean {
-    const encoded = encodeKey(key);
-    return this.ranges.some(({ start, end }) => encoded >= start && encoded < end);
+    return this.includes(encodeKey(key));
   }
+
+  includes(key: ByteText): boolean {
+    return this.bounds.some(({ start, end }) => key >= start && key < end) &&
+      (this.pattern?.matches(key) ?? true);
+  }
+}
+
+function isMatch(selector: unknown): selector is { match: Deno.KvKey } {
+  return isObject(selector) && "match" in selector;
 }
 
 function toList(selectors: KvSelectors): Selector[] {
   return [selectors].flat().flatMap((selector): Selector[] => {
     checkSelector(selector);
+    if (isMatch(selector)) {
+      const pattern = new KeyPattern(selector.match);
+      const { prefix, hasWildcard } = pattern;
+      return hasWildcard ? [{ prefix, pattern }] : toList({ prefix, inclusive: true });
+    }
     const { prefix, start, end, inclusive } = selector as Selector & { inclusive?: boolean };
     if (!inclusive || prefix!.length === 0) return [{ prefix, start, end }];
     return [{ start: prefix, end: firstUnder(prefix!) }, { prefix }];

@@ -1,9 +1,16 @@
 import { checkFields, checkSource, isPlainObject } from "../../../core/arguments.ts";
 import { encodeKey } from "../../database/codec/encode_key.ts";
 import type { ByteText, KeyRange } from "../../database/codec/stored.ts";
+import type { KeyPattern } from "./key_pattern.ts";
 
-/** A selector of `kv.list`, or a prefix that with `inclusive` also matches the key that equals it. */
-export type KvSelector = Deno.KvListSelector | { prefix: Deno.KvKey; inclusive: boolean };
+/**
+ * A selector of `kv.list`, or a prefix that with `inclusive` also matches the key that equals it.
+ * `match` is such a prefix in which "*" stands for any one part, and must be the only selector.
+ */
+export type KvSelector =
+  | Deno.KvListSelector
+  | { prefix: Deno.KvKey; inclusive: boolean }
+  | { match: Deno.KvKey };
 
 /** One selector, or a list of them, which may overlap. */
 export type KvSelectors = KvSelector | readonly KvSelector[];
@@ -15,12 +22,18 @@ export interface Selector {
   end?: Deno.KvKey;
   /** Keys below this do not match. No `start` can stand for "after everything in a prefix". */
   floor?: ByteText;
+  /** Only the keys of the range that match this. */
+  pattern?: KeyPattern;
 }
 
 /** Stricter than `kv.list`, which reads `{ prefix: "" }` as the whole store. */
 export function checkSelector(selector: KvSelector): void {
   if (!isPlainObject(selector as unknown)) {
     throw new TypeError("A selector is { prefix }, with start or end if needed, or { start, end }");
+  }
+  if ("match" in selector) {
+    checkFields(selector, ["match"], "field beside match:");
+    return void encodeKey(selector.match);
   }
   checkFields(selector, ["prefix", "start", "end", "inclusive"], "selector field");
   const { prefix, start, end, inclusive } = selector as Selector & { inclusive?: unknown };
@@ -40,7 +53,7 @@ export function checkSelector(selector: KvSelector): void {
   }
 }
 
-/** The encoded keys that `selector` matches. */
+/** The encoded keys that `selector` matches, and with a pattern those between them. */
 export function rangeOf({ prefix, start, end, floor = "" }: Selector): KeyRange {
   const from = encodeKey(start ?? firstUnder(prefix!));
   return {

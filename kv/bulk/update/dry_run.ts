@@ -6,6 +6,7 @@ import type { Entry } from "../read/decode_entries.ts";
 import { stampsOf } from "../read/get_many.ts";
 import { rehearse } from "../write/dry_run.ts";
 import { decide, type EntryUpdate, toCommit, type UpdateFunction } from "./entry_update.ts";
+import { checkFailed, failingChecks, withoutWrongTypes } from "./own_checks.ts";
 import { targetTaken } from "./updater.ts";
 
 /** Tallies what an `Updater` would do with each batch, and writes nothing. */
@@ -16,18 +17,25 @@ export function dryRunUpdater(
 ): (entries: Entry[]) => Promise<void> {
   const targets = new NameSet();
   return async (entries) => {
-    const moves: EntryUpdate[] = [];
+    const changes: EntryUpdate[] = [];
     for (const entry of entries) {
       operation.stopped.throwIfAborted();
-      const change = await decide(store, operation, update, entry, 0);
+      const change = await decide(store, operation, update, entry);
       if (!change) continue;
       try {
         rehearse(store, toCommit([change]));
-        if (change.target) moves.push(change);
-        else operation.applied++;
+        changes.push(change);
       } catch (reason) {
         operation.fail(change.key, reason);
       }
+    }
+    const failing = await failingChecks(store, operation, changes);
+    const moves: EntryUpdate[] = [];
+    for (const change of await withoutWrongTypes(store, operation, changes)) {
+      if (change.checks.some((check) => failing.has(check))) {
+        operation.fail(change.key, checkFailed());
+      } else if (change.target) moves.push(change);
+      else operation.applied++;
     }
     if (moves.length === 0) return;
     const found = await stampsOf(store, operation, moves.map(({ write }) => write!.id));

@@ -1,18 +1,20 @@
 import { checkFields, isPlainObject } from "../../../core/arguments.ts";
 import type { Job } from "../../../core/bulk/batch.ts";
 import { unlessAborted } from "../../../core/unless_aborted.ts";
-import type { Backend, Commit } from "../../database/backend.ts";
+import { buildCommit } from "../../database/atomic_operation.ts";
+import type { Backend, Check, Commit, Mutation } from "../../database/backend.ts";
+import { checkCommit } from "../../database/check_limits.ts";
 import { copyKey } from "../../database/codec/copy_input.ts";
 import { encodeKey } from "../../database/codec/encode_key.ts";
-import type { ByteText } from "../../database/codec/stored.ts";
+import { type ByteText, Encoding } from "../../database/codec/stored.ts";
 import type { KvOperation } from "../options.ts";
 import type { Expiring } from "../read/decode_entries.ts";
 import { toSet, type WriteJob } from "../write/write_job.ts";
 
 /** What an entry is to become. */
 export interface Replacement {
-  /** Its new value. */
-  value: unknown;
+  /** Its new value. Without this field, the entry itself stays as it is. */
+  value?: unknown;
   /** Moves it here, if this key is free. */
   key?: Deno.KvKey;
   /**
@@ -20,6 +22,10 @@ export interface Replacement {
    * the store reveals it (see `openKv`). Elsewhere, as on a remote, the entry no longer expires.
    */
   expireIn?: number | null;
+  /** Further checks of the entry's commit. If one fails, the function is asked again. */
+  checks?: readonly Deno.AtomicCheck[];
+  /** Further writes in the entry's commit, such as those of an index. */
+  mutations?: readonly Deno.KvMutation[];
 }
 
 /** Decides about one entry: undefined leaves it, and null deletes it. It may be asked again. */
@@ -31,12 +37,21 @@ export type UpdateFunction<Value = unknown> = (
 export interface EntryUpdate extends Job<Deno.KvKey> {
   id: ByteText;
   versionstamp: string;
-  /** None for a delete. */
+  deletes: boolean;
   write?: WriteJob;
+  /** The function's own. */
+  checks: Check[];
+  mutations: Mutation[];
+  /** Those of the function's checks that failed on the try before. */
+  failedChecks: Check[];
   /** For a move: the versionstamp that its target must have. An expired entry may still have one. */
   target?: { versionstamp: string | null };
   conflicts: number;
 }
+
+const NONE: never[] = [];
+const SHAPE =
+  "The function must give null, undefined, or an object with value, checks or mutations";
 
 /** Asks `update`. An entry that it leaves or fails on is tallied here, and gives nothing. */
 export async function decide(
@@ -44,7 +59,7 @@ export async function decide(
   operation: KvOperation,
   update: UpdateFunction,
   entry: Deno.KvEntry<unknown> & Expiring,
-  conflicts: number,
+  earlier?: EntryUpdate,
 ): Promise<EntryUpdate | undefined> {
   // The function may change the entry that it is given.
   const [key, { versionstamp, expiresAt }] = [copyKey(entry.key), entry];
@@ -53,7 +68,11 @@ export async function decide(
     key,
     id,
     versionstamp,
-    conflicts,
+    deletes: false,
+    checks: NONE,
+    mutations: NONE,
+    failedChecks: earlier?.failedChecks ?? NONE,
+    conflicts: earlier?.conflicts ?? 0,
     bytes: 2 * id.length,
     keyBytes: 0,
   };
@@ -63,15 +82,19 @@ export async function decide(
     const answer =
       await (given instanceof Promise ? unlessAborted(given, operation.stopped) : given);
     if (answer === undefined) return void operation.skipped++;
-    if (answer === null) return change;
-    const { key: newKey = key, value, expireIn } = checkReplacement(answer);
+    if (answer === null) return Object.assign(change, { deletes: true });
+    const { key: newKey = key, value, expireIn, checks, mutations } = checkReplacement(answer);
+    if (checks || mutations) addOwn(change, checks ?? [], mutations ?? []);
+    if (!("value" in answer)) {
+      return change.checks.length + change.mutations.length > 0 ? change : void operation.skipped++;
+    }
     const write = toSet(store, { key: newKey, value, expireIn: expireIn ?? undefined }, true);
     if (expireIn === undefined) write.expiresAt = expiresAt;
     change.write = write;
     change.bytes += write.bytes + write.keyBytes;
-    change.keyBytes = write.keyBytes;
-    change.alone = write.alone;
-    if (write.id !== id) change.target = { versionstamp: null };
+    change.keyBytes += write.keyBytes;
+    change.alone ||= write.alone;
+    if (write.id !== id) [change.deletes, change.target] = [true, { versionstamp: null }];
     return change;
   } catch (reason) {
     operation.stopped.throwIfAborted();
@@ -81,20 +104,57 @@ export async function decide(
 
 export function toCommit(changes: EntryUpdate[]): Commit {
   const commit: Commit = { checks: [], mutations: [], enqueues: [] };
-  for (const { id, versionstamp, write, target } of changes) {
+  for (const { id, versionstamp, deletes, write, target, checks, mutations } of changes) {
     commit.checks.push({ key: id, versionstamp });
     if (target) commit.checks.push({ key: write!.id, versionstamp: target.versionstamp });
-    if (!write || target) commit.mutations.push({ type: "delete", key: id });
+    if (deletes) commit.mutations.push({ type: "delete", key: id });
     if (write) commit.mutations.push(write.toMutation());
+    commit.checks.push(...checks);
+    commit.mutations.push(...mutations);
   }
   return commit;
 }
 
+function addOwn(
+  change: EntryUpdate,
+  checks: readonly Deno.AtomicCheck[],
+  mutations: readonly Deno.KvMutation[],
+): void {
+  if (![checks, mutations].every(Array.isArray)) {
+    throw new TypeError("checks and mutations are arrays");
+  }
+  const own = buildCommit((atomic) => atomic.check(...checks).mutate(...mutations));
+  checkCommit(own);
+  [change.checks, change.mutations] = [own.checks, own.mutations];
+  for (const { key } of [...own.checks, ...own.mutations]) change.bytes += key.length;
+  for (const mutation of own.mutations) {
+    if (mutation.type === "delete") continue;
+    const { key, value } = mutation;
+    // The function may refill one buffer for every entry.
+    if (value.encoding === Encoding.bytes) value.data = new Uint8Array(value.data);
+    change.bytes += key.length + value.data.length;
+    change.keyBytes += key.length;
+    // Two stamped keys in one commit would be the same key.
+    change.alone ||= mutation.type === "set-stamped";
+  }
+}
+
 function checkReplacement(answer: unknown): Replacement {
-  if (!isPlainObject(answer) || !("value" in answer)) {
-    throw new TypeError("The function must give { value, key?, expireIn? }, null or undefined");
+  if (!isPlainObject(answer) || !["value", "checks", "mutations"].some((name) => name in answer)) {
+    throw new TypeError(SHAPE);
+  }
+  if (!("value" in answer) && (answer.key !== undefined || answer.expireIn !== undefined)) {
+    throw new TypeError("A new key or expireIn needs the value too");
   }
   // The last two come along with `{ ...entry, value }`.
-  checkFields(answer, ["value", "key", "expireIn", "versionstamp", "expiresAt"], "field");
+  checkFields(answer, [
+    "value",
+    "key",
+    "expireIn",
+    "checks",
+    "mutations",
+    "versionstamp",
+    "expiresAt",
+  ], "field");
   return answer as unknown as Replacement;
 }

@@ -1,10 +1,11 @@
 import { allOnceSettled } from "../../../core/all_once_settled.ts";
 import { shortBackoff } from "../../../core/backoff.ts";
 import { cut } from "../../../core/bulk/batch.ts";
+import { Limiter } from "../../../core/limiter.ts";
 import { pause } from "../../../core/pause.ts";
 import type { Backend } from "../../database/backend.ts";
 import { brokenLimit, RefusedMutations, wasTurnedAway } from "../../database/errors.ts";
-import { MAX_CHECKS } from "../../database/limits.ts";
+import { MAX_CHECKS, MAX_MUTATIONS } from "../../database/limits.ts";
 import type { KvOperation } from "../options.ts";
 import type { Entry } from "../read/decode_entries.ts";
 import { getMany, stampsOf } from "../read/get_many.ts";
@@ -13,6 +14,7 @@ import { commit } from "../write/commit.ts";
 import { LearnedLimits } from "../write/learned_limits.ts";
 import { decide, type EntryUpdate, toCommit, type UpdateFunction } from "./entry_update.ts";
 import { MovedKeys } from "./moved_keys.ts";
+import { checkFailed, failingChecks, failsAgain, withoutWrongTypes } from "./own_checks.ts";
 
 const MOST_CONFLICTS = 15;
 
@@ -30,6 +32,8 @@ export class Updater {
   readonly #limits: LearnedLimits;
   /** The repeat of a commit fails on the first copy's writes, which would look like a conflict. */
   readonly #signed: boolean;
+  /** Entries whose own checks are on one key, such as a list in an index, would defeat each other. */
+  readonly #turns = new Limiter(1);
 
   constructor(
     store: Backend,
@@ -45,14 +49,20 @@ export class Updater {
     this.#limits = new LearnedLimits(store, MAX_CHECKS, this.#signed);
   }
 
-  async run(entries: Entry[], conflicts = 0): Promise<void> {
+  /** `earlier` has the last try of each entry that is asked about again. */
+  async run(entries: Entry[], earlier?: Map<Entry, EntryUpdate>): Promise<void> {
+    await this.#apply(await this.#decide(entries, earlier));
+  }
+
+  async #decide(entries: Entry[], earlier?: Map<Entry, EntryUpdate>): Promise<EntryUpdate[]> {
+    const [store, operation] = [this.#store, this.#operation];
     const changes: EntryUpdate[] = [];
     for (const entry of await this.#movedKeys.others(entries)) {
-      this.#operation.stopped.throwIfAborted();
-      const change = await decide(this.#store, this.#operation, this.#update, entry, conflicts);
+      operation.stopped.throwIfAborted();
+      const change = await decide(store, operation, this.#update, entry, earlier?.get(entry));
       if (change) changes.push(change);
     }
-    await this.#apply(changes);
+    return await withoutWrongTypes(store, operation, changes);
   }
 
   async #apply(changes: EntryUpdate[], most: number = this.#fitting(changes)): Promise<void> {
@@ -61,11 +71,14 @@ export class Updater {
       await this.#apply(changes.slice(0, most));
       return await this.#apply(changes.slice(most));
     }
-    const outcome = await this.#movedKeys.watch(changes, this.#commit(changes));
+    await this.#settle(changes, await this.#movedKeys.watch(changes, this.#commit(changes)));
+  }
+
+  async #settle(changes: EntryUpdate[], outcome: boolean | Refused): Promise<void> {
     if (outcome instanceof Refused) {
       if (changes.length === 1) return this.#operation.fail(changes[0].key, outcome.cause);
       const fitting = this.#fitting(changes);
-      return await this.#apply(changes, fitting < most ? fitting : most >> 1);
+      return await this.#apply(changes, fitting < changes.length ? fitting : fitting >> 1);
     }
     if (outcome) this.#operation.applied += changes.length;
     else await this.#review(changes);
@@ -74,11 +87,21 @@ export class Updater {
   /** How many of `changes`, from the first, go in one commit. */
   #fitting(changes: EntryUpdate[]): number {
     const [run] = cut(changes, this.#limits);
-    const targets = new Set<string>();
-    // Two moves to one key would both find it free.
-    const end = run.findIndex(({ alone, target, write }, index) => {
-      const isRepeat = target && targets.size === targets.add(write!.id).size;
-      return isRepeat || alone || index + 1 + targets.size > this.#limits.count;
+    const written = new Set<string>();
+    // One is for a receipt.
+    let [checkCount, mutationCount] = [0, 1];
+    const end = run.findIndex((change) => {
+      const { id, alone, target, write, deletes, checks, mutations } = change;
+      // All checks are made before any write, so two entries would both find one key free.
+      const checksWritten = written.has(id) || (target && written.has(write!.id)) ||
+        checks.some(({ key }) => written.has(key));
+      if (deletes) written.add(id);
+      if (write) written.add(write.id);
+      for (const { key } of mutations) written.add(key);
+      checkCount += checksOf(change);
+      mutationCount += Number(deletes) + Number(write !== undefined) + mutations.length;
+      return checksWritten || alone || checkCount > this.#limits.count ||
+        mutationCount > MAX_MUTATIONS;
     });
     return end < 0 ? run.length : Math.max(1, end);
   }
@@ -98,7 +121,7 @@ export class Updater {
         if (wasSent && !wasTurnedAway(cause)) operation.unknown += changes.length;
         throw cause;
       }
-      this.#limits.refused(broken, changes, changes.length + changes.filter(isMove).length);
+      this.#limits.refused(broken, changes, changes.reduce((sum, one) => sum + checksOf(one), 0));
       return new Refused("", { cause });
     }
   }
@@ -107,52 +130,72 @@ export class Updater {
   async #review(changes: EntryUpdate[]): Promise<void> {
     const [store, operation] = [this.#store, this.#operation];
     const moves = changes.filter(isMove);
-    const [entries, targets] = await Promise.all([
+    const [entries, targets, failing] = await Promise.all([
       getMany(store, operation, changes.map(({ key }) => key)),
       moves.length > 0 ? stampsOf(store, operation, moves.map(({ write }) => write!.id)) : [],
+      failingChecks(store, operation, changes),
     ]);
     const taken = new Set(moves.filter((_, index) => targets[index].exists));
     moves.forEach((move, index) => move.target = targets[index]);
     const [unchanged, changed]: [EntryUpdate[], [EntryUpdate, Entry][]] = [[], []];
     changes.forEach((change, index) => {
       const entry = entries[index];
+      const failed = change.checks.filter((check) => failing.has(check));
       if (entry.versionstamp === null) operation.skipped++;
       else if (entry.versionstamp !== change.versionstamp) changed.push([change, entry]);
       else if (taken.has(change)) operation.fail(change.key, targetTaken());
-      else unchanged.push(change);
+      else if (failed.length === 0) unchanged.push(change);
+      else if (failsAgain(change, failed)) operation.fail(change.key, checkFailed());
+      else changed.push([Object.assign(change, { failedChecks: failed }), entry]);
     });
-    // No entry changed, so the check that failed was on the new key of a move: that key was taken
-    // and is free again, or holds an expired entry. Smaller commits narrow down which.
+    // Nothing changed, so the check that failed wanted a free key: that key was taken and is free
+    // again, or holds an expired entry. Smaller commits narrow down which.
     if (unchanged.length === changes.length) {
       const left = unchanged.filter((change) => this.#mayTryAgain(change));
       return await this.#apply(left, Math.ceil(left.length / 2));
     }
     // An entry that changes a second time goes on alone, so that it holds up no other.
     const retries = changed.filter(([change]) => this.#mayTryAgain(change));
+    const firsts = new Map(
+      retries.filter(([{ conflicts }]) => conflicts === 1).map((
+        [change, entry],
+      ) => [entry, change]),
+    );
     await allOnceSettled([
       this.#apply(unchanged),
-      this.run(retries.flatMap(([{ conflicts }, entry]) => conflicts === 1 ? [entry] : []), 1),
+      this.run([...firsts.keys()], firsts),
       ...retries.flatMap(([change]) => change.conflicts > 1 ? [this.#retryAlone(change)] : []),
     ]);
   }
 
   #mayTryAgain(change: EntryUpdate): boolean {
     if (++change.conflicts < MOST_CONFLICTS) return true;
-    const reason = `Another writer changed the entry before each of ${MOST_CONFLICTS} tries`;
+    const what = change.checks.length > 0 ? "the entry, or a key that it checks," : "the entry";
+    const reason = `Another writer changed ${what} before each of ${MOST_CONFLICTS} tries`;
     this.#operation.fail(change.key, new Error(reason));
     return false;
   }
 
-  async #retryAlone({ key, conflicts }: EntryUpdate): Promise<void> {
-    await pause(shortBackoff(conflicts) / 2, this.#operation.stopped);
-    const [entry] = await getMany(this.#store, this.#operation, [key]);
-    if (entry.versionstamp === null) this.#operation.skipped++;
-    else await this.run([entry], conflicts);
+  async #retryAlone(earlier: EntryUpdate): Promise<void> {
+    await pause(shortBackoff(earlier.conflicts) / 2, this.#operation.stopped);
+    const attempt = async () => {
+      const [entry] = await getMany(this.#store, this.#operation, [earlier.key]);
+      if (entry.versionstamp === null) return void this.#operation.skipped++;
+      const changes = await this.#decide([entry], new Map([[entry, earlier]]));
+      if (changes.length === 0) return;
+      return { changes, outcome: await this.#movedKeys.watch(changes, this.#commit(changes)) };
+    };
+    const tried = await (earlier.checks.length > 0 ? this.#turns.holding(1, attempt) : attempt());
+    if (tried) await this.#settle(tried.changes, tried.outcome);
   }
 }
 
 /** The store did not take the changes as they are, for the reason in `cause`. */
 class Refused extends Error {}
+
+function checksOf({ target, checks }: EntryUpdate): number {
+  return 1 + Number(target !== undefined) + checks.length;
+}
 
 function isMove({ target }: EntryUpdate): boolean {
   return target !== undefined;

@@ -37,6 +37,15 @@ export function decodeKey(encoded: ByteText): Deno.KvKeyPart[] {
   return key;
 }
 
+/** Where the part that starts at `start` of an encoded key ends. */
+export function endOfPart(encoded: ByteText, start: number): number {
+  const type = encoded.charCodeAt(start);
+  if (type <= 0x02) return endOfEscaped(encoded, start + 1) + 1;
+  if (type >= 0x21) return start + (type === 0x21 ? 9 : 1);
+  if (type !== 0x0b && type !== 0x1d) return start + 1 + Math.abs(type - 0x14);
+  return start + 2 + (encoded.charCodeAt(start + 1) ^ (type === 0x0b ? 255 : 0));
+}
+
 function endOfEscaped(encoded: ByteText, start: number): number {
   let end = encoded.indexOf("\0", start);
   while (end >= 0 && encoded.charCodeAt(end + 1) === 0xff) end = encoded.indexOf("\0", end + 2);

@@ -56,13 +56,14 @@ export function pairSpans(spans: AsyncIterable<Span>, b: Reader, operation: KvOp
  * An export's lines are in no order, so each is looked up, and then, if no key has failed, the
  * other keys of `b` are found. Of a key that comes twice the first counts, as in an import. Without
  * `compares`, nothing is looked up, and `b` is taken to have each key with an unread value.
+ * `covers` is asked about each of the other keys, once the export has been read.
  */
 export async function* pairExport(
   entries: AsyncIterable<StoredEntry[]>,
   b: Reader,
   operation: KvOperation,
   selection: Selection,
-  { compares = true } = {},
+  { compares = true, covers = (_key: ByteText): boolean => true } = {},
 ): Pairs {
   const seen = new NameSet();
   const isNew = (key: ByteText) => seen.add(fromByteText(key));
@@ -80,7 +81,10 @@ export async function* pairExport(
   if (operation.errors.length > 0) return;
 
   for await (const keys of scanKeys(b, operation, selection)) {
-    const others = await entriesOf(keys.filter(isNew), b.traits.showsExpiry);
+    const others = await entriesOf(
+      keys.filter((key) => covers(key) && isNew(key)),
+      b.traits.showsExpiry,
+    );
     yield others.flatMap((entry): Pair[] => entry ? [[undefined, entry]] : []);
   }
 }

@@ -137,14 +137,14 @@ export class Follower implements AsyncDisposable {
     const operation = new Operation<Deno.KvKey>(this.#settings);
     return operation.run(async () => {
       const selection = this.#selection;
-      this.#feed ??= changeFeedOf(this.#from, selection.ranges);
+      this.#feed ??= changeFeedOf(this.#from, selection.bounds);
       await using changes = await this.#feed.next(operation);
       const { source, changed, tracksChanges } = changes;
       const keepsExpiry = this.#hasMirrored && !source.traits.showsExpiry;
       const mirror = new Mirror(this.#to, operation, { ...this.#settings, keepsExpiry });
       const destination = this.#to;
       if (changed) {
-        const keys = this.#checkingDestination(changed, operation, isLast);
+        const keys = this.#checkingDestination(selected(changed, selection), operation, isLast);
         await mirror.write(pairKeys(keys, source, destination, operation));
         await source.verify();
         await mirror.deleteRest();
@@ -245,4 +245,12 @@ export class Follower implements AsyncDisposable {
       }
     };
   }
+}
+
+/** A feed knows only the bounds of a selection. */
+async function* selected(
+  pages: AsyncIterable<string[]>,
+  selection: Selection,
+): AsyncGenerator<string[]> {
+  for await (const keys of pages) yield keys.filter((key) => selection.includes(key));
 }

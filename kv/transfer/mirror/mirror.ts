@@ -58,9 +58,9 @@ export class Mirror {
 
   /**
    * Deletes what the source lacks, unless a key has failed: the source may have that one. `swept`
-   * is also cleared of expired entries.
+   * is also cleared of expired entries, as far as `covers` allows.
    */
-  async deleteRest(swept?: Selection): Promise<void> {
+  async deleteRest(swept?: Selection, covers?: (key: ByteText) => boolean): Promise<void> {
     const { store, operation } = this;
     const { dryRun, onDelete } = this.#settings;
     if (operation.errors.length > 0) return;
@@ -74,7 +74,7 @@ export class Mirror {
       }));
     this.#deleted = operation.applied - written;
     this.latestCommit = committer.latest ?? this.latestCommit;
-    if (swept && !dryRun) await sweep(store, operation, swept);
+    if (swept && !dryRun) await sweep(store, operation, swept, covers);
   }
 
   result(): MultiResult & { skipped: number; deleted: number } {
