@@ -13,6 +13,7 @@ import type { BytesCommands, PipelineMethods } from "./commands/bytes_commands.t
 import type { NewerCommands } from "./commands/newer_commands.ts";
 import { CommonMethods } from "./common_methods.ts";
 import type { CredentialsOptions } from "./connection/credentials.ts";
+import { ReplyError } from "./errors.ts";
 import { PatchedCluster, startupNodesOf } from "./iovalkey/cluster/patched_cluster.ts";
 import { withCallback } from "./iovalkey/commands/command_methods.ts";
 import { PatchedRedis } from "./iovalkey/server/patched_redis.ts";
@@ -87,6 +88,9 @@ export class Valkey extends ValkeyBase {
 
   /** This class. */
   static readonly Valkey: typeof Valkey = Valkey;
+
+  /** The class of the server's refusals. */
+  static readonly ReplyError: new (message: string) => Error = ReplyError;
 
   /** iovalkey's command class, for its argument and reply transformers. */
   static readonly Command: typeof Command = Command;

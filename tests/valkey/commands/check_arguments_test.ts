@@ -237,6 +237,8 @@ Deno.test("undefined is an absent callback, where no key or value could stand", 
 Deno.test("every name of the class is ours", () => {
   assert.deepEqual([Valkey.default, Valkey.Redis, Valkey.Valkey], [Valkey, Valkey, Valkey]);
   assert.ok(Valkey.createClient({ lazyConnect: true }) instanceof Valkey);
+  const { constructor } = new Valkey({ lazyConnect: true }).pipeline();
+  assert.equal(Reflect.get(Valkey, "Pipeline"), constructor);
 });
 
 Deno.test("text of any length and alphabet arrives whole", async () => {

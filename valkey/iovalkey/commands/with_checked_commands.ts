@@ -18,6 +18,9 @@ interface Commander {
 /** Extends iovalkey's client or cluster so that every way to issue a command checks its arguments. */
 export function withCheckedCommands<Internals>(Base: unknown): Constructor<Internals> {
   class Checked extends (Base as Constructor<Commander>) {
+    /** iovalkey's class has this too, and its pipeline would send bytes as text. */
+    static Pipeline = CheckedPipeline;
+
     pipeline(commands?: unknown[][]): object {
       const pipeline = new CheckedPipeline(this);
       // It rejects as a whole if a cluster's slots never come.
