@@ -1,10 +1,13 @@
-// GET and SET beside iovalkey's defaults, its auto-pipelining, and node-redis.
+// GET and SET beside iovalkey's defaults, its auto-pipelining, and node-redis. valkey-benchmark, with
+// as many commands in flight on one connection, shows the limit.
 // An argument scales the work: `deno run -A bench/valkey.ts 0.01` is a quick check.
+import { existsSync, readdirSync } from "node:fs";
+import { dirname } from "node:path";
 import { Redis } from "iovalkey";
 import { createClient } from "redis";
 import { startValkeyServer } from "../fixtures/valkey/server.ts";
 import { Valkey } from "../valkey/mod.ts";
-import { type Contender, rates, report } from "./measure.ts";
+import { type Contender, median, rates, report } from "./measure.ts";
 
 interface Client {
   get(key: string): Promise<unknown>;
@@ -13,6 +16,7 @@ interface Client {
 
 const SCALE = Number(Deno.args[0] ?? 1);
 const VALUE = "v".repeat(32);
+const TARGETS: Record<string, number> = { "iovalkey": 3, "node-redis": 1.8 };
 const COMMANDS = {
   SET: (client: Client, key: string) => client.set(key, VALUE),
   GET: (client: Client, key: string) => client.get(key),
@@ -44,12 +48,40 @@ for (const [callers, total, rounds] of [[100, 200_000, 5], [1, 2000, 51]]) {
       "iovalkey auto-pipelining": contender(pipelining),
       "node-redis": contender(nodeRedis),
     }, rounds);
+    const who = callers === 1 ? "one caller" : `${callers} callers`;
     for (const [peer, rate] of Object.entries(peers)) {
-      const target = callers === 1 ? 0.95 : peer === "iovalkey" ? 3 : 1;
-      const who = callers === 1 ? "one caller" : `${callers} callers`;
+      const target = callers === 1 ? 0.95 : TARGETS[peer] ?? 1;
       report(`${name}, ${who}, against ${peer}`, ours, rate, target);
     }
+    const limit = await limitOf(name, callers, callers * each * 5);
+    report(`${name}, ${who}, against valkey-benchmark, the limit`, ours, limit);
   }
 }
 
 await Promise.all([plain.quit(), pipelining.quit(), nodeRedis.close()]);
+
+/** The median rate of three runs of valkey-benchmark. */
+async function limitOf(command: string, inFlight: number, total: number): Promise<number> {
+  const args = `-p ${server.port} -t ${command} -c 1 -P ${inFlight} -n ${total} -d ${VALUE.length}`;
+  const { program, env } = findBenchmark();
+  const benchmark = new Deno.Command(program, { args: [...args.split(" "), "--csv"], env });
+  const samples: number[] = [];
+  while (samples.length < 3) {
+    const csv = new TextDecoder().decode((await benchmark.output()).stdout);
+    const rate = new RegExp(`^"${command}","(.*?)"`, "m").exec(csv)?.[1];
+    if (!rate) throw new Error(`valkey-benchmark gave no rate: ${csv}`);
+    samples.push(Number(rate));
+  }
+  return median(samples);
+}
+
+/** It lies with the server that the tasks have unpacked, or beside VALKEY_SERVER, or is on PATH. */
+function findBenchmark(): { program: string; env?: Record<string, string> } {
+  const home = dirname(Deno.env.get("VALKEY_SERVER") ?? "");
+  const [beside, unpacked] = [home, `${home}/usr/bin`].map((folder) =>
+    `${folder}/valkey-benchmark`
+  );
+  if (!existsSync(unpacked)) return { program: existsSync(beside) ? beside : "valkey-benchmark" };
+  const libraries = readdirSync(`${home}/usr/lib`).map((name) => `${home}/usr/lib/${name}`);
+  return { program: unpacked, env: { LD_LIBRARY_PATH: libraries.join(":") } };
+}
