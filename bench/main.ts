@@ -5,6 +5,7 @@ import { deno } from "../scripts/run.ts";
 const SUITES = [
   "kv",
   "backup",
+  "search",
   "follow",
   "live",
   "remote",

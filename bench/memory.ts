@@ -3,6 +3,8 @@
 import process from "node:process";
 import * as kit from "@scope/kvkit";
 import { startValkey } from "@scope/kvkit/fixtures";
+import { Filter } from "../kv/search/filter.ts";
+import { findEntries } from "../kv/search/find_entries.ts";
 import { deno } from "../scripts/run.ts";
 import { type Entry, entry, openRemoteKv } from "./workload.ts";
 
@@ -38,11 +40,17 @@ async function drain(items: AsyncIterable<unknown>): Promise<void> {
   for await (const _ of items);
 }
 
+/** Among the small entries, one in two matches. */
+function search({ kv }: { kv: Deno.Kv }): Promise<void> {
+  return drain(findEntries(ALL, { kv, filter: new Filter({ where: ["active = true"] }) }));
+}
+
 type Step = (at: Places) => Promise<unknown>;
 
 const ENTRY_STEPS: Record<string, Step> = {
   "multiSet, file": async (at) => kit.multiSet(generate(at), await file(at)),
   "scan, file": async (at) => drain(kit.scan(ALL, await file(at))),
+  "search, file": async (at) => search(await file(at)),
   "updateEach, file": async (at) => kit.updateEach(ALL, ({ value }) => ({ value }), await file(at)),
   "export, file": async (at) => kit.exportToFile(`${at.folder}/backup`, ALL, await file(at)),
   "import, file": async (at) => kit.importEntries(await backup(at), await file(at, "b")),
@@ -56,6 +64,7 @@ const ENTRY_STEPS: Record<string, Step> = {
   "wipe, remote": async (at) => kit.wipe(await remote(at)),
   "multiSet, KV on Valkey": async (at) => kit.multiSet(generate(at), await onValkey(at)),
   "list, KV on Valkey": async (at) => drain((await onValkey(at)).kv.list(ALL)),
+  "search, KV on Valkey": async (at) => search(await onValkey(at)),
   "export, KV on Valkey": async (at) =>
     kit.exportToFile(`${at.folder}/backup`, ALL, await onValkey(at)),
   "wipe, KV on Valkey": async (at) => kit.wipe(await onValkey(at)),
