@@ -66,3 +66,17 @@ Deno.test("replies are the same however the network cuts them", async () => {
     { seed: 1, numRuns: 200 },
   );
 });
+
+Deno.test("callbacks and promises hear of their replies in the order of the calls", async () => {
+  await using server = await startValkey();
+  await using valkey = server.client.duplicate({ showFriendlyErrorStack: true });
+  const order: number[] = [];
+  await Promise.all(
+    [0, 1, 2, 3].map((n) =>
+      n % 2 ? valkey.get("k", () => order.push(n)) : valkey.get("k").then(() => order.push(n))
+    ),
+  );
+  assert.deepEqual(order, [0, 1, 2, 3]);
+  const { stack } = await valkey.call("nonsense").catch((error) => error) as Error;
+  assert.match(stack!, /^ReplyError: .*\n +at .*replies_test\.ts/);
+});

@@ -6,11 +6,6 @@ import type { Buffer } from "node:buffer";
 import type { Callback, Cluster, ClusterOptions, Redis, RedisOptions } from "iovalkey";
 import type { Sendable } from "../commands/sendable.ts";
 
-export interface CommandInternals {
-  /** Makes `promise`, `resolve` and `reject` anew, with `callback` and `errorStack`. */
-  initPromise(): void;
-}
-
 /** What `setArgumentTransformer` and `setReplyTransformer` keep in `Command._transformer`. */
 export interface Transformers {
   argument: Record<

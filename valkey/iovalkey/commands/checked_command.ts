@@ -1,12 +1,12 @@
 import { Buffer } from "node:buffer";
 import { type Callback, Command, type RedisOptions } from "iovalkey";
+import { startTimer } from "../../../core/timers.ts";
 import { encodeArguments } from "../../commands/check_arguments.ts";
 import { isNewerRead, keyIndexes } from "../../commands/command_table.ts";
 import type { Sendable } from "../../commands/sendable.ts";
 import { UnsafeIntegerError } from "../../errors.ts";
-import type { CommandInternals, Transformers } from "../internals.ts";
+import type { Transformers } from "../internals.ts";
 
-const base = Command.prototype as unknown as CommandInternals;
 const transformers = (Command as unknown as { _transformer: Transformers })._transformer;
 
 /** What all the commands of one method share. */
@@ -38,7 +38,7 @@ export function commandKind(
  */
 export class CheckedCommand implements Sendable {
   static {
-    Object.setPrototypeOf(this.prototype, base);
+    Object.setPrototypeOf(this.prototype, Command.prototype);
   }
 
   // Declared only, so that each field is written once.
@@ -99,11 +99,13 @@ export class CheckedCommand implements Sendable {
     return this;
   }
 
-  /** Leaves it to iovalkey to call `callback`, and to give an error the stack of `errorStack`. */
+  /** Passes the outcome to `callback` too, and gives an error the frames of `errorStack`. */
   report(callback?: Callback, errorStack?: Error): this {
-    if (callback || errorStack) {
-      base.initPromise.call(Object.assign(this, { callback, errorStack }));
-    }
+    if (!callback && !errorStack) return this;
+    // iovalkey's `initPromise` reads these when a cluster sends a pipeline again.
+    Object.assign(this, { callback, errorStack });
+    if (errorStack) this.reject = withFramesOf(errorStack, this.reject);
+    if (callback) callBack(this.promise, callback);
     return this;
   }
 
@@ -152,6 +154,22 @@ let reject: (error: Error) => void = ignore;
 function takeSettlers(onValue: typeof fulfil, onError: typeof reject): void {
   fulfil = onValue;
   reject = onError;
+}
+
+function withFramesOf({ stack = "" }: Error, reject: Sendable["reject"]): Sendable["reject"] {
+  return (error) => {
+    if (error.stack) error.stack = error.stack.split("\n", 1)[0] + stack.replace(/.*/, "");
+    reject(error);
+  };
+}
+
+/** What `callback` throws is an uncaught exception, and not the rejection of some promise. */
+function callBack(promise: Promise<unknown>, callback: Callback): void {
+  promise.then((reply) => callback(null, reply), callback).catch((error) =>
+    startTimer(() => {
+      throw error;
+    }, 0)
+  );
 }
 
 /** The parser gives text, except for a reply inside EXEC's, or on a subscriber's connection. */
