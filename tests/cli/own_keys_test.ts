@@ -29,7 +29,7 @@ for (const kind of ["valkey", "upstash"]) {
     );
     for (const { code, stderr, stdout } of ambiguous) {
       assert.deepEqual([code, stdout], [2, ""], stderr);
-      assert.match(stderr, /Write kv\+\S+ for the database, or add --redis-keys/);
+      assert.match(stderr, /Put kv\+ before it for the database, or add --redis-keys/);
     }
     assert.deepEqual([await client.countAll(), filesIn(folder.cwd)], [75, ["app.db", "in"]]);
 

@@ -179,7 +179,7 @@ export class RedisKeys implements Store {
     if (!isAmbiguous) return server;
     throw new UsageError(
       `${this.name} holds a Deno KV database, so that address is ambiguous and nothing was done. ` +
-        `Write kv+${this.name} for the database, or add --redis-keys for the server's own keys`,
+        `Put kv+ before it for the database, or add --redis-keys for the server's own keys`,
     );
   }
 
