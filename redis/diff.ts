@@ -3,6 +3,7 @@ import type { Backup } from "../core/export/backup_bytes.ts";
 import { Operation } from "../core/bulk/operation.ts";
 import { schedule } from "../core/bulk/scheduler.ts";
 import type { Difference } from "../core/bulk/types.ts";
+import { traced } from "../core/telemetry/bulk.ts";
 import { BackupReader } from "./export/backup_reader.ts";
 import { identityOf, text, toBytes } from "./bytes.ts";
 import { emitted } from "./emitted.ts";
@@ -29,24 +30,28 @@ export function diffKeys(
 ): AsyncGenerator<Difference<string>, void> {
   checkOptions(options, ["selector", "exclude"]);
   const selection = new RedisSelection(options.selector, options.exclude);
-  return Operation.stream<string, Difference<string>>(options, async function* (operation) {
-    const pages = emitted<Difference<string>[]>(operation, async (emit) => {
-      const report: Report = async (names, inA, inB) => {
-        operation.read += names.length;
-        const found = names.flatMap((name) => differenceOf(name, inA, inB) ?? []);
-        if (found.length > 0) await emit(found);
-      };
-      if ("backup" in a) {
-        const { store } = b as { store: RedisStore };
-        await compareBackup(a.backup, store, operation, selection, report);
-      } else if ("backup" in b) {
-        const swapped: Report = (names, inB, inA) => report(names, inA, inB);
-        await compareBackup(b.backup, a.store, operation, selection, swapped);
-      } else await compareStores([a.store, b.store], operation, selection, report);
-      throwIfAnyFailed(operation);
-    });
-    for await (const page of pages) yield* page;
-  });
+  const clients = [a, b].map((side) => "store" in side && side.store.client);
+  return Operation.stream<string, Difference<string>>(
+    traced("diff", options, ...clients),
+    async function* (operation) {
+      const pages = emitted<Difference<string>[]>(operation, async (emit) => {
+        const report: Report = async (names, inA, inB) => {
+          operation.read += names.length;
+          const found = names.flatMap((name) => differenceOf(name, inA, inB) ?? []);
+          if (found.length > 0) await emit(found);
+        };
+        if ("backup" in a) {
+          const { store } = b as { store: RedisStore };
+          await compareBackup(a.backup, store, operation, selection, report);
+        } else if ("backup" in b) {
+          const swapped: Report = (names, inB, inA) => report(names, inA, inB);
+          await compareBackup(b.backup, a.store, operation, selection, swapped);
+        } else await compareStores([a.store, b.store], operation, selection, report);
+        throwIfAnyFailed(operation);
+      });
+      for await (const page of pages) yield* page;
+    },
+  );
 }
 
 async function compareStores(

@@ -17,6 +17,7 @@ export interface Settings
   timeoutMs: number;
   retries: number;
   autoPipeline: boolean;
+  telemetry: boolean;
 }
 
 /** Checks the options. No message quotes one, since a secret may be in the wrong place. */
@@ -32,6 +33,8 @@ export function toSettings(options: UpstashRedisOptions): Settings {
     throw invalidRequest("retries must be an integer, 0 or more");
   }
   if (typeof autoPipeline !== "boolean") throw invalidRequest("autoPipeline must be a boolean");
+  const { telemetry = true } = options;
+  if (typeof telemetry !== "boolean") throw invalidRequest("telemetry must be a boolean");
   for (const [name, hook] of Object.entries({ headerProvider, witness, fetch })) {
     if (hook !== undefined && typeof hook !== "function") {
       throw invalidRequest(`${name} must be a function`);
@@ -46,6 +49,7 @@ export function toSettings(options: UpstashRedisOptions): Settings {
     timeoutMs: toTimeoutMs(timeout),
     retries,
     autoPipeline,
+    telemetry,
     headerProvider,
     witness,
     fetch,

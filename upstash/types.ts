@@ -50,6 +50,11 @@ export interface UpstashRedisOptions {
   /** Wraps each request, retries included, for tracing. */
   witness?: Witness;
   /**
+   * False keeps this client out of traces and metrics while Deno's OpenTelemetry is on.
+   * @default {true}
+   */
+  telemetry?: boolean;
+  /**
    * Sends the requests.
    * @default {globalThis.fetch}
    */

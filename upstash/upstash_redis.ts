@@ -1,5 +1,7 @@
 import { InexactNumberError } from "../core/exact_json.ts";
 import { fromJsonText, toJsonText } from "../core/json_text.ts";
+import { otel } from "../core/telemetry/otel.ts";
+import { serverAttributes, Tracer, tracers } from "../core/telemetry/tracer.ts";
 import type { Requester } from "../redis/requester.ts";
 import { installVerbs, type VerbHost } from "../redis/verbs/install_verbs.ts";
 import type { RedisBulk } from "../redis/types.ts";
@@ -126,7 +128,11 @@ export class UpstashRedis {
   constructor(options: UpstashRedisOptions) {
     const settings = toSettings(options);
     this.#transport = new Transport(settings);
-    this.#batcher = new Batcher(this.#transport, settings);
+    const tracer = otel && settings.telemetry
+      ? new Tracer("redis", undefined, serverAttributes(settings.host))
+      : undefined;
+    if (otel) tracers.set(this.#transport.session, tracer ?? null);
+    this.#batcher = new Batcher(this.#transport, settings, tracer);
   }
 
   /**
@@ -301,7 +307,10 @@ export class UpstashRedis {
    * ```
    */
   subscribe(channels: OneOrMany<string>, options?: SubscribeOptions): Subscription {
-    return subscribe(this.#transport, channels, options);
+    const subscription = subscribe(this.#transport, channels, options);
+    // The subscription itself reports the failure.
+    this.#batcher.tracer?.start("SUBSCRIBE").until(subscription.ready).catch(() => {});
+    return subscription;
   }
 }
 

@@ -20,6 +20,9 @@ export function checkOptions(given: object): void {
   if (credentials !== undefined && credentials !== null && typeof credentials !== "function") {
     throw new TypeError(`The option credentials must be a function, as in ${USE_CREDENTIALS}.`);
   }
+  if (!/^(true|false)$/.test(textOf(options.telemetry ?? true))) {
+    throw new TypeError("The option telemetry must be true or false.");
+  }
   for (const name of ["username", "password", "sentinelUsername", "sentinelPassword"]) {
     const value = options[name];
     if (!(value instanceof Object) || value instanceof Uint8Array) continue;

@@ -7,6 +7,7 @@ import {
   type Redis,
   type RedisOptions,
 } from "iovalkey";
+import { otel } from "../core/telemetry/otel.ts";
 import type { RedisBulk } from "../redis/types.ts";
 import { checkClusterOptions } from "./check_options.ts";
 import type { BytesCommands, PipelineMethods } from "./commands/bytes_commands.ts";
@@ -17,6 +18,7 @@ import { ReplyError } from "./errors.ts";
 import { PatchedCluster, startupNodesOf } from "./iovalkey/cluster/patched_cluster.ts";
 import { withCallback } from "./iovalkey/commands/command_methods.ts";
 import { PatchedRedis } from "./iovalkey/server/patched_redis.ts";
+import { instrument, instrumentNode, type TelemetryOptions } from "./telemetry.ts";
 import type { FragmentOptions } from "./url_fragment.ts";
 
 /** @ignore */
@@ -25,15 +27,15 @@ type IoOptions = RedisOptions;
 /** @ignore */
 type IoOptionsOfCluster = IoClusterOptions;
 
-/** Options of {@linkcode Valkey}: all of iovalkey's, and `credentials`. */
-export type ValkeyOptions = IoOptions & CredentialsOptions;
+/** Options of {@linkcode Valkey}: all of iovalkey's, `credentials` and `telemetry`. */
+export type ValkeyOptions = IoOptions & CredentialsOptions & TelemetryOptions;
 
 /** A node to learn the cluster from: a URL, a port, or a host and a port. */
 export type ClusterNode = IoClusterNode;
 
-/** Options of {@linkcode Cluster}: all of iovalkey's, and `credentials`, here or in `redisOptions`. */
-export type ClusterOptions = IoOptionsOfCluster & CredentialsOptions & {
-  redisOptions?: CredentialsOptions;
+/** Options of {@linkcode Cluster}: all of iovalkey's. `credentials` and `telemetry` may also be in `redisOptions`. */
+export type ClusterOptions = IoOptionsOfCluster & CredentialsOptions & TelemetryOptions & {
+  redisOptions?: CredentialsOptions & TelemetryOptions;
 };
 
 /** A client of one server or of a cluster. */
@@ -103,6 +105,7 @@ export class Valkey extends ValkeyBase {
   constructor(port: number, host: string, options?: ValkeyOptions);
   constructor(...args: unknown[]) {
     super(...args);
+    if (otel) instrument(this);
   }
 
   /**
@@ -189,6 +192,7 @@ export class Cluster extends ClusterBase {
     });
     checkClusterOptions(options, redisOptions, addresses);
     super(addresses, { ...options, redisOptions }, Valkey);
+    if (otel) instrument(this);
   }
 
   /** Makes another client with the same nodes and options, except for those given. */
@@ -202,7 +206,9 @@ export class Cluster extends ClusterBase {
 
   /** Gives the client of each node that has `role`. The cluster owns them, and closes them. */
   override nodes(role?: "all" | "master" | "slave"): Valkey[] {
-    return super.nodes(role) as Valkey[];
+    const nodes = super.nodes(role) as Valkey[];
+    if (otel) { for (const node of nodes) instrumentNode(node, this); }
+    return nodes;
   }
 }
 

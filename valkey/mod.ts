@@ -68,6 +68,7 @@ export type { Bytes } from "./commands/bytes.ts";
 export type { NewerCommands } from "./commands/newer_commands.ts";
 export type { BytesCommands, PipelineMethods, ValkeyPipeline } from "./commands/bytes_commands.ts";
 export type { Credentials, CredentialsOptions } from "./connection/credentials.ts";
+export type { TelemetryOptions } from "./telemetry.ts";
 export type { CommonMethods, SetJsonOptions } from "./common_methods.ts";
 export type { Lifetime, SetOptions } from "../core/set_options.ts";
 export type { MessagesOptions, ValkeyMessage, ValkeySubscription } from "./iterators/messages.ts";

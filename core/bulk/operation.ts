@@ -1,3 +1,5 @@
+import { endSpan, failSpan, startSpan } from "../telemetry/bulk.ts";
+import type { Call } from "../telemetry/tracer.ts";
 import { BulkError } from "./bulk_error.ts";
 import type { BulkOptions, MultiResult } from "./types.ts";
 import { PendingRequests } from "./pending_requests.ts";
@@ -27,6 +29,7 @@ export class Operation<Key> {
   readonly #stopper = new AbortController();
   readonly #atEnd: (() => Promise<unknown>)[] = [];
   #graceTimer?: Timer;
+  #span?: Call;
 
   constructor(options: BulkOptions) {
     this.#options = options;
@@ -89,13 +92,16 @@ export class Operation<Key> {
 
   /** Runs `work` as the whole call. Whatever it throws becomes a BulkError. */
   async run<Result>(work: (operation: this) => Promise<Result>): Promise<Result> {
+    this.#span = startSpan(this.#options);
+    let result: Result | undefined;
     try {
       this.stopped.throwIfAborted();
-      return await work(this);
+      return result = await work(this);
     } catch (cause) {
       throw await this.failure(cause);
     } finally {
       await this.end();
+      endSpan(this.#span, this, result);
     }
   }
 
@@ -105,6 +111,7 @@ export class Operation<Key> {
     work: (operation: Operation<Key>) => AsyncIterable<Item>,
   ): AsyncGenerator<Item, void> {
     const operation = new Operation<Key>(options);
+    operation.#span = startSpan(options);
     try {
       operation.stopped.throwIfAborted();
       yield* work(operation);
@@ -112,6 +119,7 @@ export class Operation<Key> {
       throw await operation.failure(cause);
     } finally {
       await operation.end();
+      endSpan(operation.#span, operation);
     }
   }
 
@@ -119,6 +127,7 @@ export class Operation<Key> {
   async failure(cause: unknown): Promise<BulkError<Key>> {
     this.stop(cause);
     await this.#pending.idle();
+    failSpan(this.#span, this.stopped.reason, this);
     return new BulkError(this.stopped.reason, this);
   }
 

@@ -1,6 +1,5 @@
 // One span for each bulk call, with its counts.
 import { isPlainObject } from "../arguments.ts";
-import { BulkError } from "../bulk/bulk_error.ts";
 import { type Attributes, otel } from "./otel.ts";
 import { type Call, Tracer, tracers } from "./tracer.ts";
 
@@ -31,8 +30,10 @@ export function traced<Options extends object>(
   const known = [(options as Traced).kv, ...stores].map((store) => tracers.get(store as object));
   // A stream starts when it is read, which may be in another trace.
   const context = otel.context?.active();
+  let isSpent = known.includes(null);
   const start = () => {
-    if (known.includes(null)) return;
+    if (isSpent) return;
+    isSpent = true;
     const tracer = known.findLast(Boolean) ?? (foreign ??= new Tracer("deno_kv"));
     return tracer.start(name, undefined, context);
   };
@@ -51,7 +52,7 @@ export function traceWhole<Options extends object, Result>(
   return Promise.try(work, { ...options, [START]: () => undefined }).then(
     (result) => (endSpan(call, result), result),
     (error) => {
-      failSpan(call, error, error instanceof BulkError ? error : undefined);
+      failSpan(call, error, error);
       throw error;
     },
   );
@@ -61,15 +62,15 @@ export function startSpan(options: object): Call | undefined {
   return otel && (options as Traced | null)?.[START]?.();
 }
 
-/** `tally` is an `Operation`, or what a call gave. */
-export function endSpan(call: Call | undefined, tally: unknown): void {
-  call?.span?.setAttributes(countsOf(tally));
+/** `tally` is an `Operation`, a `BulkError`, or what a call gave. `result` has the last word. */
+export function endSpan(call: Call | undefined, tally: unknown, result?: unknown): void {
+  call?.span?.setAttributes({ ...countsOf(tally), ...countsOf(result) });
   call?.end();
 }
 
 export function failSpan(call: Call | undefined, error: unknown, tally: unknown): void {
   call?.span?.setAttributes(countsOf(tally));
-  while (error instanceof BulkError) error = error.cause;
+  while (error instanceof Error && error.name === "BulkError") error = error.cause;
   call?.fail(error);
 }
 

@@ -108,13 +108,3 @@ function discardingSpans(parent: Context): Context {
     },
   };
 }
-
-/** `run`, in the trace of whoever calls this, even if another's code calls it later. */
-export function inCallersTrace<Argument, Result>(
-  run: (argument: Argument) => Result,
-): (argument: Argument) => Result {
-  const contexts = otel?.context;
-  if (!contexts) return run;
-  const context = contexts.active();
-  return (argument) => contexts.with(context, () => run(argument));
-}

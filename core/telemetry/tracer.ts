@@ -70,8 +70,6 @@ export class Tracer {
     const namespace = database && boundedDatabase(database);
     this.labels = { "db.system.name": system, ...namespace && { "db.namespace": namespace } };
     this.attributes = { ...this.labels, ...database && { "db.namespace": database }, ...server };
-    // An alert on a counter's increase would miss the first event of a series that begins with it.
-    for (const event of EVENTS) this.count(event, 0);
   }
 
   start(operation: string, collection?: string, context?: Context): Call {
@@ -92,6 +90,8 @@ export class Tracer {
   }
 
   #newSeries(operation: string, collection?: string): Series {
+    // An alert on a counter's increase would miss the first event of a series that begins with it.
+    if (this.#series.size === 0) { for (const event of EVENTS) this.count(event, 0); }
     const [verb, noun] = [boundedOperation(operation), collection && boundedCollection(collection)];
     // A Redis database is a number, which the conventions keep out of a span's name.
     const isRedis = this.labels["db.system.name"] === "redis";
@@ -181,11 +181,11 @@ export class Call {
   retried(error: unknown): void {
     if (this.#hasEnded) return;
     this.span?.addEvent("kvkit.retry", errorAttributes(error));
-    this.span?.setAttributes({ "kvkit.retry.count": ++this.#retries });
+    this.#retries++;
   }
 
   waitedForReplicas(ms: number): void {
-    this.span?.setAttributes({ "kvkit.replica_wait.duration": (this.#replicaWaitMs += ms) / 1000 });
+    this.#replicaWaitMs += ms;
   }
 
   /** `agoMs` is for a call whose end was noticed late. */
@@ -194,6 +194,10 @@ export class Call {
     this.#hasEnded = true;
     const { histogram } = this.#series;
     if (histogram) recordSoon(histogram, (monotonicNow() - agoMs - this.#startedAt) / 1000, labels);
+    if (this.#retries) this.span?.setAttributes({ "kvkit.retry.count": this.#retries });
+    if (this.#replicaWaitMs) {
+      this.span?.setAttributes({ "kvkit.replica_wait.duration": this.#replicaWaitMs / 1000 });
+    }
     this.span?.end(agoMs > 1 ? Date.now() + 1 - agoMs : undefined);
   }
 
@@ -239,6 +243,17 @@ function errorAttributes(error: unknown): Attributes {
 export function classOf(error: unknown): string {
   if (!(error instanceof Error)) return OTHER;
   return boundedErrorType(error instanceof DOMException ? error.name : error.constructor.name);
+}
+
+const spellings = new Map<string, string>();
+
+/** A command's name in capitals. Text that is no name may be a misplaced key or secret. */
+export function operationName(name: string): string {
+  const known = spellings.get(name);
+  if (known) return known;
+  const spelling = /^[a-z_.]{1,24}$/i.test(name) ? name.toUpperCase() : "COMMAND";
+  if (spellings.size < 1000 && spelling !== "COMMAND") spellings.set(name, spelling);
+  return spelling;
 }
 
 /** The conventions' attributes for a "HOST", a "HOST:PORT" or the path of a socket. */

@@ -26,7 +26,7 @@ export function openClient(address: Address, options: ClientOptions): Promise<Op
   return (address.kind === "upstash" ? openUpstash : openValkey)(address, options);
 }
 
-async function openUpstash(address: Address, { secret, timeout }: ClientOptions) {
+async function openUpstash(address: Address, { secret, timeout, telemetry }: ClientOptions) {
   const token = address.token ?? secret ?? Deno.env.get(UPSTASH_TOKEN_VARIABLE)?.trim();
   if (!token) {
     throw new TypeError(
@@ -36,15 +36,15 @@ async function openUpstash(address: Address, { secret, timeout }: ClientOptions)
   }
   const { UpstashRedis } = await import("../../upstash/mod.ts");
   const auth = { type: "BEARER", token } as const;
-  const client = new UpstashRedis({ baseURL: address.location, auth, timeout });
+  const client = new UpstashRedis({ baseURL: address.location, auth, timeout, telemetry });
   return { client, [Symbol.dispose]() {}, [Symbol.asyncDispose]: () => Promise.resolve() };
 }
 
-async function openValkey(address: Address, { secret, timeout, signal }: ClientOptions) {
+async function openValkey(address: Address, { secret, timeout, signal, telemetry }: ClientOptions) {
   const { connect } = await import("../../valkey/connect.ts");
   signal?.throwIfAborted();
   const ms = timeout && Math.min(timeout * 1000, LONGEST_TIMER_MS);
-  const options = { connectTimeout: ms, socketTimeout: ms, password: secret };
+  const options = { connectTimeout: ms, socketTimeout: ms, password: secret, telemetry };
   const closing = new AbortController();
   const close = () => closing.abort();
   signal?.addEventListener("abort", close);

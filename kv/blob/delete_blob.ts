@@ -1,3 +1,4 @@
+import { traced } from "../../core/telemetry/bulk.ts";
 import { checkKvOptions, type KvOptions } from "../bulk/options.ts";
 import { commitTo, withBlob } from "./access.ts";
 import { BlobKeys } from "./layout.ts";
@@ -20,7 +21,7 @@ import { discard, storedIds } from "./leftovers.ts";
  */
 export async function deleteBlob(key: Deno.KvKey, options: KvOptions = {}): Promise<void> {
   checkKvOptions(options);
-  await withBlob(new BlobKeys(key), options, async (access) => {
+  await withBlob(new BlobKeys(key), traced("deleteBlob", options), async (access) => {
     await commitTo(access, (atomic) => atomic.delete(access.keys.head));
     await discard(access, await storedIds(access));
   });

@@ -1,4 +1,5 @@
 import { Operation } from "../../core/bulk/operation.ts";
+import { traced } from "../../core/telemetry/bulk.ts";
 import { borrowStore, type KvOptions } from "../bulk/options.ts";
 import { getMany } from "../bulk/read/get_many.ts";
 import { MAX_READ_RANGES } from "../database/limits.ts";
@@ -13,10 +14,13 @@ export async function* download(
 ): AsyncGenerator<Uint8Array, void> {
   if (head.inline) return yield unseal(head, 0, head.inline)?.slice() ?? throwDamaged(keys, 0);
   try {
-    yield* Operation.stream<Deno.KvKey, Uint8Array>(options, async function* (operation) {
-      using borrowed = await borrowStore(options);
-      yield* readParts({ store: borrowed.store, operation, keys }, head);
-    });
+    yield* Operation.stream<Deno.KvKey, Uint8Array>(
+      traced("readBlob", options),
+      async function* (operation) {
+        using borrowed = await borrowStore(options);
+        yield* readParts({ store: borrowed.store, operation, keys }, head);
+      },
+    );
   } catch (error) {
     throwCause(error);
   }

@@ -1,3 +1,4 @@
+import { traced } from "../../core/telemetry/bulk.ts";
 import { readHead, withBlob } from "./access.ts";
 import { download } from "./download.ts";
 import { BlobKeys } from "./layout.ts";
@@ -42,7 +43,7 @@ export async function getBlob(
 ): Promise<StoredBlob | null> {
   checkKvOptions(options);
   const keys = new BlobKeys(key);
-  const head = await withBlob(keys, options, readHead);
+  const head = await withBlob(keys, traced("getBlob", options), readHead);
   if (!head || (head.expiresAt ?? Infinity) <= Date.now()) return null;
   const { size, type, expiresAt } = head;
 

@@ -1,6 +1,7 @@
 import { checkExpiry } from "../../core/arguments.ts";
 import { backoff } from "../../core/backoff.ts";
 import { retry } from "../../core/retry.ts";
+import { traceWhole } from "../../core/telemetry/bulk.ts";
 import { withBlob } from "./access.ts";
 import { BlobKeys, LONGEST_TYPE, newId } from "./layout.ts";
 import { discard } from "./leftovers.ts";
@@ -53,11 +54,13 @@ export async function setBlob(
   }
   const expireIn = checkExpiry(options.expireIn);
   const expiry = expireIn === undefined ? {} : { expiresAt: Date.now() + expireIn };
-  await retry(() => writeOnce(keys, data, { id: newId(), type, ...expiry }, options), {
-    when: (error) => error instanceof WriteConflict && !isStream(data),
-    tries: MOST_TRIES,
-    // After an abort there is no pause, and the next try reports the abort as any call does.
-    waitMs: (tries) => options.signal?.aborted ? 0 : backoff(tries),
+  return await traceWhole("setBlob", options, async (options) => {
+    await retry(() => writeOnce(keys, data, { id: newId(), type, ...expiry }, options), {
+      when: (error) => error instanceof WriteConflict && !isStream(data),
+      tries: MOST_TRIES,
+      // After an abort there is no pause, and the next try reports the abort as any call does.
+      waitMs: (tries) => options.signal?.aborted ? 0 : backoff(tries),
+    });
   });
 }
 

@@ -1,3 +1,4 @@
+import { traced } from "../../core/telemetry/bulk.ts";
 import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
 import { countSelected } from "./read/count_selected.ts";
 import { type ExcludeOptions, Selection } from "./read/selection.ts";
@@ -23,7 +24,10 @@ export async function count(
 ): Promise<number> {
   checkKvOptions(options, ["exclude"]);
   const selection = new Selection(selectors, options.exclude);
-  return await withStore(options, (store, operation) => countSelected(store, operation, selection));
+  return await withStore(
+    traced("count", options),
+    (store, operation) => countSelected(store, operation, selection),
+  );
 }
 
 /**
@@ -40,5 +44,5 @@ export async function count(
  * ```
  */
 export function countAll(options: KvOptions = {}): Promise<number> {
-  return count({ prefix: [] }, options);
+  return count({ prefix: [] }, traced("countAll", options));
 }

@@ -1,6 +1,7 @@
 import { areSelectors } from "../../core/arguments.ts";
 import { schedule } from "../../core/bulk/scheduler.ts";
 import type { MultiResult, Source } from "../../core/bulk/types.ts";
+import { traced } from "../../core/telemetry/bulk.ts";
 import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
 import { scanKeys } from "./read/scan_keys.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "./read/selection.ts";
@@ -31,7 +32,7 @@ export async function multiDelete(
   if (areSelectors<KvSelectors>(what)) return await deleteSelected(what, options);
   checkKvOptions(options);
   checkKeys(what);
-  return await withStore(options, async (store, operation) => {
+  return await withStore(traced("multiDelete", options), async (store, operation) => {
     await schedule(
       operation,
       new Committer(store, operation),
@@ -51,7 +52,7 @@ function deleteSelected(
 ): Promise<MultiResult> {
   checkKvOptions(options, ["exclude"]);
   const selection = new Selection(selectors, options.exclude);
-  return withStore(options, async (store, operation) => {
+  return withStore(traced("multiDelete", options), async (store, operation) => {
     await schedule(operation, new Committer(store, operation), async (add) => {
       for await (const keys of scanKeys(store, operation, selection)) {
         await add(keys, (key) => new WriteJob(key));
@@ -77,5 +78,5 @@ function deleteSelected(
  */
 export async function wipe(options: KvOptions = {}): Promise<MultiResult> {
   checkKvOptions(options);
-  return await deleteSelected(EVERYTHING, options);
+  return await deleteSelected(EVERYTHING, traced("wipe", options));
 }

@@ -1,6 +1,7 @@
 import type { Job } from "../../core/bulk/batch.ts";
 import { schedule, type Target } from "../../core/bulk/scheduler.ts";
 import type { Source } from "../../core/bulk/types.ts";
+import { traced } from "../../core/telemetry/bulk.ts";
 import { copyKey } from "../database/codec/copy_input.ts";
 import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
 import type { Expiring } from "./read/decode_entries.ts";
@@ -33,20 +34,23 @@ export async function multiGet<Value = unknown>(
   checkKvOptions(options);
   checkKeys(keys);
   const concurrency = options.concurrency ?? 64;
-  return await withStore({ ...options, concurrency }, async (store, operation) => {
-    const entries: (Deno.KvEntryMaybe<Value> | null)[] = [];
-    const reader: Target<Lookup> = {
-      limits: { count: store.traits.keysPerRead, bytes: Infinity, keyBytes: Infinity },
-      async send(lookups) {
-        const found = await getMany<Value>(store, operation, lookups.map(({ key }) => key));
-        lookups.forEach(({ position }, index) => entries[position] = found[index]);
-        operation.read += lookups.length;
-      },
-    };
-    await schedule(operation, reader, (add) =>
-      add(keys, (key) => (
-        { key: copyKey(key), position: entries.push(null) - 1, bytes: 0, keyBytes: 0 }
-      )));
-    return entries as Deno.KvEntryMaybe<Value>[];
-  });
+  return await withStore(
+    traced("multiGet", { ...options, concurrency }),
+    async (store, operation) => {
+      const entries: (Deno.KvEntryMaybe<Value> | null)[] = [];
+      const reader: Target<Lookup> = {
+        limits: { count: store.traits.keysPerRead, bytes: Infinity, keyBytes: Infinity },
+        async send(lookups) {
+          const found = await getMany<Value>(store, operation, lookups.map(({ key }) => key));
+          lookups.forEach(({ position }, index) => entries[position] = found[index]);
+          operation.read += lookups.length;
+        },
+      };
+      await schedule(operation, reader, (add) =>
+        add(keys, (key) => (
+          { key: copyKey(key), position: entries.push(null) - 1, bytes: 0, keyBytes: 0 }
+        )));
+      return entries as Deno.KvEntryMaybe<Value>[];
+    },
+  );
 }

@@ -1,6 +1,7 @@
 import { checkExpiry, checkSource, toEntry } from "../../core/arguments.ts";
 import { schedule } from "../../core/bulk/scheduler.ts";
 import type { EntryInput, MultiResult, Source } from "../../core/bulk/types.ts";
+import { traced } from "../../core/telemetry/bulk.ts";
 import { copyKey } from "../database/codec/copy_input.ts";
 import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
 import { Committer } from "./write/committer.ts";
@@ -39,7 +40,7 @@ export async function multiSet(
   checkExpiry(options.expireIn);
   // Any other source runs the caller's code between entries, which may reuse its objects.
   const copies = !(Array.isArray(entries) || entries instanceof Map || entries instanceof Set);
-  return await withStore(options, async (store, operation) => {
+  return await withStore(traced("multiSet", options), async (store, operation) => {
     await schedule(operation, new Committer(store, operation), (add) =>
       add(entries, (input) => {
         const entry = toEntry(input, options.expireIn);

@@ -1,4 +1,5 @@
 import { Operation } from "../../core/bulk/operation.ts";
+import { traced } from "../../core/telemetry/bulk.ts";
 import { borrowStore, checkKvOptions, type KvOperation, type KvOptions } from "./options.ts";
 import type { Expiring } from "./read/decode_entries.ts";
 import { scanPages } from "./read/scan_pages.ts";
@@ -27,7 +28,7 @@ export function scan<Value = unknown>(
 ): AsyncGenerator<Deno.KvEntry<Value> & Expiring, void> {
   checkKvOptions(options, ["exclude"]);
   const { pieces } = new Selection(selectors, options.exclude);
-  return Operation.stream(options, async function* (operation: KvOperation) {
+  return Operation.stream(traced("scan", options), async function* (operation: KvOperation) {
     using borrowed = await borrowStore(options);
     for await (const page of scanPages(borrowed.store, operation, pieces)) {
       for (const entry of page) {

@@ -1,4 +1,5 @@
 import type { MultiResult } from "../../core/bulk/types.ts";
+import { traced } from "../../core/telemetry/bulk.ts";
 import { checkKvOptions, type KvOptions } from "./options.ts";
 import type { ExcludeOptions } from "./read/selection.ts";
 import type { KvSelectors } from "./read/selector.ts";
@@ -42,5 +43,5 @@ export async function updateEach<Value = unknown>(
 ): Promise<MultiResult> {
   checkKvOptions(options, ["exclude", "dryRun"]);
   if (typeof update !== "function") throw new TypeError("The second argument must be a function");
-  return await updateSelected(selectors, update as UpdateFunction, options);
+  return await updateSelected(selectors, update as UpdateFunction, traced("updateEach", options));
 }

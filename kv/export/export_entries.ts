@@ -5,6 +5,7 @@ import {
   type ExportStreamOptions,
   writeBackup,
 } from "../../core/export/write_backup.ts";
+import { traced } from "../../core/telemetry/bulk.ts";
 import { borrowStore, checkKvOptions, type KvOptions } from "../bulk/options.ts";
 import { scanPages } from "../bulk/read/scan_pages.ts";
 import { type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
@@ -52,29 +53,33 @@ export function exportEntries(
   const origin: Origin = transform
     ? { store: "kv", filtered: true }
     : { store: "kv", selected: writeSelected(selectors, options.exclude) };
-  return writeBackup(origin, { ...options, onResult }, async function* (operation) {
-    function fail(key: Deno.KvKey, cause: unknown): void {
-      const name = Deno.inspect(key, { breakLength: Infinity, strAbbreviateSize: Infinity });
-      const message = `The entry ${name} cannot be exported: ${(cause as Error).message}`;
-      operation.fail(key, new TypeError(message));
-    }
-
-    using borrowed = await borrowStore(options);
-    await using source = await snapshotOf(borrowed.store, operation);
-    const pages = scanPages(source, operation, pieces, { onUnreadable: fail });
-    for await (const page of transform ? transformed(pages, operation, transform) : pages) {
-      const lines: string[] = [];
-      for (const entry of page) {
-        try {
-          lines.push(writeEntry(entry));
-        } catch (cause) {
-          fail(entry.key, cause);
-        }
+  return writeBackup(
+    origin,
+    traced("exportEntries", { ...options, onResult }),
+    async function* (operation) {
+      function fail(key: Deno.KvKey, cause: unknown): void {
+        const name = Deno.inspect(key, { breakLength: Infinity, strAbbreviateSize: Infinity });
+        const message = `The entry ${name} cannot be exported: ${(cause as Error).message}`;
+        operation.fail(key, new TypeError(message));
       }
-      operation.read += lines.length;
-      yield lines;
-    }
-    await source.verify();
-    if (onResult) left = await messagesLeftIn(borrowed.kv, options);
-  });
+
+      using borrowed = await borrowStore(options);
+      await using source = await snapshotOf(borrowed.store, operation);
+      const pages = scanPages(source, operation, pieces, { onUnreadable: fail });
+      for await (const page of transform ? transformed(pages, operation, transform) : pages) {
+        const lines: string[] = [];
+        for (const entry of page) {
+          try {
+            lines.push(writeEntry(entry));
+          } catch (cause) {
+            fail(entry.key, cause);
+          }
+        }
+        operation.read += lines.length;
+        yield lines;
+      }
+      await source.verify();
+      if (onResult) left = await messagesLeftIn(borrowed.kv, options);
+    },
+  );
 }

@@ -1,4 +1,5 @@
 import type { MultiResult } from "../../core/bulk/types.ts";
+import { traceWhole } from "../../core/telemetry/bulk.ts";
 import { writeWholeFile } from "./write_whole_file.ts";
 import { exportEntries } from "./export_entries.ts";
 import { EVERYTHING, type ExcludeOptions } from "../bulk/read/selection.ts";
@@ -42,12 +43,14 @@ export async function exportToFile(
 ): Promise<MultiResult> {
   if (typeof path !== "string" || path === "") throw new TypeError("The path must be a file name");
   checkKvOptions(options, ["exclude", "allowEmpty", "transform"]);
-  let result: MultiResult;
-  const backup = exportEntries(selectors, {
-    ...options,
-    allowEmpty: options.allowEmpty ?? false,
-    onResult: (outcome) => result = outcome,
+  return await traceWhole("exportToFile", options, async (options) => {
+    let result: MultiResult;
+    const backup = exportEntries(selectors, {
+      ...options,
+      allowEmpty: options.allowEmpty ?? false,
+      onResult: (outcome) => result = outcome,
+    });
+    await writeWholeFile(path, backup);
+    return result!;
   });
-  await writeWholeFile(path, backup);
-  return result!;
 }

@@ -1,5 +1,6 @@
 import { NameSet } from "../../core/name_set.ts";
 import { type PrefixCount, PrefixCounter, type PrefixOptions } from "../../core/prefix_counter.ts";
+import { traced } from "../../core/telemetry/bulk.ts";
 import { blobKeyOf, toHead } from "../blob/layout.ts";
 import { checkKvOptions, type KvOptions, withStore } from "../bulk/options.ts";
 import { scanKeys } from "../bulk/read/scan_keys.ts";
@@ -69,7 +70,7 @@ export async function countPrefixes(
     if (largest.length > LARGEST) largest.pop();
   }
 
-  return await withStore(options, async (store, operation) => {
+  return await withStore(traced("countPrefixes", options), async (store, operation) => {
     async function* pages(): AsyncGenerator<unknown[], void> {
       if (!sizes) {
         for await (const keys of scanKeys(store, operation, selection)) {

@@ -1,3 +1,4 @@
+import { traceWhole } from "../../core/telemetry/bulk.ts";
 import { deleteBlob } from "../blob/delete_blob.ts";
 import { getEntry } from "./get_entry.ts";
 import { multiDelete } from "../bulk/multi_delete.ts";
@@ -25,12 +26,14 @@ export async function deleteEntry(
   options: KvOptions & { dryRun?: boolean } = {},
 ): Promise<boolean> {
   checkKvOptions(options, ["dryRun"]);
-  const { dryRun, ...access } = options;
-  const { entry, blob } = await getEntry(key, access);
-  if (blob && !dryRun) await deleteBlob(key, access);
-  if (entry && !dryRun) {
-    const result = await multiDelete([key], access);
-    if (!result.ok) throw result.errors[0];
-  }
-  return entry !== undefined || blob !== undefined;
+  return await traceWhole("deleteEntry", options, async (options) => {
+    const { dryRun, ...access } = options;
+    const { entry, blob } = await getEntry(key, access);
+    if (blob && !dryRun) await deleteBlob(key, access);
+    if (entry && !dryRun) {
+      const result = await multiDelete([key], access);
+      if (!result.ok) throw result.errors[0];
+    }
+    return entry !== undefined || blob !== undefined;
+  });
 }

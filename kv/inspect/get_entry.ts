@@ -1,3 +1,4 @@
+import { traced } from "../../core/telemetry/bulk.ts";
 import { BlobKeys } from "../blob/layout.ts";
 import { checkKvOptions, type KvOptions, withStore } from "../bulk/options.ts";
 import { getMany } from "../bulk/read/get_many.ts";
@@ -37,7 +38,7 @@ export interface KeyContents {
  */
 export async function getEntry(key: Deno.KvKey, options: KvOptions = {}): Promise<KeyContents> {
   checkKvOptions(options);
-  return await withStore(options, async (store, operation) => {
+  return await withStore(traced("getEntry", options), async (store, operation) => {
     const prefix = headKeyOf(key);
     const [[entry, head], part] = await Promise.all([
       getMany(store, operation, prefix ? [key, prefix] : [key]),

@@ -1,7 +1,9 @@
 import type { BulkOptions } from "../../core/bulk/types.ts";
+import { traced } from "../../core/telemetry/bulk.ts";
 import { text } from "../../redis/bytes.ts";
 import type { Endpoint } from "../../redis/endpoint.ts";
 import type { RawReply } from "../../redis/store.ts";
+import { redisStoreOf } from "../../redis/store.ts";
 import type { RedisBulk } from "../../redis/types.ts";
 import { scanPages } from "../../redis/verbs/scan_pages.ts";
 import { databaseOfKey, FORMAT, Layout } from "../backends/redis/layout.ts";
@@ -56,18 +58,22 @@ export function listDatabases(
   client: RedisBulk,
   options: BulkOptions = {},
 ): Promise<DatabaseInfo[]> {
-  return withServer(client, options, async (server) => {
-    const keysByName = await findKeys(server);
-    const names = [...keysByName.keys()].sort();
-    const found: (DatabaseInfo | undefined)[] = [];
-    while (names.length > 0) {
-      const some = names.splice(0, server.operation.concurrency);
-      found.push(
-        ...await Promise.all(some.map((name) => describe(server, name, keysByName.get(name)!))),
-      );
-    }
-    return found.filter((database) => database !== undefined);
-  });
+  return withServer(
+    client,
+    traced("listDatabases", options, redisStoreOf(client)?.client),
+    async (server) => {
+      const keysByName = await findKeys(server);
+      const names = [...keysByName.keys()].sort();
+      const found: (DatabaseInfo | undefined)[] = [];
+      while (names.length > 0) {
+        const some = names.splice(0, server.operation.concurrency);
+        found.push(
+          ...await Promise.all(some.map((name) => describe(server, name, keysByName.get(name)!))),
+        );
+      }
+      return found.filter((database) => database !== undefined);
+    },
+  );
 }
 
 async function findKeys({ store, operation }: Endpoint): Promise<Map<string, Set<string>>> {

@@ -1,5 +1,6 @@
 import { checkLimit } from "../../core/arguments.ts";
 import { Operation } from "../../core/bulk/operation.ts";
+import { traced } from "../../core/telemetry/bulk.ts";
 import { borrowStore, checkKvOptions, type KvOperation, type KvOptions } from "../bulk/options.ts";
 import { type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
@@ -42,7 +43,7 @@ export function listEntries(
   checkKvOptions(options, ["exclude", "reverse", "limit"]);
   checkLimit(options.limit);
   const { pieces } = new Selection(selectors, options.exclude);
-  return Operation.stream(options, async function* (operation: KvOperation) {
+  return Operation.stream(traced("listEntries", options), async function* (operation: KvOperation) {
     using borrowed = await borrowStore(options);
     yield* readInOrder(borrowed.store, operation, pieces, options);
   });

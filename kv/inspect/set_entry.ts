@@ -4,6 +4,7 @@ import {
   type SetEntryOptions,
   type SetEntryResult,
 } from "../../core/set_entry.ts";
+import { traceWhole } from "../../core/telemetry/bulk.ts";
 import { getEntry } from "./get_entry.ts";
 import { multiSet } from "../bulk/multi_set.ts";
 import { checkKvOptions, type KvOptions } from "../bulk/options.ts";
@@ -33,13 +34,15 @@ export async function setEntry(
   options: KvOptions & SetEntryOptions = {},
 ): Promise<SetEntryResult> {
   checkKvOptions(options, ["expiresAt"]);
-  const { expiresAt, ...access } = options;
-  checkExpiresAt(expiresAt);
-  const { entry } = await getEntry(key, access);
-  const result = resultOfSet(entry, { expiresAt });
-  const written = await multiSet([{ key, value, expiresAt: result.expiresAt }], access);
-  if (!written.ok) throw written.errors[0];
-  return entry?.expiryUnknown && expiresAt === undefined
-    ? { ...result, expiryUnknown: true }
-    : result;
+  return await traceWhole("setEntry", options, async (options) => {
+    const { expiresAt, ...access } = options;
+    checkExpiresAt(expiresAt);
+    const { entry } = await getEntry(key, access);
+    const result = resultOfSet(entry, { expiresAt });
+    const written = await multiSet([{ key, value, expiresAt: result.expiresAt }], access);
+    if (!written.ok) throw written.errors[0];
+    return entry?.expiryUnknown && expiresAt === undefined
+      ? { ...result, expiryUnknown: true }
+      : result;
+  });
 }

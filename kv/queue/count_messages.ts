@@ -1,3 +1,4 @@
+import { traceWhole } from "../../core/telemetry/bulk.ts";
 import type { MessageCounts } from "../database/queue.ts";
 import { type QueueOptions, workersIn } from "./arguments.ts";
 
@@ -18,5 +19,5 @@ import { type QueueOptions, workersIn } from "./arguments.ts";
  * ```
  */
 export async function countMessages(options: QueueOptions): Promise<MessageCounts> {
-  return await workersIn(options).queue.count();
+  return await traceWhole("countMessages", options, () => workersIn(options).queue.count());
 }

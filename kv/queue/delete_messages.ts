@@ -1,3 +1,4 @@
+import { traceWhole } from "../../core/telemetry/bulk.ts";
 import type { MessageSelector } from "../database/queue.ts";
 import { type QueueOptions, toSelector, workersIn } from "./arguments.ts";
 
@@ -23,5 +24,9 @@ export async function deleteMessages(
   messages: MessageSelector,
   options: QueueOptions,
 ): Promise<number> {
-  return await workersIn(options).queue.delete(toSelector(messages));
+  return await traceWhole(
+    "deleteMessages",
+    options,
+    () => workersIn(options).queue.delete(toSelector(messages)),
+  );
 }

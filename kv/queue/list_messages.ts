@@ -1,3 +1,4 @@
+import { endSpan, failSpan, startSpan, traced } from "../../core/telemetry/bulk.ts";
 import { type MessageState, type StoredMessage, valueOf } from "../database/queue.ts";
 import { checkState, type QueueOptions, workersIn } from "./arguments.ts";
 
@@ -46,8 +47,18 @@ export async function* listMessages<Value = unknown>(
 ): AsyncGenerator<QueueMessage<Value>, void, undefined> {
   const { queue } = workersIn(options, ["state"]);
   if (options.state !== undefined) checkState(options.state);
-  for await (const page of queue.list(options.state)) {
-    for (const message of page) yield toQueueMessage(message) as QueueMessage<Value>;
+  const span = startSpan(traced("listMessages", options));
+  let listed = 0;
+  try {
+    for await (const page of queue.list(options.state)) {
+      listed += page.length;
+      for (const message of page) yield toQueueMessage(message) as QueueMessage<Value>;
+    }
+  } catch (error) {
+    failSpan(span, error, listed);
+    throw error;
+  } finally {
+    endSpan(span, listed);
   }
 }
 

@@ -1,3 +1,4 @@
+import { traceWhole } from "../../core/telemetry/bulk.ts";
 import type { MessageSelector } from "../database/queue.ts";
 import { type QueueOptions, toSelector, workersIn } from "./arguments.ts";
 
@@ -26,5 +27,9 @@ export async function retryMessages(
   if (messages === "waiting" || messages === "running") {
     throw new TypeError(`Only failed and delayed messages can be retried, not ${messages} ones`);
   }
-  return await workersIn(options).queue.retry(toSelector(messages));
+  return await traceWhole(
+    "retryMessages",
+    options,
+    () => workersIn(options).queue.retry(toSelector(messages)),
+  );
 }

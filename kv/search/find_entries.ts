@@ -1,4 +1,5 @@
 import { Operation } from "../../core/bulk/operation.ts";
+import { traced } from "../../core/telemetry/bulk.ts";
 import { borrowStore, type KvOperation } from "../bulk/options.ts";
 import { Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
@@ -20,7 +21,7 @@ export function findEntries(
   options: FindOptions,
 ): AsyncGenerator<ValueOrBlob[], void> {
   const { pieces } = new Selection(selectors, options.exclude);
-  return Operation.stream(options, async function* (operation: KvOperation) {
+  return Operation.stream(traced("findEntries", options), async function* (operation: KvOperation) {
     using borrowed = await borrowStore(options);
     await using snapshot = options.snapshot
       ? await snapshotOf(borrowed.store, operation)

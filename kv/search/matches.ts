@@ -1,5 +1,6 @@
 // Counts and deletes the entries that pass a filter.
 import type { MultiResult } from "../../core/bulk/types.ts";
+import { traced } from "../../core/telemetry/bulk.ts";
 import { type KvOptions, withStore } from "../bulk/options.ts";
 import type { Entry } from "../bulk/read/decode_entries.ts";
 import { scanPages } from "../bulk/read/scan_pages.ts";
@@ -14,7 +15,7 @@ export function countMatches(
   options: KvOptions & ExcludeOptions,
 ): Promise<number> {
   const { pieces } = new Selection(selectors, options.exclude);
-  return withStore(options, async (store, operation) => {
+  return withStore(traced("countMatches", options), async (store, operation) => {
     let count = 0;
     for await (const page of scanPages(store, operation, pieces)) {
       for (const entry of page) if (filter.matches(entry)) count++;
@@ -33,6 +34,11 @@ export async function deleteMatches(
 ): Promise<MultiResult> {
   const matches = (entry: Entry) => filter.matches(entry);
   const remove = (entry: Entry) => matches(entry) ? null : undefined;
-  const { skipped, ...result } = await updateSelected(selectors, remove, options, matches);
+  const { skipped, ...result } = await updateSelected(
+    selectors,
+    remove,
+    traced("deleteMatches", options),
+    matches,
+  );
   return skipped ? { ...result, skipped } : result;
 }

@@ -2,6 +2,7 @@ import { checkOptions } from "../../core/arguments.ts";
 import { Operation } from "../../core/bulk/operation.ts";
 import type { BulkOptions, Difference } from "../../core/bulk/types.ts";
 import { type Backup, isBackup } from "../../core/export/backup_bytes.ts";
+import { traced } from "../../core/telemetry/bulk.ts";
 import { backendOf } from "../backends/backend_of.ts";
 import { isStore, type KvOperation } from "../bulk/options.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
@@ -46,7 +47,7 @@ export function diff(
   checkOptions(options, ["selector", "exclude"]);
   const { selector = EVERYTHING, exclude } = options;
   const selection = new Selection(selector, exclude);
-  return Operation.stream(options, async function* (operation: KvOperation) {
+  return Operation.stream(traced("diff", options, a, b), async function* (operation: KvOperation) {
     await using first = isStore(a) ? await snapshotOf(backendOf(a), operation) : undefined;
     await using second = isStore(b) ? await snapshotOf(backendOf(b), operation) : undefined;
     const pages = first && second

@@ -1,5 +1,6 @@
 import type { MultiResult } from "../../core/bulk/types.ts";
 import type { Backup } from "../../core/export/backup_bytes.ts";
+import { traced } from "../../core/telemetry/bulk.ts";
 import { checkKvOptions, type KvOptions, withStore } from "../bulk/options.ts";
 import { RESTORE_OPTIONS } from "./restore.ts";
 import { type BackupOptions, restorer } from "./restorer.ts";
@@ -35,7 +36,7 @@ export async function importEntries(
   checkKvOptions(options, ["selectors", "exclude", "allowEmpty", ...RESTORE_OPTIONS]);
   const restore = restorer(backup, options);
   return await withStore(
-    options,
+    traced("importEntries", options),
     (store, operation) => restore(operation, () => Promise.resolve(store)),
   );
 }

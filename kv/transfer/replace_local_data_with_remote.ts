@@ -1,4 +1,5 @@
 import type { MultiResult, Progress } from "../../core/bulk/types.ts";
+import { traced } from "../../core/telemetry/bulk.ts";
 import { connect, connectUrl } from "../address/connect.ts";
 import { backendOf } from "../backends/backend_of.ts";
 import { checkKvOptions, isStore, type KvOptions, withStore } from "../bulk/options.ts";
@@ -77,34 +78,37 @@ export async function replaceLocalDataWithRemote(
 
   let read = 0;
   const onProgress = (progress: Progress) => options.onProgress?.({ ...progress, read });
-  return await withStore({ ...options, onProgress }, async (local, operation) => {
-    async function* readRemote() {
-      using opened = typeof source === "string" ? await connect(source, operation) : undefined;
-      const from = backendOf(opened ?? source as Deno.Kv);
-      if (await isSameStore(from, local, operation, { mayWrite: !options.dryRun })) {
-        throw new TypeError(SAME_STORE);
+  return await withStore(
+    traced("replaceLocalDataWithRemote", { ...options, onProgress }),
+    async (local, operation) => {
+      async function* readRemote() {
+        using opened = typeof source === "string" ? await connect(source, operation) : undefined;
+        const from = backendOf(opened ?? source as Deno.Kv);
+        if (await isSameStore(from, local, operation, { mayWrite: !options.dryRun })) {
+          throw new TypeError(SAME_STORE);
+        }
+        await using still = await snapshotOf(from, operation);
+        for await (const span of scanPortable(still, operation, selection.pieces)) {
+          read += span.page.length;
+          operation.reportProgress();
+          yield span;
+        }
+        const mayGoOn = read > 0 || options.allowEmpty ||
+          await outerKey(still, operation, EVERYTHING);
+        await still.verify();
+        if (mayGoOn) return;
+        throw new Error("The remote has no keys at all; set allowEmpty if that is intended");
       }
-      await using still = await snapshotOf(from, operation);
-      for await (const span of scanPortable(still, operation, selection.pieces)) {
-        read += span.page.length;
-        operation.reportProgress();
-        yield span;
-      }
-      const mayGoOn = read > 0 || options.allowEmpty ||
-        await outerKey(still, operation, EVERYTHING);
-      await still.verify();
-      if (mayGoOn) return;
-      throw new Error("The remote has no keys at all; set allowEmpty if that is intended");
-    }
 
-    await using spool = new Spool();
-    await spool.fill(readRemote());
+      await using spool = new Spool();
+      await spool.fill(readRemote());
 
-    const mirror = new Mirror(local, operation, options);
-    await mirror.write(pairSpans(spool.spans(), local, operation));
-    await mirror.deleteRest(selection);
-    const { skipped, ...result } = mirror.result();
-    const left = isStore(source) && await messagesLeftIn(source, options);
-    return { ...result, ...skipped > 0 && { skipped }, ...left };
-  });
+      const mirror = new Mirror(local, operation, options);
+      await mirror.write(pairSpans(spool.spans(), local, operation));
+      await mirror.deleteRest(selection);
+      const { skipped, ...result } = mirror.result();
+      const left = isStore(source) && await messagesLeftIn(source, options);
+      return { ...result, ...skipped > 0 && { skipped }, ...left };
+    },
+  );
 }

@@ -8,6 +8,7 @@ import {
   type SetEntryOptions,
   type SetEntryResult,
 } from "../../core/set_entry.ts";
+import { traceWhole } from "../../core/telemetry/bulk.ts";
 import { importEntries } from "../export/import_entries.ts";
 import { readItem } from "../export/read_line.ts";
 import { text, textIfExact } from "../bytes.ts";
@@ -36,33 +37,35 @@ export async function setEntry(
   options: BulkOptions & SetEntryOptions = {},
 ): Promise<SetEntryResult> {
   checkOptions(options, ["expiresAt"]);
-  const { expiresAt, ...access } = options;
-  checkExpiresAt(expiresAt);
-  const name = readItem(key);
-  const run = <Result>(work: (end: Endpoint) => Promise<Result>) =>
-    new Operation<string>(access).run((operation) => work(new Endpoint(store, operation)));
-  const bytes = typeof content === "string"
-    ? readItem(content)
-    : content instanceof Uint8Array && textIfExact(content);
+  return await traceWhole("setEntry", options, async (options) => {
+    const { expiresAt, ...access } = options;
+    checkExpiresAt(expiresAt);
+    const name = readItem(key);
+    const run = <Result>(work: (end: Endpoint) => Promise<Result>) =>
+      new Operation<string>(access).run((operation) => work(new Endpoint(store, operation)));
+    const bytes = typeof content === "string"
+      ? readItem(content)
+      : content instanceof Uint8Array && textIfExact(content);
 
-  const old = await run((end) => readTypeAndExpiry(end, name));
-  const result = resultOfSet(old, { expiresAt });
-  if (bytes !== false) {
-    if (old && old.type !== "string") {
-      throw new TypeError(
-        `The key is a ${old.type}, which a string would replace: give a whole entry, or delete it first`,
-      );
+    const old = await run((end) => readTypeAndExpiry(end, name));
+    const result = resultOfSet(old, { expiresAt });
+    if (bytes !== false) {
+      if (old && old.type !== "string") {
+        throw new TypeError(
+          `The key is a ${old.type}, which a string would replace: give a whole entry, or delete it first`,
+        );
+      }
+      await run((end) => setString(end, name, bytes, result.expiresAt));
+      return result;
     }
-    await run((end) => setString(end, name, bytes, result.expiresAt));
+    // An import writes a key of any type and size so that it appears whole.
+    const { type, value, stream } = content as RedisEntry;
+    const line = JSON.stringify({ key, type, value, stream, expiresAt: result.expiresAt });
+    const written = await importEntries(store, line, { ...access, overwrite: true });
+    if (!written.ok) throw written.errors[0];
+    if (written.count === 0) throw new Error("The key expired before it could be written");
     return result;
-  }
-  // An import writes a key of any type and size so that it appears whole.
-  const { type, value, stream } = content as RedisEntry;
-  const line = JSON.stringify({ key, type, value, stream, expiresAt: result.expiresAt });
-  const written = await importEntries(store, line, { ...access, overwrite: true });
-  if (!written.ok) throw written.errors[0];
-  if (written.count === 0) throw new Error("The key expired before it could be written");
-  return result;
+  }, store.client);
 }
 
 function setString(end: Endpoint, name: RawArgument, value: RawArgument, expiresAt?: number) {

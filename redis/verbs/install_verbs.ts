@@ -1,4 +1,6 @@
 import { isPlainObject } from "../../core/arguments.ts";
+import { traced } from "../../core/telemetry/bulk.ts";
+import { otel } from "../../core/telemetry/otel.ts";
 import { REDIS_STORE, type RedisStore, type RedisStoreOptions, storeOptionsOf } from "../store.ts";
 import type { RedisBulk } from "../types.ts";
 import { checkExport, checkListing } from "./arguments.ts";
@@ -41,6 +43,10 @@ export function installVerbs<Client extends object>(
   function run(client: Client, name: keyof Verbs, parameters: never[], optionsAt = 1): unknown {
     // The store is made before anything is awaited, so a call stays on the database where it began.
     const store = host.storeOf(client, storeOptionsOf(parameters[optionsAt]));
+    if (otel) {
+      const { [optionsAt]: options = {} } = parameters as object[];
+      parameters[optionsAt] = traced(name, options, store.client) as never;
+    }
     if (host.verbs) return host.verbs[name](store, ...parameters);
     // The caller may refill an array or a buffer as soon as the method returns.
     const copies = parameters.map((parameter) => copyOf(parameter)) as never[];
@@ -80,5 +86,9 @@ function copyOf(value: unknown, depth = 3): unknown {
   if (value instanceof Set) return new Set([...value].map(copy));
   if (value instanceof Map) return new Map([...value].map(copy) as [unknown, unknown][]);
   if (!isPlainObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, copy(item)]));
+  // The spread keeps symbols, under one of which options carry their span.
+  return {
+    ...value,
+    ...Object.fromEntries(Object.entries(value).map(([name, item]) => [name, copy(item)])),
+  };
 }

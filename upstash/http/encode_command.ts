@@ -1,3 +1,4 @@
+import { operationName } from "../../core/telemetry/tracer.ts";
 import { isReadOnly } from "../read_commands.ts";
 import { invalidRequest } from "../upstash_redis_error.ts";
 
@@ -44,11 +45,6 @@ export function encodeCommand(command: readonly unknown[], index?: number): stri
     elements[position] = String(element);
   }
   return JSON.stringify(elements);
-}
-
-/** A command's name for messages and traces. Anything but one word could be a misplaced value. */
-export function operationName(name: string): string {
-  return /^[a-z_.]{1,24}$/i.test(name) ? name.toUpperCase() : "COMMAND";
 }
 
 function subject(index: number | undefined): string {

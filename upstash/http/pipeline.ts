@@ -12,7 +12,7 @@ type Commands = readonly (readonly unknown[])[];
 /** Sends `commands` in order, in as many requests as the limits need. */
 export async function sendPipeline(batcher: Batcher, commands: Commands): Promise<CommandResult[]> {
   const encoded = encodeCommands(commands);
-  return await batcher.inTurn(async (transport) => {
+  return await batcher.inTurn("PIPELINE", encoded.length, async (transport) => {
     const results: CommandResult[] = [];
     for (const part of cutToFit(encoded)) {
       try {
@@ -34,7 +34,11 @@ export async function sendTransaction(
 ): Promise<CommandResult[]> {
   const encoded = encodeCommands(commands);
   if (encoded.length === 0) return [];
-  return await batcher.inTurn((transport) => sendBatch(transport, "/multi-exec", encoded));
+  return await batcher.inTurn(
+    "MULTI",
+    encoded.length,
+    (transport) => sendBatch(transport, "/multi-exec", encoded),
+  );
 }
 
 async function sendPart(transport: Transport, part: EncodedCommand[]): Promise<CommandResult[]> {

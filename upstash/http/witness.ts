@@ -1,5 +1,5 @@
+import { operationName } from "../../core/telemetry/tracer.ts";
 import { invalidRequest, UpstashRedisError } from "../upstash_redis_error.ts";
-import { operationName } from "./encode_command.ts";
 import { type Exchange, isInDoubt } from "./exchange.ts";
 
 /** Makes attempt number `attempt` inside the user's `witness`, which learns no key or value. */

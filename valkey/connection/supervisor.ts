@@ -1,6 +1,7 @@
 import type { EventEmitter } from "node:events";
 import type { Cluster, Redis } from "iovalkey";
 import { pause } from "../../core/pause.ts";
+import { tracers } from "../../core/telemetry/tracer.ts";
 import type { LossReporter } from "./loss_reporter.ts";
 
 /**
@@ -62,6 +63,8 @@ export class Dependents implements Iterable<Supervised> {
   add<Client extends object>(client: Client): Client {
     const dependent = client as unknown as Supervised;
     this.#clients.add(dependent);
+    // What kvkit sends by itself makes no span.
+    tracers.delete(client);
     dependent.once("end", () => ended(dependent).then(() => this.#clients.delete(dependent)));
     return client;
   }
