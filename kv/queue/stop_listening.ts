@@ -1,4 +1,4 @@
-import { LONGEST_TIMER_MS } from "../../core/pause.ts";
+import { LONGEST_TIMER_MS } from "../../core/timers.ts";
 import { type QueueOptions, workersIn } from "./arguments.ts";
 
 /** Options of {@linkcode stopListening}. */

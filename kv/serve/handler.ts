@@ -6,6 +6,7 @@ import { KvStoreError } from "../database/kv_store_error.ts";
 import { VERSIONS } from "../backends/remote/metadata.ts";
 import { readReply, watchFrame, writeReply } from "../backends/remote/replies.ts";
 import { toCommit, toRanges, toWatchedKeys } from "../backends/remote/requests.ts";
+import { startInterval, stopTimer, type Timer } from "../../core/timers.ts";
 
 /** KV Connect has no way to dequeue. */
 export type ServedBackend = Pick<Backend, "read" | "commit" | "watch">;
@@ -149,10 +150,10 @@ function metadata(body: Uint8Array, identity: object): Response {
 function watch(backend: ServedBackend, keys: string[]): Response {
   const gone = new AbortController();
   const states = backend.watch(keys, gone.signal);
-  let pinger: ReturnType<typeof setInterval>;
+  let pinger: Timer;
   const frames = new ReadableStream<Uint8Array>({
     start(controller) {
-      pinger = setInterval(
+      pinger = startInterval(
         () => controller.desiredSize! > 0 && controller.enqueue(watchFrame()),
         PING_MS,
       );
@@ -162,11 +163,11 @@ function watch(backend: ServedBackend, keys: string[]): Response {
       const state = await states.next().catch(() => undefined);
       if (gone.signal.aborted) return;
       if (state?.value) return controller.enqueue(watchFrame(state.value));
-      clearInterval(pinger);
+      stopTimer(pinger);
       controller.close();
     },
     async cancel() {
-      clearInterval(pinger);
+      stopTimer(pinger);
       gone.abort();
       await states.return();
     },

@@ -1,4 +1,5 @@
 import { retry } from "../../../core/retry.ts";
+import { startTimer, stopTimer } from "../../../core/timers.ts";
 import { TransientError } from "../../database/errors.ts";
 import { KvStoreError } from "../../database/kv_store_error.ts";
 import { fetchMetadata, type Metadata } from "./metadata.ts";
@@ -83,11 +84,11 @@ export class Session {
   async close(graceMs: number = CLOSING_GRACE_MS): Promise<void> {
     this.#closing.abort();
     if (this.#running.size === 0) return;
-    const timer = setTimeout(() => {
+    const timer = startTimer(() => {
       for (const abort of this.#running.keys()) abort.abort(new Error("the store was closed"));
     }, graceMs);
     while (this.#running.size > 0) await Promise.allSettled(this.#running.values());
-    clearTimeout(timer);
+    stopTimer(timer);
   }
 
   #current(): Metadata | undefined {

@@ -1,6 +1,7 @@
 import { Buffer } from "node:buffer";
 import { backoff } from "../../../core/backoff.ts";
 import { pause } from "../../../core/pause.ts";
+import { monotonicNow } from "../../../core/timers.ts";
 import type { ByteText } from "../../database/codec/stored.ts";
 import { TransientError } from "../../database/errors.ts";
 import { KvStoreError } from "../../database/kv_store_error.ts";
@@ -31,14 +32,14 @@ export async function* watchRemote(
   for (let failures = 0; !signal.aborted; await pause(backoff(++failures), signal)) {
     try {
       using connection = await connect(session, body, keys.length, signal);
-      const connectedAt = performance.now();
+      const connectedAt = monotonicNow();
       isReported = false;
       // A new connection starts with the current state, which is passed on only if it has changed.
       if (stampsOf(connection.state) !== lastStamps) yield connection.state;
       do {
         lastStamps = stampsOf(connection.state);
         const hasEnded = !await connection.advance().finally(() => {
-          if (performance.now() - connectedAt > STEADY_MS) failures = 0;
+          if (monotonicNow() - connectedAt > STEADY_MS) failures = 0;
         });
         if (hasEnded) break;
         yield connection.state;

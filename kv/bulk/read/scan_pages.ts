@@ -8,6 +8,7 @@ import { decodePage, type Entry, type OnUnreadable, toPortable } from "./decode_
 import { outerKey, readStoredPage } from "./read_page.ts";
 import type { Selector } from "./selector.ts";
 import { splitPoints } from "./split_points.ts";
+import { monotonicNow } from "../../../core/timers.ts";
 
 /** Nothing is known about the values of a new range, and a full page of them could be 64 MB. */
 const FIRST_PAGE = 100;
@@ -79,12 +80,12 @@ export async function* scanSpans(
 
   async function read(range: Range): Promise<void> {
     const worthSplitting = range.continues && entriesRead >= MAX_READ_ENTRIES && idleReaders() > 1;
-    const askedAt = performance.now();
+    const askedAt = monotonicNow();
     const [{ page, found, next, floor, most = Infinity }, highest] = await Promise.all([
       readStoredPage(store, operation, range, range.limit),
       range.highest ?? (worthSplitting ? outerKey(store, operation, range, true) : undefined),
     ]);
-    quickestMs = Math.min(quickestMs, performance.now() - askedAt);
+    quickestMs = Math.min(quickestMs, monotonicNow() - askedAt);
     if (next) {
       const entryBytes = meanSize(found, sizeOf);
       const limit = Math.max(

@@ -1,4 +1,5 @@
 import { pause } from "../../../core/pause.ts";
+import { monotonicNow } from "../../../core/timers.ts";
 import type { CommitOutcome } from "../../database/backend.ts";
 import { isLocked } from "../../database/errors.ts";
 import type { KvOperation } from "../options.ts";
@@ -29,17 +30,17 @@ export class Throttle {
   }
 
   commit(sendOnce: () => Promise<CommitOutcome>): Promise<CommitOutcome> {
-    let sentAt = performance.now();
+    let sentAt = monotonicNow();
     const send = () =>
       whenUnlocked(this.#operation, () => {
         const outcome = sendOnce();
-        sentAt = performance.now();
+        sentAt = monotonicNow();
         return this.#watchForOthers(outcome);
       });
     if (sentAt > this.#throttledUntil) return send();
     const outcome = this.#turn.then(send);
     const rest = () =>
-      pause(Math.min(performance.now() - sentAt, LONGEST_REST_MS), this.#operation.stopped);
+      pause(Math.min(monotonicNow() - sentAt, LONGEST_REST_MS), this.#operation.stopped);
     this.#turn = outcome.then(rest, rest);
     return outcome;
   }
@@ -61,6 +62,6 @@ export class Throttle {
   }
 
   #makeRoom(): void {
-    this.#throttledUntil = performance.now() + THROTTLE_MS;
+    this.#throttledUntil = monotonicNow() + THROTTLE_MS;
   }
 }
