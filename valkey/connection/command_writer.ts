@@ -64,7 +64,8 @@ export class CommandWriter {
 
 function mostBytes(word: Word): number {
   if (typeof word !== "string") return word.length;
-  return word.length <= SHORT_TEXT ? 3 * word.length : Buffer.byteLength(word);
+  // Counting takes a pass over the text, which pays only where it spares much room.
+  return word.length <= BLOCK_SIZE / 8 ? 3 * word.length : Buffer.byteLength(word);
 }
 
 // Each of these writes at `at`, and gives the position after what it wrote.
@@ -83,8 +84,11 @@ function putWord(bytes: Buffer, at: number, word: Word): number {
     end += length;
   } else if (length <= SHORT_TEXT && putAscii(bytes, end, word)) end += length;
   else {
-    end = putCount(bytes, at, BULK, Buffer.byteLength(word));
-    end += bytes.write(word, end);
+    // Only now is the size known. If it has more digits than the length, the text moves up.
+    const size = bytes.write(word, end);
+    const shift = digitCount(size) - digitCount(length);
+    if (shift > 0) bytes.copyWithin(end + shift, end, end + size);
+    end = putCount(bytes, at, BULK, size) + size;
   }
   bytes[end] = CR;
   bytes[end + 1] = LF;
@@ -102,12 +106,17 @@ function putAscii(bytes: Buffer, at: number, text: string): boolean {
 
 function putCount(bytes: Buffer, at: number, marker: number, count: number): number {
   bytes[at] = marker;
-  let end = at + 2;
-  for (let limit = 10; count >= limit; limit *= 10) end++;
+  const end = at + 1 + digitCount(count);
   for (let digit = end - 1; digit > at; digit--, count = count / 10 | 0) {
     bytes[digit] = ZERO + count % 10;
   }
   bytes[end] = CR;
   bytes[end + 1] = LF;
   return end + 2;
+}
+
+function digitCount(count: number): number {
+  let digits = 1;
+  for (let limit = 10; count >= limit; limit *= 10) digits++;
+  return digits;
 }

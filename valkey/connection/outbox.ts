@@ -122,7 +122,8 @@ export class Outbox {
       }
       if (this.#next === this.#waiting.length) break;
       const command = this.#waiting[this.#next];
-      if (command.name === "auth" && !this.transactions.open && this.#mustDrain()) break;
+      const logsIn = command.name === "auth" || command.name === "hello";
+      if (logsIn && !this.transactions.open && this.#mustDrain()) break;
       const database = command.database ?? this.database;
       if (database !== this.#selected && !command.withdrawn && !this.transactions.open) {
         this.#makeDetour(database, command);

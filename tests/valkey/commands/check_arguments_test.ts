@@ -244,7 +244,23 @@ Deno.test("every name of the class is ours", () => {
 Deno.test("text of any length and alphabet arrives whole", async () => {
   await using server = await startValkey();
   const valkey = server.client;
-  const sizes = [0, 9, 10, 99, 100, 128, 129, 999, 1000, 21_840, 65_500, 65_537, 200_000];
+  const sizes = [
+    0,
+    9,
+    10,
+    99,
+    100,
+    128,
+    129,
+    999,
+    1000,
+    8192,
+    8194,
+    21_840,
+    65_500,
+    65_537,
+    200_000,
+  ];
   const texts = ["a", "é", "Ā", "€", "😀", "\r\n"].flatMap((unit) =>
     sizes.map((size) => "x".repeat(size / 2) + unit.repeat(size / 2))
   );
