@@ -63,8 +63,8 @@ export async function openServer(address: Address, options: ClientOptions): Prom
 
 /** Opens a Deno KV file, a remote, or a database on a server. */
 export async function openStore(address: Address, options: OpenStoreOptions): Promise<OpenStore> {
-  if (address.kind === "file") return await openLocal(address, options) ?? await openEmpty();
-  if (address.kind !== "remote") return await openOnServer(address, options) ?? await openEmpty();
+  if (address.kind === "file") return await openLocal(address, options) ?? await openStandIn();
+  if (address.kind !== "remote") return await openOnServer(address, options) ?? await openStandIn();
   const { location } = address;
   return owning(await within(address, options, (call) => connect(location, call, options.secret)));
 }
@@ -84,6 +84,12 @@ export async function openQueue(address: Address, options: ClientOptions): Promi
 
 function owning(kv: Deno.Kv, resources: Disposable = kv): OpenStore {
   return { kv, [Symbol.dispose]: () => resources[Symbol.dispose]() };
+}
+
+/** For a store that is missing and taken as empty. It has a queue, as that store would. */
+async function openStandIn(): Promise<OpenStore> {
+  requireKv();
+  return owning(await openFile(":memory:"));
 }
 
 async function openEmpty(): Promise<OpenStore> {

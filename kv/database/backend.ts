@@ -2,7 +2,7 @@
 // other.
 import type { ByteText, KeyRange, ReadRange, StoredEntry, StoredValue } from "./codec/stored.ts";
 import type { Queue } from "./queue.ts";
-import type { ChangeFeed, Reader, Snapshot } from "./reader.ts";
+import type { ChangeFeed, Reader, Snapshot, SnapshotOptions } from "./reader.ts";
 
 export interface Check {
   key: ByteText;
@@ -56,6 +56,12 @@ export interface KvFile {
   unswept(ranges: ReadRange[]): Promise<StoredEntry[][]>;
 }
 
+/** A few named texts that kvkit keeps in a database, where the app does not see them. */
+export interface Notes {
+  get(name: string): Promise<string | undefined>;
+  set(name: string, note: string): Promise<void>;
+}
+
 /** A store of bytes. Unless it is `native`, what reaches it has passed check_limits.ts. */
 export interface Backend extends Reader {
   /**
@@ -75,9 +81,11 @@ export interface Backend extends Reader {
   readonly mostChecks?: number;
   readonly file?: KvFile;
   /** Missing where a store cannot hold one state while it is written to. */
-  snapshot?(): Promise<Snapshot>;
+  snapshot?(options?: SnapshotOptions): Promise<Snapshot>;
   /** For a store that finds its changes in another way than by `Snapshot.changedKeys`. */
-  changeFeed?(ranges: KeyRange[]): ChangeFeed;
+  changeFeed?(ranges: KeyRange[], options: { withQueue: boolean }): ChangeFeed;
+  /** Missing where a store has no place for them beside its entries. */
+  readonly notes?: Notes;
   /** The least time between two looks for changes, where each one is billed. */
   readonly pollMs?: number;
   /** Where lost commits would not be reported: a number that changes whenever there may be some. */

@@ -68,6 +68,23 @@ export interface QueueListener extends AsyncDisposable {
 /** Adds each message unless it is there, or was received before. Gives the number added. */
 export type Receive = (page: StoredMessage[]) => Promise<number>;
 
+/** Messages as they now are, and the ids of others that have left their queue. */
+export interface MessagePage {
+  present: StoredMessage[];
+  gone: string[];
+}
+
+/**
+ * Like `Receive`, but it also replaces each message that is there and not running. It deletes those
+ * that are gone, and forgets that they were received.
+ */
+export type MirrorPage = (page: MessagePage) => Promise<number>;
+
+export function checkPortable(messages: StoredMessage[]): void {
+  if (messages.every(({ clone }) => clone === undefined)) return;
+  throw new TypeError('A message that holds a value such as a Blob cannot leave ":memory:"');
+}
+
 export interface Queue {
   listen(): QueueListener;
   count(): Promise<MessageCounts>;
@@ -79,6 +96,8 @@ export interface Queue {
   delete(messages: MessageSelector): Promise<number>;
   /** For the pages of one move from another queue. */
   receiver(): Receive;
+  /** For keeping messages in step with those of another queue. */
+  mirror?(): MirrorPage;
   /** The ids of all messages that were ever received. */
   received(): Promise<string[]>;
   /** Those of `ids` that the queue does not hold. */

@@ -1,6 +1,7 @@
 // What bulk work reads: a store, or one state of it.
 import type { Operation } from "../../core/bulk/operation.ts";
 import type { ByteText, KeyRange, ReadRange, StoredEntry } from "./codec/stored.ts";
+import type { MessagePage } from "./queue.ts";
 
 /** The facts about a store that bulk work adapts to. */
 export interface Traits {
@@ -33,6 +34,28 @@ export interface Reader {
    * and they may hold what only Deno can turn into bytes and back, such as a CryptoKey.
    */
   readonly native?: Deno.Kv;
+  /** Set on a backup. It says nothing about the keys outside its selection, not even that they are absent. */
+  readonly covers?: (key: ByteText) => boolean;
+}
+
+/** Which database a state is of, and how far that had come. */
+export interface Origin {
+  /** Tells it from another at the same address. */
+  id?: string;
+  /** Every write up to this state has at most this versionstamp, and every later one a higher. */
+  versionstamp: string;
+}
+
+/** The messages of one state. */
+export interface MessageChanges {
+  /** `pages` has every message, some perhaps twice, and not only those that differ from the state before. */
+  isWhole: boolean;
+  pages: AsyncIterable<MessagePage>;
+}
+
+export interface SnapshotOptions {
+  /** Asks for `messages`: those that differ from this snapshot, which is still open, or with null all. */
+  queueSince?: Snapshot | null;
 }
 
 /** One state of a store, for as long as it is not disposed of. */
@@ -48,6 +71,9 @@ export interface Snapshot extends Reader, AsyncDisposable {
    * of this one. It rejects if the snapshot was lost, and the follower then reads everything.
    */
   changedKeys?(): AsyncIterable<ByteText[]>;
+  readonly origin?: Origin;
+  /** Only if they were asked for, and the store's snapshots hold them. */
+  readonly messages?: MessageChanges;
 }
 
 /** One state of a store after another. After any failure, it can only be disposed of. */
@@ -59,6 +85,10 @@ export interface ChangeFeed extends AsyncDisposable {
 export interface Changes extends AsyncDisposable {
   /** The feed disposes of it. */
   source: Snapshot;
+  /** Unix time in milliseconds. Absent if the store has no snapshots, so that `source` is live. */
+  takenAt?: number;
+  /** Only if the feed was asked for them. They must be read before the next state is. */
+  messages?: MessageChanges;
   /** The keys that may differ from the state before. Without it, any may. */
   changed?: AsyncIterable<ByteText[]>;
   /** The next state will come with `changed`. */
@@ -73,6 +103,7 @@ export function asSnapshot(reader: Reader): Snapshot {
     release: reader.release,
     index: reader.index,
     native: reader.native,
+    covers: reader.covers,
     verify: () => Promise.resolve(),
     [Symbol.asyncDispose]: () => Promise.resolve(),
   };

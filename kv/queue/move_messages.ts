@@ -2,7 +2,12 @@ import { Operation } from "../../core/bulk/operation.ts";
 import type { BulkOptions, MultiCounts } from "../../core/bulk/types.ts";
 import { unlessAborted } from "../../core/unless_aborted.ts";
 import type { KvOperation } from "../bulk/options.ts";
-import type { MessageCounts, Queue, StoredMessage } from "../database/queue.ts";
+import {
+  checkPortable,
+  type MessageCounts,
+  type Queue,
+  type StoredMessage,
+} from "../database/queue.ts";
 import { findWorkers, workersOf } from "../database/workers_of.ts";
 
 export interface MoveOptions {
@@ -40,9 +45,7 @@ export async function moveMessages(
   let messages = 0;
   try {
     for (let page: StoredMessage[]; (page = (await operation.request(() => pages.next())).value);) {
-      if (page.some(({ clone }) => clone !== undefined)) {
-        throw new TypeError('A message that holds a value such as a Blob cannot leave ":memory:"');
-      }
+      checkPortable(page);
       messages += await operation.request(() => receive(page));
     }
   } finally {

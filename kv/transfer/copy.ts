@@ -16,9 +16,10 @@ import type { StoredEntry } from "../database/codec/stored.ts";
 import type { Reader } from "../database/reader.ts";
 import { checkMove, messagesLeftIn, moveMessages } from "../queue/move_messages.ts";
 import { isSameStore } from "./is_same_store.ts";
-import { Follower, type FollowPass } from "./mirror/follow.ts";
+import { Follower } from "./mirror/follow.ts";
 import { Mirror } from "./mirror/mirror.ts";
 import { emptySource, mirrorStore } from "./mirror/mirror_store.ts";
+import { checkPassOptions, type FollowPass } from "./mirror/pass_loop.ts";
 import { RESTORE_OPTIONS, type RestoreOptions, targetFor } from "./restore.ts";
 
 /** Options of a copy between Deno KV stores. */
@@ -97,7 +98,7 @@ export async function copy(
     }
     return isSame;
   });
-  await using follower = follow &&
+  const follower = follow &&
     new Follower(source, destination, selection, { ...options, follow });
   const result =
     await (follower?.run() ?? copyOnce(source, destination, selection, options, ontoItself));
@@ -118,21 +119,16 @@ function checkCopyOptions(options: KvCopyOptions): void {
   const own = ["selector", "exclude", "allowEmpty", "follow", "onPass", "queue", "transform"];
   checkOptions(options, [...own, ...RESTORE_OPTIONS]);
   expiryFunction(options.expireIn);
-  const { follow, onPass, mirror, overwrite, dryRun } = options;
+  const { follow, mirror, overwrite, dryRun } = options;
   checkTransform(options);
   if (options.transform && (mirror || follow)) {
     throw new TypeError("transform cannot go with mirror or follow, which make both ends equal");
   }
-  if (onPass !== undefined && typeof onPass !== "function") {
-    throw new TypeError("onPass must be a function");
-  }
+  checkPassOptions(options);
   if (typeof (options.queue ?? false) !== "boolean") {
     throw new TypeError("queue must be true or false");
   }
   if (follow === undefined) return;
-  if (!(follow instanceof AbortSignal)) {
-    throw new TypeError("follow must be an AbortSignal, whose abort asks for the last pass");
-  }
   if (mirror === false || overwrite === false || dryRun) {
     throw new TypeError(
       "follow is a mirror that writes, so it goes without dryRun or a false mirror or overwrite",

@@ -74,6 +74,13 @@ export class Connection {
     this.#sqlite.exec("SELECT version FROM data_version");
   }
 
+  /** That of the latest commit. */
+  versionstamp(): string {
+    return toVersionstamp(
+      this.prepared("SELECT version FROM data_version").get()!.version as number,
+    );
+  }
+
   /** The ranges as they are at one instant. */
   read(ranges: ReadRange[], now: number, expired = false): StoredEntry[][] {
     this.#sqlite.exec("SAVEPOINT reading");

@@ -1,4 +1,4 @@
-import type { CommitOptions, KvFile } from "../../database/backend.ts";
+import type { CommitOptions, KvFile, Notes } from "../../database/backend.ts";
 import { closedError } from "../../database/closed_error.ts";
 import type { KeyRange, ReadRange, StoredEntry } from "../../database/codec/stored.ts";
 import {
@@ -11,8 +11,9 @@ import {
   type Traits,
 } from "../../database/reader.ts";
 import { ForeignBackend } from "../foreign/foreign_backend.ts";
-import { ChangedKeys } from "./changed_keys.ts";
 import { Connection } from "./connection.ts";
+import { type FeedSource, FileFeed } from "./file_feed.ts";
+import { fileId, FileReplaced, lastingFileId } from "./file_id.ts";
 import { commitOnce } from "./local_operation.ts";
 import { nextTurn } from "./next_turn.ts";
 
@@ -24,15 +25,19 @@ export class FileBackend extends ForeignBackend implements Disposable {
   override readonly lostReplies = "settled";
   readonly file: KvFile;
   readonly index?: KeyIndex;
+  readonly notes: Notes;
   readonly release = freeBuffers;
   readonly #path: string;
+  readonly #lastingId?: string;
   readonly #live: Reader;
   readonly #connections = new Set<Connection>();
   #isClosed = false;
 
-  constructor(path: string, kv: Deno.Kv) {
+  constructor(path: string, kv: Deno.Kv, notes: Notes) {
     super(kv);
+    this.notes = notes;
     this.#path = path;
+    this.#lastingId = lastingFileId(path);
     let shared: Connection | undefined;
     const connection = () => shared ??= this.#connect();
     this.#live = this.#readerOn(connection, () => Date.now());
@@ -52,36 +57,16 @@ export class FileBackend extends ForeignBackend implements Disposable {
     return Promise.try(() => this.#freeze(this.#connect()));
   }
 
-  /** It holds no transaction between two states, or the file's log could never start over. */
-  changeFeed(ranges: KeyRange[]): ChangeFeed {
-    let connection: Connection | undefined;
-    let changedKeys: ChangedKeys | undefined;
-    const takeTurn = () => this.#inTurn(() => {});
-    return {
-      next: async (operation) => {
-        await this.#inTurn(() => this.#checkInPlace());
-        const frozen = connection ??= this.#connect();
-        const keys = changedKeys ??= new ChangedKeys(frozen, ranges);
-        const source = this.#freeze(frozen);
-        async function* changed() {
-          for (const page of keys.sinceLastCall()) {
-            if (page.length > 0) yield page;
-            await takeTurn();
-            operation.stopped.throwIfAborted();
-          }
-        }
-        const isFirst = !keys.hasBaseline;
-        if (isFirst) await Array.fromAsync(changed());
-        return {
-          source,
-          changed: isFirst ? undefined : changed(),
-          tracksChanges: true,
-          [Symbol.asyncDispose]: () =>
-            Promise.try(() => void (this.#connections.has(frozen) && frozen.exec("COMMIT"))),
-        };
-      },
-      [Symbol.asyncDispose]: () => Promise.try(() => connection && this.#disconnect(connection)),
+  changeFeed(ranges: KeyRange[], { withQueue }: { withQueue: boolean }): ChangeFeed {
+    const source: FeedSource = {
+      connect: () => this.#connect(),
+      freeze: (connection) => this.#freeze(connection),
+      thaw: (connection) => void (this.#connections.has(connection) && connection.exec("COMMIT")),
+      disconnect: (connection) => this.#disconnect(connection),
+      takeTurn: () => this.#inTurn(() => {}),
+      checkInPlace: () => this.#checkInPlace(),
     };
+    return new FileFeed(source, ranges, withQueue);
   }
 
   /** Closes the connections through SQLite, and leaves `kv` open. */
@@ -120,6 +105,7 @@ export class FileBackend extends ForeignBackend implements Disposable {
     const takenAt = Date.now();
     return {
       ...asSnapshot(this.#readerOn(() => connection, () => takenAt)),
+      origin: { id: this.#lastingId, versionstamp: connection.versionstamp() },
       [Symbol.asyncDispose]: () => Promise.try(() => this.#disconnect(connection)),
     };
   }
@@ -145,12 +131,6 @@ export class FileBackend extends ForeignBackend implements Disposable {
 
   #checkInPlace(): void {
     if (fileId(this.#path) === this.file.id) return;
-    throw new Error(`${this.#path} has been replaced by another file since it was opened`);
+    throw new FileReplaced(`${this.#path} has been replaced by another file since it was opened`);
   }
-}
-
-/** The same for every name of one file. */
-function fileId(path: string): string | undefined {
-  const { dev, ino } = Deno.statSync(path);
-  return ino ? `${dev}:${ino}` : undefined;
 }

@@ -1,9 +1,11 @@
+import type { Notes } from "../../database/backend.ts";
 import { closedError } from "../../database/closed_error.ts";
 import {
   MESSAGE_STATES,
   type MessageCounts,
   type MessageSelector,
   type MessageState,
+  type MirrorPage,
   type Queue,
   type QueueListener,
   type Receive,
@@ -160,6 +162,59 @@ export class FileQueue implements Queue, Disposable {
     };
   }
 
+  mirror(): MirrorPage {
+    const tables = this.#tables;
+    // Deno has no index of the ids, but a row is found at once by its time and its id.
+    const times = new Map<string, number>();
+    for (
+      const { table, time } of ["waiting", "running"].map((state) =>
+        placeOf(state as MessageState, 0)
+      )
+    ) {
+      const rows = tables.value<string>(
+        `SELECT json_group_array(json_array(id, ${time})) FROM ${table}`,
+      );
+      for (const [id, dueAt] of JSON.parse(rows)) times.set(id, dueAt);
+    }
+    return async ({ present, gone }) => {
+      const added = await tables.write(() => {
+        const removed = removeMessages(tables, [...gone, ...present.map(({ id }) => id)], times);
+        tables.run(`DELETE FROM queue_running WHERE ${IN_IDS}`, JSON.stringify(gone));
+        tables.run(`DELETE FROM kvkit_received WHERE ${IN_IDS}`, JSON.stringify(gone));
+        deleteNotes(tables, [...removed, ...gone]);
+        for (const id of gone) times.delete(id);
+        let added = 0;
+        for (const message of present) {
+          const { id } = message;
+          const isNew = tables.run("INSERT OR IGNORE INTO kvkit_received VALUES (?)", id) > 0;
+          if (!removed.delete(id)) {
+            if (!isNew || times.has(id)) continue;
+            added++;
+          }
+          insertMessage(tables, message);
+          times.set(id, Math.ceil(message.dueAt));
+        }
+        return added;
+      });
+      this.#wake();
+      return added;
+    };
+  }
+
+  /** They lie beside the queue's tables, and are written in the same way. */
+  readonly notes: Notes = {
+    get: async (name) => {
+      await nextTurn();
+      const query = `SELECT note FROM ${this.#tables.orEmpty("kvkit_notes")} WHERE id = ?`;
+      return this.#tables.all<{ note: string }>(query, name)[0]?.note;
+    },
+    set: async (name, note) => {
+      await this.#tables.write(() =>
+        this.#tables.run("REPLACE INTO kvkit_notes VALUES (?, ?)", name, note)
+      );
+    },
+  };
+
   async received(): Promise<string[]> {
     await nextTurn();
     return this.#idsIn(this.#tables.orEmpty("kvkit_received"));
@@ -202,4 +257,24 @@ export class FileQueue implements Queue, Disposable {
   #idsIn(rows: string): string[] {
     return JSON.parse(this.#tables.value<string>(`SELECT json_group_array(id) FROM ${rows}`));
   }
+}
+
+/** Removes those of `ids` that are queued or failed, and gives them. `times` has a hint for each one held. */
+function removeMessages(
+  tables: QueueTables,
+  ids: string[],
+  times: Map<string, number>,
+): Set<string> {
+  const removed = new Set(
+    ids.filter((id) =>
+      tables.run("DELETE FROM queue WHERE ts = ? AND id = ?", times.get(id) ?? 0, id) +
+          tables.run("DELETE FROM kvkit_failed WHERE id = ?", id) > 0
+    ),
+  );
+  // A worker of this file may have given these another time.
+  const moved = ids.filter((id) => times.has(id) && !removed.has(id));
+  if (moved.length === 0) return removed;
+  const query = `DELETE FROM queue WHERE ${IN_IDS} RETURNING id`;
+  for (const { id } of tables.all<{ id: string }>(query, JSON.stringify(moved))) removed.add(id);
+  return removed;
 }

@@ -1,3 +1,4 @@
+import type { Notes } from "../../database/backend.ts";
 import { backends } from "../../database/handles.ts";
 import { type Settings, settingsOf } from "../../database/settings.ts";
 import { LocalQueue } from "../memory/local_queue.ts";
@@ -35,7 +36,11 @@ export async function openFile(
       backends.set(kv, new LoggedBackend(kv, expiries));
     } else {
       const realPath = Deno.realPathSync(location);
-      backends.set(kv, parts.use(new FileBackend(realPath, kv)));
+      const notes: Notes = {
+        get: (name) => queue.notes.get(name),
+        set: (name, note) => queue.notes.set(name, note),
+      };
+      backends.set(kv, parts.use(new FileBackend(realPath, kv, notes)));
       const watches = parts.use(new FileWatches(realPath, kv));
       const queue = parts.use(new FileQueue(realPath, kv, settings, watches.poll));
       interceptWrites(kv, { onCommit: (hasEnqueued) => queue.noteCommit(hasEnqueued) });

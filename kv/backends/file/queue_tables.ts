@@ -25,6 +25,7 @@ const OWN_TABLES = {
     "data BLOB NOT NULL",
   ],
   kvkit_received: [],
+  kvkit_notes: ["note TEXT NOT NULL"],
 };
 
 const CREATE_TABLES =
@@ -42,7 +43,12 @@ export class QueueTables {
   #connection?: Connection;
   #hasOwnTables = false;
 
-  constructor(path: string) {
+  /** On a connection that it is given, it reads what that connection's transaction shows. */
+  constructor(path: string | Connection) {
+    if (path instanceof Connection) {
+      this.#connection = path;
+      return;
+    }
     // A read-only connection makes no file where one has been removed.
     new Connection(path).close();
     this.#connection = new Connection(path, { readOnly: false });

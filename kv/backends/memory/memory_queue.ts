@@ -7,6 +7,7 @@ import {
   type MessageCounts,
   type MessageSelector,
   type MessageState,
+  type MirrorPage,
   type Queue,
   type QueueListener,
   type Receive,
@@ -146,6 +147,18 @@ export class MemoryQueue implements Queue {
       }
       this.#clock.wakeAll();
       return fresh.length;
+    };
+  }
+
+  mirror(): MirrorPage {
+    const receive = this.receiver();
+    return async ({ present, gone }) => {
+      const replaced = this.#select(present.map(({ id }) => id)).filter(({ state }) =>
+        state !== "running"
+      );
+      for (const message of [...replaced, ...this.#select(gone)]) this.#remove(message);
+      for (const id of [...gone, ...replaced.map(({ id }) => id)]) this.#received.delete(id);
+      return await receive(present) - replaced.length;
     };
   }
 

@@ -79,7 +79,7 @@ export async function readStoredPage(
   };
 }
 
-function isReceiptKey(key: ByteText): boolean {
+export function isReceiptKey(key: ByteText): boolean {
   return key.startsWith(`${RECEIPT_PREFIX}\x02`);
 }
 

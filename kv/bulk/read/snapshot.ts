@@ -1,5 +1,5 @@
 import type { Backend } from "../../database/backend.ts";
-import { asSnapshot, type Snapshot } from "../../database/reader.ts";
+import { asSnapshot, type Snapshot, type SnapshotOptions } from "../../database/reader.ts";
 import type { KvOperation } from "../options.ts";
 import { whenUnlocked } from "../when_unlocked.ts";
 
@@ -7,10 +7,14 @@ import { whenUnlocked } from "../when_unlocked.ts";
  * Takes a snapshot, whose `verify` and disposal are also under the timeout of `operation`. Where a
  * store has none, each read sees the store as it then is.
  */
-export async function snapshotOf(store: Backend, operation: KvOperation): Promise<Snapshot> {
+export async function snapshotOf(
+  store: Backend,
+  operation: KvOperation,
+  options?: SnapshotOptions,
+): Promise<Snapshot> {
   if (!store.snapshot) return asSnapshot(store);
   let taking: Promise<Snapshot> | undefined;
-  const snapshot = await whenUnlocked(operation, () => taking = store.snapshot!())
+  const snapshot = await whenUnlocked(operation, () => taking = store.snapshot!(options))
     .catch((error) => {
       taking?.then((late) => late[Symbol.asyncDispose]()).catch(() => {});
       throw error;

@@ -21,6 +21,8 @@ export interface LatestCommit {
   isDelete: boolean;
 }
 
+type Recheck = (jobs: WriteJob[]) => Promise<WriteJob[]>;
+
 /** Turns batches of sets or deletes into atomic commits. */
 export class Committer implements Target<WriteJob> {
   readonly limits: LearnedLimits;
@@ -30,9 +32,18 @@ export class Committer implements Target<WriteJob> {
   readonly #operation: KvOperation;
   readonly #inserts: boolean;
   readonly #signed: boolean;
+  readonly #recheck: Recheck;
 
-  /** With `inserts`, it sets only the keys that do not exist. */
-  constructor(store: Backend, operation: KvOperation, { inserts = false } = {}) {
+  /**
+   * With `inserts`, it writes only the keys that do not exist, or that have the versionstamp in their
+   * job's `replaces`. After a failed check, `recheck` gives the jobs to try again.
+   */
+  constructor(
+    store: Backend,
+    operation: KvOperation,
+    { inserts = false, recheck }: { inserts?: boolean; recheck?: Recheck } = {},
+  ) {
+    this.#recheck = recheck ?? ((jobs) => this.#absent(jobs));
     this.#store = store;
     this.#operation = operation;
     this.#inserts = inserts;
@@ -70,7 +81,7 @@ export class Committer implements Target<WriteJob> {
         return { jobs: batch, reason };
       }
       if (typeof outcome === "string") this.#record(jobs, outcome);
-      batch = typeof outcome === "string" ? later : [...await this.#absent(jobs), ...later];
+      batch = typeof outcome === "string" ? later : [...await this.#recheck(jobs), ...later];
     }
   }
 

@@ -10,7 +10,7 @@ import { keyOf } from "../../database/codec/lazy_entry.ts";
 import type { StoredEntry } from "../../database/codec/stored.ts";
 import type { Reader } from "../../database/reader.ts";
 import { entryLines } from "../../export/entry_lines.ts";
-import { haveSameBytes, pairExport, type Pairs, pairSpans } from "./pairs.ts";
+import { covered, haveSameBytes, pairExport, type Pairs, pairSpans } from "./pairs.ts";
 import { sameValue } from "./same_value.ts";
 
 /** What a key is called that only the first of a pair has, and one that only the second has. */
@@ -23,7 +23,7 @@ export function betweenStores(
   { pieces }: Selection,
 ): AsyncGenerator<Difference[], void> {
   const pairs = pairSpans(scanSpans(a, operation, pieces), b, operation);
-  return differences(pairs, [a, b], operation, ["missing", "extra"]);
+  return differences(covered(pairs, a, b), [a, b], operation, ["missing", "extra"]);
 }
 
 export async function* betweenBackupAndStore(

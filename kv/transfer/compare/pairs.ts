@@ -108,6 +108,16 @@ export function pairKeys(
   });
 }
 
+/** Leaves out the keys that a backup on either side did not record. */
+export async function* covered(pairs: Pairs, a: Reader, b?: Reader): Pairs {
+  if (!a.covers && !b?.covers) return yield* pairs;
+  for await (const page of pairs) {
+    yield page.filter(([mine, theirs]) =>
+      (mine || (a.covers?.(theirs!.key) ?? true)) && (theirs || (b?.covers?.(mine!.key) ?? true))
+    );
+  }
+}
+
 /** Whether two values are the same bytes. If not, they may still be equal. */
 export function haveSameBytes(a: StoredValue, b: StoredValue): boolean {
   return !(a instanceof LazyValue || b instanceof LazyValue) && a.encoding === b.encoding &&

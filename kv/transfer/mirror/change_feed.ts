@@ -1,33 +1,52 @@
 import type { KvOperation } from "../../bulk/options.ts";
+import type { Selection } from "../../bulk/read/selection.ts";
 import { snapshotOf } from "../../bulk/read/snapshot.ts";
 import type { Backend } from "../../database/backend.ts";
-import type { ByteText, KeyRange } from "../../database/codec/stored.ts";
-import type { ChangeFeed, Snapshot } from "../../database/reader.ts";
+import type { ByteText } from "../../database/codec/stored.ts";
+import type { Queue } from "../../database/queue.ts";
+import type { ChangeFeed, MessageChanges, Snapshot } from "../../database/reader.ts";
 
-/** The store's own feed, or else one that keeps each snapshot until the next has been read. */
-export function changeFeedOf(store: Backend, ranges: KeyRange[]): ChangeFeed {
-  return store.changeFeed?.(ranges) ?? snapshotChain(store, ranges);
+export interface FeedOptions {
+  selection: Selection;
+  /** The store's queue, if each state is to come with its messages. */
+  queue?: Queue;
 }
 
-function snapshotChain(store: Backend, ranges: KeyRange[]): ChangeFeed {
-  let previous: Snapshot | undefined;
-  let current: Snapshot | undefined;
+/** The states of a store, with only the selected keys among their changes. */
+export function changeFeedOf(store: Backend, { selection, queue }: FeedOptions): ChangeFeed {
+  const feed = store.changeFeed?.(selection.bounds, { withQueue: !!queue }) ??
+    snapshotChain(store, queue);
 
-  async function* within(pages: AsyncIterable<ByteText[]>): AsyncGenerator<ByteText[]> {
-    for await (const keys of pages) {
-      yield keys.filter((key) => ranges.some(({ start, end }) => key >= start && key < end));
-    }
+  async function* selected(pages: AsyncIterable<ByteText[]>): AsyncGenerator<ByteText[]> {
+    for await (const keys of pages) yield keys.filter((key) => selection.includes(key));
   }
 
   return {
+    async next(operation) {
+      const changes = await feed.next(operation);
+      changes.changed &&= selected(changes.changed);
+      return changes;
+    },
+    [Symbol.asyncDispose]: () => feed[Symbol.asyncDispose](),
+  };
+}
+
+/** For a store without a feed of its own. It keeps each snapshot until the next has been read. */
+function snapshotChain(store: Backend, queue?: Queue): ChangeFeed {
+  let previous: Snapshot | undefined;
+  let current: Snapshot | undefined;
+  return {
     async next(operation: KvOperation) {
-      const source = await snapshotOf(store, operation);
+      const source = await snapshotOf(store, operation, queue && { queueSince: current ?? null });
+      const takenAt = store.snapshot && Date.now();
       [previous, current] = [current, source];
-      const changed = previous?.changedKeys?.()[Symbol.asyncIterator]();
-      const timed = changed && { next: () => operation.request(() => changed.next()) };
+      const changed = previous?.changedKeys?.();
+      const messages = queue && (source.messages ?? await listed(queue));
       return {
         source,
-        changed: timed && within({ [Symbol.asyncIterator]: () => timed }),
+        takenAt,
+        changed: changed && timed(changed, operation),
+        messages: messages && { ...messages, pages: timed(messages.pages, operation) },
         tracksChanges: source.changedKeys !== undefined,
         async [Symbol.asyncDispose]() {
           await previous?.[Symbol.asyncDispose]();
@@ -36,7 +55,23 @@ function snapshotChain(store: Backend, ranges: KeyRange[]): ChangeFeed {
       };
     },
     async [Symbol.asyncDispose]() {
+      await previous?.[Symbol.asyncDispose]();
       await current?.[Symbol.asyncDispose]();
     },
   };
+}
+
+/** For a queue in this process, which is read at once and so belongs to the snapshot. */
+async function listed(queue: Queue): Promise<MessageChanges> {
+  const lists = await Array.fromAsync(queue.list());
+  async function* pages() {
+    for (const present of lists) yield { present, gone: [] };
+  }
+  return { isWhole: true, pages: pages() };
+}
+
+/** Puts each step under the timeout of a request. */
+function timed<Page>(pages: AsyncIterable<Page>, operation: KvOperation): AsyncIterable<Page> {
+  const steps = pages[Symbol.asyncIterator]();
+  return { [Symbol.asyncIterator]: () => ({ next: () => operation.request(() => steps.next()) }) };
 }

@@ -19,6 +19,8 @@ import { KeyList } from "./key_list.ts";
 export interface MirrorSettings extends Pick<RestoreOptions, "expireIn" | "dryRun" | "onDelete"> {
   /** An earlier pass set each entry's expiry, and the source reveals none that could change it. */
   keepsExpiry?: boolean;
+  /** Told each key that it writes, or would write in a dry run. */
+  onWrite?(key: Deno.KvKey): void;
 }
 
 /** Makes `store` equal to a source: first `write`, and then, if the source was whole, `deleteRest`. */
@@ -48,7 +50,11 @@ export class Mirror {
     await schedule(operation, target, async (add) => {
       for await (const page of pairs) {
         const rest: ByteText[] = [];
-        await add(page, (pair) => this.#toWrite(pair, rest));
+        await add(page, (pair) => {
+          const job = this.#toWrite(pair, rest);
+          if (job) this.#settings.onWrite?.(job.key);
+          return job;
+        });
         this.#rest.add(rest);
         operation.reportProgress();
       }
@@ -115,7 +121,7 @@ export class Mirror {
 }
 
 /** Stricter than a diff, since an app can see the order of fields and of a Map's members. */
-function isIdentical(a: StoredValue, b: StoredValue): boolean {
+export function isIdentical(a: StoredValue, b: StoredValue): boolean {
   if (haveSameBytes(a, b)) return true;
   try {
     // V8 has several spellings for one value, where `encodeValue` mostly has one.

@@ -1,7 +1,7 @@
 import { scanPortable } from "../../bulk/read/scan_pages.ts";
 import type { Selection } from "../../bulk/read/selection.ts";
 import type { Snapshot } from "../../database/reader.ts";
-import { pairSpans } from "../compare/pairs.ts";
+import { covered, pairSpans } from "../compare/pairs.ts";
 import type { Mirror } from "./mirror.ts";
 
 /** A source that a mirror should not trust. Trying again does not help. */
@@ -16,10 +16,10 @@ export async function mirrorStore(
 ): Promise<void> {
   const { store, operation } = mirror;
   const spans = scanPortable(source, operation, selection.pieces);
-  await mirror.write(pairSpans(spans, store, operation));
+  await mirror.write(covered(pairSpans(spans, store, operation), source));
   await source.verify();
   if (!allowEmpty && mirror.sourceEntries + operation.errors.length === 0) throw emptySource();
-  await mirror.deleteRest(selection);
+  await mirror.deleteRest(selection, source.covers);
 }
 
 export function emptySource(): Error {

@@ -1,0 +1,97 @@
+import { nextTurn } from "../backends/file/next_turn.ts";
+import type { Backend, Page } from "../database/backend.ts";
+import {
+  type ByteText,
+  isOneKey,
+  type KeyRange,
+  type ReadRange,
+  type StoredEntry,
+} from "../database/codec/stored.ts";
+import { EngineKv } from "../database/engine_kv.ts";
+import type { KeyIndex, Traits } from "../database/reader.ts";
+import { settingsOf } from "../database/settings.ts";
+import { BackupFile } from "./backup_file.ts";
+import { BackupQueue, readOnlyError } from "./backup_queue.ts";
+import { MESSAGE_KEYS } from "./message_entry.ts";
+import { recordedSelection } from "./recorded_selection.ts";
+import { PointReader } from "./versions.ts";
+
+/** One point of a backup, as a store that cannot be written to. */
+export class BackupBackend implements Backend, KeyIndex {
+  readonly traits: Traits = { showsExpiry: true, isLocal: true, keysPerRead: 100 };
+  readonly lostReplies = "settled";
+  readonly index: KeyIndex = this;
+  readonly queue: BackupQueue;
+  readonly covers?: (key: ByteText) => boolean;
+  readonly #reader: PointReader;
+  readonly #closed = Promise.withResolvers<void>();
+
+  /** Closing it closes the reader's file. */
+  constructor(reader: PointReader, covers?: (key: ByteText) => boolean) {
+    this.#reader = reader;
+    this.queue = new BackupQueue(reader);
+    this.covers = covers;
+  }
+
+  async read(ranges: ReadRange[]): Promise<Page[]> {
+    return (await this.readBulk(ranges)).map((entries) => ({ entries }));
+  }
+
+  async readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
+    ranges = ranges.map(withoutMessages);
+    if (!ranges.every(isOneKey)) {
+      return await Promise.all(ranges.map((range) => this.#reader.entries(range)));
+    }
+    await nextTurn();
+    return this.#reader.get(ranges.map(({ start }) => start)).map((entry) => entry ? [entry] : []);
+  }
+
+  keys(range: ReadRange): Promise<ByteText[]> {
+    return this.#reader.keys(withoutMessages(range));
+  }
+
+  async count(range: KeyRange): Promise<number> {
+    let count = 0;
+    for await (const keys of this.#reader.allKeys(withoutMessages(range))) count += keys.length;
+    return count;
+  }
+
+  commit(): Promise<never> {
+    return Promise.reject(readOnlyError());
+  }
+
+  async *watch(
+    keys: ByteText[],
+    signal: AbortSignal,
+  ): AsyncGenerator<(StoredEntry | undefined)[], void> {
+    const cancelled = new Promise((resolve) => signal.addEventListener("abort", resolve));
+    yield this.#reader.get(keys);
+    await Promise.race([cancelled, this.#closed.promise]);
+  }
+
+  close(): Promise<void> {
+    this.#closed.resolve();
+    return Promise.try(() => this.#reader.file.close());
+  }
+}
+
+function withoutMessages<Range extends KeyRange>(range: Range): Range {
+  return range.end > MESSAGE_KEYS.start ? { ...range, end: MESSAGE_KEYS.start } : range;
+}
+
+/** The work of `openBackup`. */
+export function openPoint(path: string, at?: Date): Deno.Kv & { at: Date; checkedAt: Date } {
+  const file = BackupFile.open(path);
+  try {
+    const point = file.pointAt(at);
+    const time = Math.min(point.until, at?.getTime() ?? Infinity);
+    const selection = recordedSelection(file)!;
+    const covers = (key: ByteText) => selection.includes(key);
+    const backend = new BackupBackend(new PointReader(file, point, time), covers);
+    const times = { at: new Date(point.at), checkedAt: new Date(time) };
+    return Object.assign(new EngineKv(backend, settingsOf()), times);
+  } catch (error) {
+    file.close();
+    throw error;
+  }
+}

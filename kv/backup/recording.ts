@@ -1,0 +1,94 @@
+import { DatabaseSync } from "node:sqlite";
+import { fileId } from "../backends/file/file_id.ts";
+import { isLocked } from "../database/errors.ts";
+import { BackupFile, NotABackup } from "./backup_file.ts";
+
+const OWNER_ONLY = 0o600;
+/** The log is cut back to this after a large pass. */
+const LOG_BYTES = 32 << 20;
+/** It holds the index of a million keys. */
+const CACHE_KIB = 48_000;
+
+/** A backup that is open for writing, which only one recorder can have at a time. */
+export class Recording implements Disposable {
+  readonly file: BackupFile;
+  readonly #id?: string;
+  readonly #undo: (() => void)[] = [];
+
+  /** Makes the file if it is missing, and removes it again unless it gets a point. */
+  constructor(path: string) {
+    try {
+      const isNew = createPrivate(path);
+      if (!Deno.statSync(path).isFile) throw new NotABackup(`${path} is not a backup`);
+      const realPath = Deno.realPathSync(path);
+      this.#lock(`${realPath}-lock`, path);
+      let isUsed = !isNew;
+      this.#undo.push(() => isUsed || Deno.removeSync(realPath));
+      const file = this.file = BackupFile.open(path, { writes: true });
+      this.#id = fileId(realPath);
+      this.#undo.push(() => file.close());
+      // Without a log it is one file, which can be copied, and read from a read-only disk. That
+      // fails while a reader has it open, and does no harm.
+      this.#undo.push(() => file.exec("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE"));
+      this.#undo.push(() => {
+        isUsed = true;
+        isUsed = !isNew || !this.isInPlace || file.firstPoint() !== undefined;
+      });
+      // SQLite gives its log the mode of the file.
+      if (Deno.statSync(realPath).mode! & 0o077) Deno.chmodSync(realPath, OWNER_ONLY);
+      file.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+        PRAGMA journal_size_limit = ${LOG_BYTES}; PRAGMA cache_size = -${CACHE_KIB}`);
+    } catch (error) {
+      this[Symbol.dispose]();
+      throw error;
+    }
+  }
+
+  /** False once the file has been removed, moved or replaced. */
+  get isInPlace(): boolean {
+    try {
+      return fileId(this.file.path) === this.#id;
+    } catch {
+      return false;
+    }
+  }
+
+  [Symbol.dispose](): void {
+    for (const step of this.#undo.splice(0).reverse()) {
+      try {
+        step();
+      } catch {
+        // The points are stored, and the later steps must still run.
+      }
+    }
+  }
+
+  /** SQLite's lock on an empty file beside the backup, which ends with a process that is killed. */
+  #lock(lockPath: string, path: string): void {
+    const taken = (cause?: unknown) =>
+      new Error(`Another recorder is writing to ${path}`, { cause });
+    createPrivate(lockPath);
+    const id = fileId(lockPath);
+    const lock = new DatabaseSync(lockPath);
+    this.#undo.push(() => lock.close());
+    try {
+      lock.exec("PRAGMA busy_timeout = 0; PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
+    } catch (error) {
+      throw isLocked(error) ? taken(error) : error;
+    }
+    // The recorder before may have removed this file as it ended, and a third one made another.
+    if (fileId(lockPath) !== id) throw taken();
+    this.#undo.push(() => Deno.removeSync(lockPath));
+  }
+}
+
+/** Says whether it made the file. Closing a file that exists would end this process's locks on it. */
+function createPrivate(path: string): boolean {
+  try {
+    Deno.openSync(path, { write: true, createNew: true, mode: OWNER_ONLY }).close();
+    return true;
+  } catch (error) {
+    if (error instanceof Deno.errors.AlreadyExists) return false;
+    throw error;
+  }
+}
