@@ -8,6 +8,8 @@ export interface Session {
   limits: Limits;
   /** A plain address means the server's own keys, also where it has a default database. */
   redisKeys: boolean;
+  /** The time at which to read a backup. */
+  at?: Date;
   /** Gives a signal for the first Ctrl-C or SIGTERM. Only the second then aborts `limits.signal`. */
   takeFirstStop(): AbortSignal;
 }

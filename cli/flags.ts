@@ -1,6 +1,7 @@
 // The flags that several commands share.
 import { InvalidArgumentError, Option } from "commander";
 import { FieldPath } from "../kv/search/field_path.ts";
+import { parseTime } from "./time.ts";
 
 export function wholeNumber(text: string): number {
   if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);
@@ -45,7 +46,7 @@ export const REDIS_KEYS: Option = new Option(
 );
 
 /** Parsed into a `Selection`. */
-export const SELECTION_FLAGS: Option[] = [
+export const KV_SELECTION_FLAGS: Option[] = [
   new Option("--prefix <part>", "only keys under this; on Deno KV, repeat for each part")
     .argParser(repeatable(String)),
   new Option("--prefix-json <parts>", `a Deno KV prefix with typed parts: '["user",7]'`)
@@ -56,8 +57,16 @@ export const SELECTION_FLAGS: Option[] = [
     .argParser(repeatable(notEmpty)).conflicts(["prefix", "prefixJson", "match"]),
   new Option("--exclude <prefix>", "leave out the keys under this; repeatable")
     .argParser(repeatable(notEmpty)),
-  REDIS_KEYS,
 ];
+
+/** For a command that can also work on a server's own keys. */
+export const SELECTION_FLAGS: Option[] = [...KV_SELECTION_FLAGS, REDIS_KEYS];
+
+/** For every command that can read a backup. It arrives in the `Session`. */
+export const AT: Option = new Option(
+  "--at <time>",
+  "of a backup, the point at this time, such as 14:04 or '10m ago' (default: the latest)",
+).argParser((text) => parseTime(text));
 
 /** Parsed into `FilterTerms`. */
 export const FILTER_FLAGS: Option[] = [

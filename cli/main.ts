@@ -1,6 +1,7 @@
 import { Command, CommanderError } from "commander";
 import config from "../deno.json" with { type: "json" };
 import type { CommandDefinition, Session } from "./command.ts";
+import { backupCommand } from "./commands/backup.ts";
 import { copyCommand } from "./commands/copy.ts";
 import { countCommand } from "./commands/count.ts";
 import { databasesCommand } from "./commands/databases.ts";
@@ -9,13 +10,16 @@ import { diffCommand } from "./commands/diff.ts";
 import { dropCommand } from "./commands/drop.ts";
 import { exportCommand } from "./commands/export.ts";
 import { getCommand } from "./commands/get.ts";
+import { historyCommand } from "./commands/history.ts";
 import { importCommand } from "./commands/import.ts";
 import { listCommand } from "./commands/list.ts";
 import { pullCommand } from "./commands/pull.ts";
 import { queueCommand } from "./commands/queue.ts";
+import { restoreCommand } from "./commands/restore.ts";
 import { serveCommand } from "./commands/serve.ts";
 import { setCommand } from "./commands/set.ts";
 import { treeCommand } from "./commands/tree.ts";
+import { undoCommand } from "./commands/undo.ts";
 import { wipeCommand } from "./commands/wipe.ts";
 import { COMMON_FLAGS } from "./flags.ts";
 import { reportError } from "./output/report.ts";
@@ -30,6 +34,10 @@ const COMMANDS: CommandDefinition[] = [
   setCommand,
   deleteCommand,
   wipeCommand,
+  backupCommand,
+  historyCommand,
+  restoreCommand,
+  undoCommand,
   exportCommand,
   importCommand,
   copyCommand,
@@ -43,7 +51,7 @@ const COMMANDS: CommandDefinition[] = [
 
 const STORES = `
 Stores:
-  ./app.db                    a Deno KV file
+  ./app.db                    a Deno KV file; or a backup or an export, to read
   https://HOST/PATH           a remote Deno KV (KV Connect)
   valkey://HOST:PORT          the own keys of Valkey or Redis, or of a cluster;
                               also valkeys://, redis:// and rediss://
@@ -89,13 +97,14 @@ export async function main(args: string[]): Promise<number> {
 }
 
 async function run(definition: CommandDefinition, command: Command): Promise<number> {
-  const { json = false, redisKeys = false, timeout = 30, concurrency, ...flags } = command.opts();
+  const { json = false, redisKeys = false, at, timeout = 30, concurrency, ...flags } = command
+    .opts();
   using interruption = listenForStop();
   const { takeFirstStop } = interruption;
   const onProgress = progressLine(command.name());
   const limits = { signal: interruption.signal, timeout, concurrency, onProgress };
   try {
-    const session = { json, limits, redisKeys, takeFirstStop };
+    const session = { json, limits, redisKeys, at, takeFirstStop };
     return await definition.run(session, flags, ...command.args) ? 0 : 1;
   } catch (error) {
     await reportError(error, json, definition);

@@ -1,7 +1,7 @@
 import { Option } from "commander";
 import type { CommandDefinition } from "../command.ts";
 import type { ConfirmFlags } from "../confirm.ts";
-import { FILTER_FLAGS, SELECTION_FLAGS, WRITE_FLAGS } from "../flags.ts";
+import { AT, FILTER_FLAGS, SELECTION_FLAGS, WRITE_FLAGS } from "../flags.ts";
 import { followOptions, previewMirror } from "../mirror_output.ts";
 import { reportVerified } from "../output/differences.ts";
 import { reportResult } from "../output/report.ts";
@@ -31,6 +31,7 @@ export const copyCommand: CommandDefinition<Flags> = {
       .implies({ mirror: true }).conflicts("dryRun"),
     new Option("--queue", "also carry the queued messages of Deno KV; stop its workers first"),
     new Option("--allow-empty", "mirror a source of which nothing is selected"),
+    AT,
     ...SELECTION_FLAGS,
     ...FILTER_FLAGS,
   ],

@@ -1,5 +1,5 @@
 import type { CommandDefinition } from "../command.ts";
-import { FILTER_FLAGS, SELECTION_FLAGS } from "../flags.ts";
+import { AT, FILTER_FLAGS, SELECTION_FLAGS } from "../flags.ts";
 import { print } from "../output/stdout.ts";
 import type { Selection } from "../stores/store.ts";
 import { storeAt } from "../stores/store_at.ts";
@@ -11,7 +11,7 @@ export const countCommand: CommandDefinition<Selection> = {
     "./app.db --prefix orders --where 'total > 500'",
     "valkey://localhost --match 'user:*:cart'",
   ],
-  options: [...SELECTION_FLAGS, ...FILTER_FLAGS],
+  options: [AT, ...SELECTION_FLAGS, ...FILTER_FLAGS],
   onlyReads: true,
   async run(session, selection, operand: string) {
     using store = storeAt(operand, session);

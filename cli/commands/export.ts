@@ -4,7 +4,7 @@ import type { MultiResult } from "../../kv/mod.ts";
 import { writeWholeFile } from "../../kv/export/write_whole_file.ts";
 import type { CommandDefinition } from "../command.ts";
 import { checkOutput } from "../files.ts";
-import { FILTER_FLAGS, FORMAT_FLAGS, notEmpty, SELECTION_FLAGS } from "../flags.ts";
+import { AT, FILTER_FLAGS, FORMAT_FLAGS, notEmpty, SELECTION_FLAGS } from "../flags.ts";
 import type { Key } from "../keys.ts";
 import { checkFormatFlags, formatEntries, type FormatFlags } from "../output/plain_formats.ts";
 import { reportResult } from "../output/report.ts";
@@ -31,6 +31,7 @@ export const exportCommand: CommandDefinition<Flags> = {
     ).argParser(notEmpty),
     new Option("--allow-empty", "accept an export that matches nothing"),
     ...FORMAT_FLAGS,
+    AT,
     ...SELECTION_FLAGS,
     ...FILTER_FLAGS,
   ],

@@ -2,7 +2,7 @@ import { Option } from "commander";
 import { writeWholeFile } from "../../kv/export/write_whole_file.ts";
 import type { CommandDefinition, Session } from "../command.ts";
 import { checkOutput } from "../files.ts";
-import { notEmpty, REDIS_KEYS } from "../flags.ts";
+import { AT, notEmpty, REDIS_KEYS } from "../flags.ts";
 import type { OutputKind } from "../json_input.ts";
 import { formatKey, type Key } from "../keys.ts";
 import { describeExpiry } from "../output/expiry.ts";
@@ -25,6 +25,7 @@ export const getCommand: CommandDefinition<{ output?: string }> = {
   options: [
     new Option("-o, --output <file>", "write a blob, text or bytes to this file; - is stdout")
       .argParser(notEmpty),
+    AT,
     REDIS_KEYS,
   ],
   onlyReads: true,

@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import type { CommandDefinition } from "../command.ts";
-import { FILTER_FLAGS, FORMAT_FLAGS, SELECTION_FLAGS, wholeNumber } from "../flags.ts";
+import { AT, FILTER_FLAGS, FORMAT_FLAGS, SELECTION_FLAGS, wholeNumber } from "../flags.ts";
 import { formatKey, keyJson } from "../keys.ts";
 import { timeUntil } from "../output/expiry.ts";
 import { cutsValues, shorten } from "../output/one_line.ts";
@@ -28,6 +28,7 @@ export const listCommand: CommandDefinition<Selection & Order & FormatFlags & { 
       new Option("--reverse", "from the last key to the first, on Deno KV"),
       new Option("--keys", "print only the keys").conflicts("format"),
       ...FORMAT_FLAGS,
+      AT,
       ...SELECTION_FLAGS,
       ...FILTER_FLAGS,
     ],

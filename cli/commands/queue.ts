@@ -13,7 +13,7 @@ import type { Filter, FilterTerms } from "../../kv/search/filter.ts";
 import type { CommandDefinition, Session } from "../command.ts";
 import { type ConfirmFlags, confirmPlan, requireTerminalOrYes } from "../confirm.ts";
 import { filterOf, sayWarnings } from "../filter.ts";
-import { CONFIRM_FLAGS, FILTER_FLAGS, notEmpty, repeatable, wholeNumber } from "../flags.ts";
+import { AT, CONFIRM_FLAGS, FILTER_FLAGS, notEmpty, repeatable, wholeNumber } from "../flags.ts";
 import { describeCounts, describeMessage, messageJson } from "../output/messages.ts";
 import { reportResult } from "../output/report.ts";
 import { print } from "../output/stdout.ts";
@@ -55,6 +55,7 @@ export const queueCommand: CommandDefinition<Listing & ChangeFlags & ConfirmFlag
       .argParser(repeatable(notEmpty)).conflicts([...LISTING, "delete"]),
     new Option("--delete <state|id>", "delete the messages in a state, or one; repeatable")
       .argParser(repeatable(notEmpty)).conflicts(LISTING),
+    AT,
     ...FILTER_FLAGS,
     ...CONFIRM_FLAGS,
   ],
@@ -76,7 +77,7 @@ export const queueCommand: CommandDefinition<Listing & ChangeFlags & ConfirmFlag
     if (address.kind !== "file" && !address.database) {
       throw notForRedisKeys("queue takes a Deno KV file, or a database");
     }
-    using store = await openQueue(address, { limits });
+    using store = await openQueue(address, session);
     const { kv } = store;
     if (!chosen) return await unlessAborted(show(session, kv, flags, filter), limits.signal);
 

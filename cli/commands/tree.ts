@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import type { CommandDefinition } from "../command.ts";
-import { SELECTION_FLAGS, wholeNumber } from "../flags.ts";
+import { AT, SELECTION_FLAGS, wholeNumber } from "../flags.ts";
 import { keyJson } from "../keys.ts";
 import { drawTree } from "../output/prefix_tree.ts";
 import { print, printJson } from "../output/stdout.ts";
@@ -19,6 +19,7 @@ export const treeCommand: CommandDefinition<
     new Option("--limit <prefixes>", "show this many below each prefix, the largest first")
       .argParser(wholeNumber).default(20),
     new Option("--sizes", "on Deno KV, also the bytes under each, and the largest entries"),
+    AT,
     ...SELECTION_FLAGS,
   ],
   onlyReads: true,

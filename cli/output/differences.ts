@@ -2,9 +2,11 @@
 import type { Difference, MultiResult } from "../../kv/mod.ts";
 import type { Session } from "../command.ts";
 import { formatKey, type Key, keyJson } from "../keys.ts";
+import type { Store } from "../stores/store.ts";
 import { messageOf, reportResult, unwrapBulkError } from "./report.ts";
 import { printJson } from "./stdout.ts";
 import { formatCount, pluralize, say } from "./terminal.ts";
+import { describeValues, type Held, valuesJson } from "./value_changes.ts";
 
 export const DIFFERENCES_SHOWN = 20;
 
@@ -16,6 +18,7 @@ export class Differences {
   readonly #counts = { missing: 0, extra: 0, changed: 0 };
   readonly #first: Difference<Key>[] = [];
   readonly #limit: number;
+  #values?: [Held[], Held[]];
 
   constructor(limit: number = DIFFERENCES_SHOWN) {
     this.#limit = limit;
@@ -26,9 +29,19 @@ export class Differences {
     if (++this.total <= this.#limit) this.#first.push(difference);
   }
 
+  /** Reads what the first keys hold on both sides, to show with them. */
+  async readValues(a: Store, b: Store): Promise<void> {
+    const keys = this.#first.map(({ key }) => key);
+    this.#values = [await a.valuesOf(keys), await b.valuesOf(keys)];
+  }
+
   lines(): string[] {
-    const lines = this.#first.map(({ key, kind }) => `${kind.padEnd(7)}  ${formatKey(key)}`);
-    const more = this.total - lines.length;
+    const values = this.#values;
+    const lines = this.#first.flatMap(({ key, kind }, at) => [
+      `${kind.padEnd(7)}  ${formatKey(key)}`,
+      ...values ? describeValues(values[0][at], values[1][at]) : [],
+    ]);
+    const more = this.total - this.#first.length;
     return more > 0 ? [...lines, `…and ${formatCount(more)} more`] : lines;
   }
 
@@ -40,7 +53,12 @@ export class Differences {
   }
 
   toJSON(): object {
-    const first = this.#first.map(({ key, kind }) => ({ key: JSON.parse(keyJson(key)), kind }));
+    const values = this.#values;
+    const first = this.#first.map(({ key, kind }, at) => ({
+      key: JSON.parse(keyJson(key)),
+      kind,
+      changes: values && valuesJson(values[0][at], values[1][at]),
+    }));
     return { ...this.#counts, differences: first };
   }
 }

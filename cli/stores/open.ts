@@ -1,6 +1,7 @@
 // Opens stores with the command's limits, and with tokens from the environment.
 import * as library from "../../kv/address/open_store.ts";
 import type { Address } from "./address.ts";
+import { openReadOnly } from "./read_only.ts";
 import type { OpenOptions } from "./store.ts";
 
 export type { OpenServer, OpenStore } from "../../kv/address/open_store.ts";
@@ -18,11 +19,22 @@ export async function openServer(
 }
 
 export async function openStore(address: Address, access: OpenOptions): Promise<library.OpenStore> {
-  return await library.openStore(address, optionsFor(address, access));
+  return await asReadOnly(address, access) ??
+    await library.openStore(address, optionsFor(address, access));
 }
 
 export async function openQueue(address: Address, access: OpenOptions): Promise<library.OpenStore> {
-  return await library.openQueue(address, optionsFor(address, access));
+  return await asReadOnly(address, access) ??
+    await library.openQueue(address, optionsFor(address, access));
+}
+
+/** A store that may be created is one to write to, which a backup or an export cannot be. */
+async function asReadOnly(
+  address: Address,
+  access: OpenOptions,
+): Promise<library.OpenStore | undefined> {
+  const kv = access.ifMissing ? undefined : await openReadOnly(address, access);
+  return kv && { kv, [Symbol.dispose]: () => kv.close() };
 }
 
 function optionsFor(address: Address, access: OpenOptions): library.OpenStoreOptions {

@@ -25,6 +25,8 @@ export interface OpenOptions {
   limits: Limits;
   /** Whether --redis-keys was given. */
   redisKeys?: boolean;
+  /** The time at which to read a backup. Any other store is then an error, unless `ifMissing` is set. */
+  at?: Date;
   /** A file or KV database that does not exist is an error, unless it is made, or taken as empty. */
   ifMissing?: "create" | "empty";
   /** The variable with this end's own token or password, where a command has two ends. */
@@ -145,6 +147,8 @@ export interface Store extends Disposable {
   tree(selection: Selection, options: PrefixOptions & { sizes?: boolean }): Promise<Branch>;
   list(selection: Selection, order: Order): Listing;
   at(key: string): KeyCommands;
+  /** Nothing for a key that does not exist. */
+  valuesOf(keys: Key[]): Promise<({ value: unknown } | undefined)[]>;
 
   /** Whether it selects every key, apart from those that it excludes. */
   selectsAll(selection: Selection): boolean;

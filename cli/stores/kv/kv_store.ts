@@ -104,6 +104,11 @@ export class KvStore implements Store {
     return new KvKeyCommands(this.#kv, key);
   }
 
+  async valuesOf(keys: Key[]): Promise<({ value: unknown } | undefined)[]> {
+    const entries = await bulk.multiGet(keys as Deno.KvKey[], await this.#kv.open());
+    return entries.map((entry) => entry.versionstamp === null ? undefined : entry);
+  }
+
   selectsAll(selection: Selection): boolean {
     return !filterOf(selection) &&
       selectsEveryKey(selection);

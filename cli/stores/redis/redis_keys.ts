@@ -4,6 +4,7 @@ import type { JsonInput } from "../../../core/export/json_records.ts";
 import type { Backup, Difference, MultiResult, PrefixOptions } from "../../../kv/mod.ts";
 import { selectedBy } from "../../../redis/export/selected.ts";
 import { deleteOwnKeys, hasDefaultDatabase } from "../../../redis/own_keys.ts";
+import type { RedisText } from "../../../upstash/mod.ts";
 import { formatKey, type Key } from "../../keys.ts";
 import { type Branch, toBranch } from "../../output/prefix_tree.ts";
 import { messageOf, unwrapBulkError } from "../../output/report.ts";
@@ -81,6 +82,16 @@ export class RedisKeys implements Store {
       entries: () => mapPages(entries, toPlainEntry),
       json: () => mapPages(entries, toJson),
     };
+  }
+
+  async valuesOf(keys: Key[]): Promise<({ value: unknown } | undefined)[]> {
+    const { client } = await this.#open();
+    const values = [];
+    for (const key of keys) {
+      const entry = await client.getEntry(key as RedisText, this.#limits);
+      values.push(entry ? toPlainEntry(entry) as { value: unknown } : undefined);
+    }
+    return values;
   }
 
   at(key: string): KeyCommands {
