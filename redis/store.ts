@@ -1,4 +1,4 @@
-import type { Primary } from "./replication.ts";
+import type { KnownServers, Survey } from "./replication.ts";
 
 /** The method by which a client hands out its {@linkcode RedisStore}. */
 export const REDIS_STORE: unique symbol = Symbol("kvkit.redisStore");
@@ -26,6 +26,35 @@ export interface SubscriberEvents {
 export interface Subscriber extends AsyncDisposable {
   add(channel: string): void;
   delete(channel: string): void;
+}
+
+/** The primary that holds one key, for as long as the client keeps one connection to it. */
+export interface Primary {
+  /** Whether there are voters to ask: sentinels, or the primaries of a cluster. */
+  readonly hasVoters: boolean;
+  /** Sends on the client's own connection, and follows no redirection. */
+  send(command: RawCommand): Promise<RawReply>;
+  /** Sends a write on a second connection, and waits a moment for this many replicas to have it. */
+  wait(write: RawCommand, replicas: number): Promise<Waited>;
+  /** Closes the second connection, which may lead to another server than the client's does. */
+  closeSecondConnection(): void;
+  /** Asks the voters now. Gives undefined, and clears `hasVoters`, if this user may not. */
+  survey(known: KnownServers): Promise<Survey | undefined>;
+  /** The INFO of the server with this name, or "" if it does not answer at once. */
+  infoOf(name: string): Promise<string>;
+  /**
+   * Reconnects, and gives true, if the client's address now leads to another primary. `info` is a
+   * command whose reply holds the text of INFO.
+   */
+  leaveIfMoved(info: RawCommand): Promise<boolean>;
+}
+
+export interface Waited {
+  reply: RawReply;
+  /** How many replicas of any kind have the write. Undefined if the server has no WAIT. */
+  acknowledged?: number;
+  /** INFO after the wait, or "" if the server hides it. */
+  info: string;
 }
 
 /**
@@ -66,6 +95,8 @@ export interface RedisStore {
   size(signal: AbortSignal): AsyncIterator<number[], void>;
   /** Gives a function that finds the primary of `key`: the same one until the connection changes. */
   primaryFinder?(key: string): () => Primary | undefined;
+  /** For a cluster: whether it is known to have no replica in any shard. */
+  lacksReplicas?(): boolean | Promise<boolean>;
   /** Reconnects if `error` is a replica's refusal, and says whether to send the command again. */
   leaveReplica?(error: Error): boolean;
   /** The connections lost so far. While it stays the same, no server has restarted. */

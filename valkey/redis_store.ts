@@ -1,3 +1,4 @@
+import type { Cluster } from "iovalkey";
 import { classified, type FailureKind } from "../core/failure.ts";
 import { kindOfErrorReply } from "../redis/error_reply.ts";
 import { slotOf } from "../redis/slot.ts";
@@ -5,6 +6,7 @@ import type { RedisStore, RedisStoreOptions } from "../redis/store.ts";
 import { type AnyClient, supervisorOf } from "./connection/supervisor.ts";
 import { ConnectionError } from "./errors.ts";
 import { storeSender } from "./iovalkey/commands/store_command.ts";
+import { lacksReplicas } from "./replication/lacks_replicas.ts";
 import { leaveReplica } from "./replication/leave_replica.ts";
 import { primaryFinder } from "./replication/primary.ts";
 import { keyPages, sizePages } from "./scan/keyspace.ts";
@@ -44,6 +46,7 @@ export function redisStore(client: AnyClient, { timeout }: RedisStoreOptions): R
     isClosed: () => client.status === "end",
     send: (command) => send(command, client),
     primaryFinder: (key) => primaryFinder(client, send, slotOf(key)),
+    lacksReplicas: () => client.isCluster && lacksReplicas(client as Cluster),
     leaveReplica: (error) => leaveReplica(client, error),
     route: () => "shared",
     scan: (glob, signal) => keyPages(client, context(signal), { glob, count: SCAN_COUNT }),

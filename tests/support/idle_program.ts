@@ -1,5 +1,5 @@
 // Uses the store at an address, waits for stdin to end, and starts a task that it does not await.
-import { openKv } from "../../open_kv.ts";
+import { openKv } from "../../kv/open_kv.ts";
 
 const [address, task] = Deno.args;
 const kv = await openKv(address);

@@ -1,5 +1,6 @@
 import type { Redis } from "iovalkey";
 import { type AnyClient, supervisorOf } from "../connection/supervisor.ts";
+import { monotonicNow } from "../../core/timers.ts";
 
 /** An address may lead to a replica for good, so a client reconnects no more often than this. */
 const REST_MS = 1000;
@@ -16,8 +17,8 @@ export function leaveReplica(client: AnyClient, error: Error): boolean {
   if (closed || !(client as Redis).options.retryStrategy) return false;
   const last = lastLeft.get(client);
   if (last?.epoch === epoch) return true;
-  if (last && performance.now() - last.at < REST_MS) return false;
-  lastLeft.set(client, { epoch, at: performance.now() });
+  if (last && monotonicNow() - last.at < REST_MS) return false;
+  lastLeft.set(client, { epoch, at: monotonicNow() });
   // The commands that are in flight still get their replies.
   client.disconnect(true);
   return true;

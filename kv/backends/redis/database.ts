@@ -3,7 +3,12 @@ import { text } from "../../../redis/bytes.ts";
 import type { RawReply, RedisStore } from "../../../redis/store.ts";
 import { KvStoreError } from "../../database/kv_store_error.ts";
 import type { Settings } from "../../database/settings.ts";
-import { Durability, type SendWrite } from "./durability/durability.ts";
+import {
+  Durability,
+  type ReadGuard,
+  type SendWrite,
+  type WriteGuard,
+} from "./durability/durability.ts";
 import { FORMAT, Layout } from "./layout.ts";
 import { CREATE, INSPECT } from "./lua/open.ts";
 import { ticketWord } from "./lua/receipts.ts";
@@ -37,7 +42,13 @@ export class Database {
     this.layout = new Layout(store.keyPrefix, settings.name);
     this.#name = JSON.stringify(settings.name);
     const metaKey = this.#metaKey = this.layout.fixedKeys[0];
-    this.#durability = new Durability(store, metaKey, settings, this.closed);
+    this.#durability = new Durability(
+      store,
+      metaKey,
+      settings,
+      this.closed,
+      (work) => this.track(work),
+    );
     this.#rollbackCheck = new RollbackCheck(
       () => this.#durability.primary,
       () => this.#whileRunning(() => this.#inspect([metaKey])),
@@ -57,13 +68,14 @@ export class Database {
     const [, found] = await Promise.all([
       this.#durability.checkServer(),
       this.#inspect(keys).catch((error) => Promise.reject(explainUnsupported(error))),
+      this.#durability.start(),
     ]);
     this.noteNextExpiry(found ?? await this.#openMissing(mustExist));
   }
 
   /** Runs a script that is safe to repeat. */
   run(attempt: Attempt<RawReply>): Promise<RawReply> {
-    return this.#onWholeDatabase(() => this.#repeat(attempt));
+    return this.#onWholeDatabase(() => this.repeat(attempt));
   }
 
   /**
@@ -83,6 +95,31 @@ export class Database {
   read(attempt: Attempt<RawReply>): Promise<RawReply> {
     const read = this.run(attempt);
     return this.#durability.followsPrimary ? this.#rollbackCheck.beside(read) : read;
+  }
+
+  /** Like `run` for a read, and gives the reply once all that the server had committed is safe. */
+  readSafe(attempt: Attempt<RawReply>, { inLog = false } = {}): Promise<RawReply> {
+    return this.run(async (isRepeat, deadline) => {
+      const guard = this.beginRead();
+      const reply = await attempt(isRepeat, deadline);
+      if (reply !== null) await guard?.wait(inLog ? undefined : Infinity, deadline);
+      return reply;
+    });
+  }
+
+  /** Call it just before sending strong reads. Undefined if they have nothing to wait for. */
+  beginRead(): ReadGuard | undefined {
+    return this.#durability.beginRead();
+  }
+
+  /** Call it just before sending a write that does not go through `write`. */
+  beginWrite(): WriteGuard | undefined {
+    return this.#durability.beginWrite();
+  }
+
+  /** Tries again while a reply is lost or the primary moves. */
+  repeat<Reply>(attempt: Attempt<Reply>): Promise<Reply> {
+    return repeat(this.store, attempt, unanswered, this.closed);
   }
 
   /** Gives `result`, unless a rollback has been found that no call has reported yet. */
@@ -149,10 +186,6 @@ export class Database {
     });
   }
 
-  #repeat<Reply>(attempt: Attempt<Reply>): Promise<Reply> {
-    return repeat(this.store, attempt, unanswered, this.closed);
-  }
-
   /** For a database whose META is missing. Gives what `#inspect` does. */
   async #openMissing(mustExist: boolean): Promise<string> {
     const { refusal } = this.#durability;
@@ -192,12 +225,11 @@ export class Database {
    */
   #create(): Promise<string> {
     const { store, layout } = this;
-    const send: SendWrite = (ticket) =>
-      CREATE.run(store, layout.allKeys, [crypto.randomUUID(), ticket]);
-    return this.#repeat(async (_, deadline) => {
-      const [sent, replicated] = this.#durability.send(send);
-      const report = (await sent as RawReply[]).map(text);
-      await replicated?.(report.at(-1)!, deadline);
+    return this.repeat(async (_, deadline) => {
+      const guard = this.beginWrite();
+      const words = [crypto.randomUUID(), ticketWord(this.#durability.receipts.ticket())];
+      const report = (await CREATE.run(store, layout.allKeys, words) as RawReply[]).map(text);
+      await guard?.wait("", deadline);
       return this.#readReport(report, layout.allKeys)!;
     });
   }
@@ -207,7 +239,7 @@ export class Database {
    * It throws for a database that cannot be used, and notes a rollback.
    */
   #inspect(keys: string[]): Promise<string | undefined> {
-    return this.#repeat(async () => {
+    return this.repeat(async () => {
       const { receipts } = this.#durability;
       const { known } = receipts;
       const ticket = ticketWord(receipts.ticket());

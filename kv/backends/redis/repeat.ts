@@ -2,12 +2,13 @@ import { backoff } from "../../../core/backoff.ts";
 import { kindOf } from "../../../core/failure.ts";
 import { pause } from "../../../core/pause.ts";
 import type { RedisStore } from "../../../redis/store.ts";
+import { CLOCK } from "./durability/clock.ts";
 
 /**
  * Limits on retries. Within one try, the client's own options decide how long it waits to connect.
  */
 const MOST_TRIES = 12;
-const LONGEST_TRYING_MS = 30_000;
+export const LONGEST_TRYING_MS = 30_000;
 
 /** One try. `isRepeat` says that an earlier one may have run. None starts after `deadline`. */
 export type Attempt<Reply> = (isRepeat: boolean, deadline: number) => Promise<Reply>;
@@ -22,7 +23,7 @@ export async function repeat<Reply>(
   unknown: (cause: Error) => Error,
   stop?: AbortSignal,
 ): Promise<Reply> {
-  const deadline = Date.now() + LONGEST_TRYING_MS;
+  const deadline = CLOCK.now() + LONGEST_TRYING_MS;
   let mayHaveRun = false;
   for (let tries = 1;; tries++) {
     try {
@@ -35,7 +36,7 @@ export async function repeat<Reply>(
       if (goesOn && tries > 1) await pause(backoff(tries), stop);
       // The clock is read after the pause, since the write's receipt may expire while a process is
       // suspended.
-      if (goesOn && Date.now() < deadline) continue;
+      if (goesOn && CLOCK.now() < deadline) continue;
       throw mayHaveRun ? unknown(cause as Error) : cause;
     }
   }

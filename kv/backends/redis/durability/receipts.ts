@@ -41,9 +41,9 @@ export class Receipts {
   }
 
   /** Without a lane, it is for a script that leaves no receipt. */
-  ticket(lane?: Lane, wantsInfo = false): Ticket {
+  ticket(lane?: Lane, wants: Ticket["wants"] = ""): Ticket {
     const { acknowledged, databaseId } = this.known;
-    return { lane: lane?.id ?? "", number: lane?.writes ?? 0, acknowledged, databaseId, wantsInfo };
+    return { lane: lane?.id ?? "", number: lane?.writes ?? 0, acknowledged, databaseId, wants };
   }
 
   /** Remembers the database's id. Finding another id later counts as a rollback. */

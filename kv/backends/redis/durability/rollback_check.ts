@@ -1,6 +1,8 @@
-import type { Primary } from "../../../../redis/replication.ts";
+import type { Primary } from "../../../../redis/store.ts";
 import { unrefTimer } from "../../../../core/unref_timer.ts";
+import { startInterval, stopTimer, type Timer } from "../../../../core/timers.ts";
 import { RECEIPT_LIFETIME_MS, SHORTEST_GAP_MS } from "../lua/receipts.ts";
+import { CLOCK } from "./clock.ts";
 
 /** A proxy can change servers, and a database can be replaced, on a connection that stays open. */
 const CHECK_BESIDE_READS_MS = 1000;
@@ -15,9 +17,9 @@ export class RollbackCheck {
   readonly #closed: AbortSignal;
   #checking?: Promise<void>;
   #checkedOn?: Primary;
-  #checkedAt = 0;
+  #checkedAt = -Infinity;
   #wroteAt = 0;
-  #timer?: ReturnType<typeof setInterval>;
+  #timer?: Timer;
 
   constructor(
     primary: () => Primary | undefined,
@@ -27,12 +29,12 @@ export class RollbackCheck {
     this.#primary = primary;
     this.#ask = ask;
     this.#closed = closed;
-    closed.addEventListener("abort", () => clearInterval(this.#timer));
+    closed.addEventListener("abort", () => stopTimer(this.#timer));
   }
 
   /** Gives the result of `read`, once the server that answered has been checked. */
   async beside<Result>(read: Promise<Result>): Promise<Result> {
-    if (Date.now() - this.#checkedAt > CHECK_BESIDE_READS_MS) this.#check();
+    if (CLOCK.now() - this.#checkedAt > CHECK_BESIDE_READS_MS) this.#check();
     const result = await read;
     if (this.#checking) await this.#checking;
     if (this.#primary() !== this.#checkedOn) await this.#check();
@@ -44,11 +46,11 @@ export class RollbackCheck {
    * after that, it shows in META's list of long periods without writes.
    */
   afterWrite(): void {
-    this.#wroteAt = Date.now();
+    this.#wroteAt = CLOCK.now();
     if (this.#timer !== undefined || this.#closed.aborted) return;
-    this.#timer = setInterval(() => {
-      if (Date.now() - this.#wroteAt < RECEIPT_LIFETIME_MS) return this.#check();
-      clearInterval(this.#timer);
+    this.#timer = startInterval(() => {
+      if (CLOCK.now() - this.#wroteAt < RECEIPT_LIFETIME_MS) return this.#check();
+      stopTimer(this.#timer);
       this.#timer = undefined;
     }, SHORTEST_GAP_MS / 2);
     unrefTimer(this.#timer);
@@ -56,7 +58,7 @@ export class RollbackCheck {
 
   /** A failure is left for the calls to report. */
   #check(): Promise<void> {
-    this.#checkedAt = Date.now();
+    this.#checkedAt = CLOCK.now();
     return this.#checking ??= this.#ask().catch(() => {}).then(() => {
       this.#checkedOn = this.#primary();
       this.#checking = undefined;

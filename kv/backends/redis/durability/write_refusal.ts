@@ -1,4 +1,4 @@
-import type { Primary } from "../../../../redis/replication.ts";
+import type { Primary } from "../../../../redis/store.ts";
 import { KvStoreError } from "../../../database/kv_store_error.ts";
 
 /** These evict only keys with a TTL, and the database has none. */
@@ -33,7 +33,9 @@ export async function writeRefusal(
   }
   // Upstash always writes to disk, though not to a log that INFO would show.
   if (isUpstash || !/^aof_enabled:0/m.test(info) || !/^connected_slaves:0/m.test(info)) return;
-  if (await primary?.hasReplicas()) return;
+  // The voters also know of a replica that is down. A primary that they do not name was replaced.
+  const survey = primary?.hasVoters ? await primary.survey({ names: [], links: [] }) : undefined;
+  if (survey && (survey.views.length === 0 || survey.views.some(({ size }) => size > 0))) return;
   return new KvStoreError(
     "NOT_DURABLE",
     "The server has neither an append-only log nor a replica, so a restart would lose commits to " +

@@ -1,6 +1,7 @@
 import { Script } from "../../../../redis/script.ts";
 import { Encoding } from "../../../database/codec/stored.ts";
 import { FORMAT, STAMP_LENGTH } from "../layout.ts";
+import { LIST_DELETES } from "./in_sync.ts";
 import { RECEIPTS, TICKET } from "./receipts.ts";
 import { BASICS, FIXED_KEYS, RECORDS, SHARD_OF } from "./shared.ts";
 import { SNAPSHOT_TOOLS } from "./save_records.ts";
@@ -61,8 +62,8 @@ end
 `;
 
 const BEGIN = `
-local metaVersion, nextExpiry, snapshotsField, freedAt, turn =
-  readMeta("version", "nextExpiry", "snapshots", "snapshotsFreedAt", "turn")
+local metaVersion, nextExpiry, snapshotsField, freedAt, turn, deletes, safeVoted, safeSeen =
+  readMeta("version", "nextExpiry", "snapshots", "snapshotsFreedAt", "turn", "deletes", "safe:voted", "safe:seen")
 if format ~= "${FORMAT}" or call("EXISTS", unpack(KEYS, 1, ownKeys)) < ownKeys then return nil end
 nextExpiry = nextExpiry and tonumber(nextExpiry)
 
@@ -234,6 +235,15 @@ local function setInMeta(field, value) receipt[#receipt + 1], receipt[#receipt +
 setInMeta("version", digits(version))
 if nextExpiry then setInMeta("nextExpiry", digits(nextExpiry)) end
 if snapshots[1] then setInMeta("snapshots", digits(version) .. ":" .. table.concat(snapshots, ",")) end
+if safeVoted or safeSeen then${LIST_DELETES}
+  -- An entry that is replaced by one that expires may also go missing before that commit is safe.
+  local keys = {}
+  for key, record in pairs(after) do
+    if not record or (before[key] and expiryOf(record)) then keys[#keys + 1] = key end
+  end
+  local safe = math.max(tonumber(safeVoted or 0), tonumber(safeSeen or 0))
+  setInMeta("deletes", listDeletes(deletes, metaVersion or "0", digits(version), safe, keys))
+end
 if turnRequest ~= "" then
   setInMeta("turn", digits(now() + turnRequest:match("^%d+")) .. ":" .. turnRequest)
 end

@@ -10,13 +10,13 @@ local found = call("EXISTS", unpack(KEYS))
 const REPORT = `
 local nextExpiry = readMeta("nextExpiry")
 local expiresIn = nextExpiry and digits(nextExpiry - now()) or ""
-return { found, format or "", expiresIn, databaseId, hasRolledBack() and "lost" or "", replicationInfo() }
+return { found, format or "", expiresIn, databaseId, hasRolledBack() and "lost" or "" }
 `;
 
 /**
  * KEYS: META, and as many of the others as are to be looked for. ARGV: a ticket. Replies with the
  * number of KEYS that exist, the format, the milliseconds until an entry may expire, the database's
- * id, "lost" if it lacks what the ticket knows of, and INFO if the ticket wants it.
+ * id, and "lost" if it lacks what the ticket knows of.
  */
 export const INSPECT: Script = new Script(COUNT_KEYS + REPORT, ["no-writes", "primary-only"]);
 

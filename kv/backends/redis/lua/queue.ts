@@ -7,6 +7,7 @@
 import { Script } from "../../../../redis/script.ts";
 import { SUSPECT_CRASHES } from "../../../database/crashes.ts";
 import { FAILED, RECEIVED, UNWRITTEN } from "../queue/message.ts";
+import { STATUS } from "./in_sync.ts";
 import { writeScript } from "./receipts.ts";
 import { BASICS, FIXED_KEYS, NEVER } from "./shared.ts";
 
@@ -71,11 +72,12 @@ const PRELUDE = BASICS + FIXED_KEYS + HELPERS;
  * Claims the first messages that are due, or one suspect alone.
  *
  * KEYS: the fixed ones. ARGV: a new claim, the most messages, the lease in milliseconds, "skip" to
- * pass over suspects, and "again" if this claim's reply may have been lost. Replies with when the
- * first message left is due, the time, and the id, status and record of each message claimed.
+ * pass over suspects, "again" if this claim's reply may have been lost, and a scope or "". Replies
+ * with when the first message left is due, the time, the id, status and record of each message
+ * claimed, and the server's status for that scope.
  */
 export const CLAIM: Script = new Script(
-  `${PRELUDE}
+  `${PRELUDE}${STATUS}
 if not isWhole() then return nil end
 local claim, most, leaseEnd = ARGV[1], tonumber(ARGV[2]), digits(now() + ARGV[3])
 local ids, statuses = {}, {}
@@ -119,6 +121,7 @@ for i, record in ipairs(records) do
 end
 write(fields, scores)
 reply[1] = call("ZRANGE", QUEUE, 0, 0, "WITHSCORES")[2]
+reply[#reply + 1] = records[1] and ARGV[6] ~= "" and status(ARGV[6], true) or ""
 return reply
 `,
   ["primary-only"],

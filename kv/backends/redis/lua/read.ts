@@ -1,6 +1,7 @@
 // Replies are joined by MARK, since one long string costs both sides less than many short ones.
 import { Script } from "../../../../redis/script.ts";
 import { MAX_READ_RANGES, MAX_VALUE_BYTES } from "../../../database/limits.ts";
+import { DELETES } from "./in_sync.ts";
 import { BASICS, FIXED_KEYS, RECORDS, SHARD_OF } from "./shared.ts";
 
 /** How many expired entries one page steps over, at most, so that the server is never held up. */
@@ -59,21 +60,23 @@ end
 `;
 
 /**
- * KEYS: the shards needed. ARGV: the bytes that the reply should stay under, "leave-large" or "",
- * then for each key its shard's place in KEYS and the key. Replies with the time if a record has an
+ * KEYS: META if the deletes are wanted, and the shards needed. ARGV: the bytes that the reply should
+ * stay under, "leave-large" or "", "deletes" or "", then for each key its shard's place in KEYS and
+ * the key. Replies with the time if a record has an
  * expiry, then with the first records that fit, "" for a missing one. With "leave-large" it answers
- * for every key, and gives "#" and the size for each record that it leaves.
+ * for every key, and gives "#" and the size for each record that it leaves. With "deletes", and
+ * if a key has no entry, the reply is a list of that and the latest deletes.
  */
 export const GET: Script = new Script(
-  `${BASICS}${RECORDS}${FETCH_IN_ORDER}
+  `${BASICS}${RECORDS}${DELETES}${FETCH_IN_ORDER}
 local keys, shards = {}, {}
-for i = 1, #ARGV / 2 - 1 do shards[i], keys[i] = KEYS[tonumber(ARGV[2 * i + 1])], ARGV[2 * i + 2] end
+for i = 1, (#ARGV - 3) / 2 do shards[i], keys[i] = KEYS[tonumber(ARGV[2 * i + 2])], ARGV[2 * i + 3] end
 local records, fetched = {}, 0
 if not (leavesLarge and #keys == 1 or looksLarge(shards[1], keys[1], #keys)) then
   records, fetched = fetchInOrder(keys, shards, leavesLarge and 0 or ${MAX_READ_RANGES})
 end
 
-local reply, missed = { "" }, false
+local reply, missed, isAbsent = { "" }, false, false
 for i = 1, leavesLarge and #keys or fetched do
   local record, item = records[keys[i]], ""
   if record == nil then
@@ -82,13 +85,14 @@ for i = 1, leavesLarge and #keys or fetched do
     if isLarge(size, #keys) then item = "#" .. size else record = call("HGET", shards[i], keys[i]) end
   end
   if record == false then missed = true elseif record and isLive(record) then item = record end
-  room = room - #item
+  room, isAbsent = room - #item, isAbsent or item == ""
   if room < 0 and i > ${MAX_READ_RANGES} and not leavesLarge then break end
   reply[i + 1] = item
 end
 if missed and not isWhole() then return nil end
 if clock then reply[1] = string.format("%.0f", now()) end
-return table.concat(reply, MARK)
+reply = table.concat(reply, MARK)
+return isAbsent and ARGV[3] ~= "" and { reply, deletes(KEYS[1]) } or reply
 `,
   ["no-writes", "primary-only"],
 );
@@ -102,16 +106,16 @@ end
 `;
 
 /**
- * KEYS: all. ARGV: the bytes that the reply should stay under, "leave-large" or "", then for each
- * range its two bounds, its limit, and "reverse" or "". Replies for each with the key at which it
+ * KEYS: all. ARGV: the bytes that the reply should stay under, "leave-large" or "", "deletes" or "",
+ * then for each range its two bounds, its limit, and "reverse" or "". Replies for each with the key at which it
  * stopped short, or "", followed by every key and its record.
  *
  * With "leave-large" no page is cut for its size. If the records do not fit, it replies with their
  * size in all, and then with the keys of each range. "leave-unmeasured" saves a command for each
- * record, and gives the largest size that they could have.
+ * record, and gives the largest size that they could have. With "deletes" the latest deletes follow.
  */
 export const LIST: Script = new Script(
-  `${BASICS}${FIXED_KEYS}${RECORDS}${SHARD_OF}${KEYS_IN_RANGE}${FETCH_IN_ORDER}
+  `${BASICS}${FIXED_KEYS}${RECORDS}${SHARD_OF}${KEYS_IN_RANGE}${DELETES}${FETCH_IN_ORDER}
 -- Gives nil if a record is gone, and false if the records are left to the client.
 local function readPage(keys, to, limit, reverse)
   if keys[1] and looksLarge(shardOf(keys[1]), keys[1], #keys) then return false end
@@ -162,15 +166,19 @@ end
 
 if not isWhole() then return nil end
 local keysOfRanges, pages = {}, {}
-for i = 3, #ARGV, 4 do
+for i = 4, #ARGV, 4 do
   keysOfRanges[#keysOfRanges + 1] = keysInRange(ARGV[i], ARGV[i + 1], ARGV[i + 2], ARGV[i + 3] == "reverse")
 end
 for n, keys in ipairs(keysOfRanges) do
-  local page = readPage(keys, ARGV[4 * n], tonumber(ARGV[4 * n + 1]), ARGV[4 * n + 2] == "reverse")
-  if page == false then return measure(keysOfRanges) end
+  local page = readPage(keys, ARGV[4 * n + 1], tonumber(ARGV[4 * n + 2]), ARGV[4 * n + 3] == "reverse")
+  if page == false then
+    pages = measure(keysOfRanges)
+    break
+  end
   if not page then return nil end
   pages[n] = table.concat(page, MARK)
 end
+if ARGV[3] ~= "" then pages[#pages + 1] = deletes(META) end
 return pages
 `,
   ["no-writes", "primary-only"],
@@ -178,12 +186,12 @@ return pages
 
 /**
  * Follows plain reads, to show that a primary with all their keys answered them. KEYS: `meta`, and
- * the keys that were read. Replies with the time and the last version.
+ * the keys that were read. Replies with the time, the last version, and with any ARGV the latest deletes.
  */
 export const CONFIRM: Script = new Script(
-  `${BASICS}
+  `${BASICS}${DELETES}
 if not isWhole() then return nil end
-return { now(), call("HGET", KEYS[1], "version") }
+return { now(), call("HGET", KEYS[1], "version"), ARGV[1] and deletes(KEYS[1]) }
 `,
   ["no-writes", "primary-only"],
 );

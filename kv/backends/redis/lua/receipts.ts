@@ -4,6 +4,7 @@
 // META answers a repeat of its latest write, and turns away an earlier one that arrives late.
 import { Script } from "../../../../redis/script.ts";
 import { FORMAT } from "../layout.ts";
+import { type Scope, STATUS } from "./in_sync.ts";
 import { BASICS, FIXED_KEYS } from "./shared.ts";
 
 /** Far longer than a client goes on asking about a write. */
@@ -20,21 +21,21 @@ export interface Ticket {
   acknowledged?: { lane: string; number: number; writtenAt: number };
   /** Tells the database from one made later. "" for one that has none, and undefined if any will do. */
   databaseId?: string;
-  /** Whether the reply should have the server's INFO on replication. */
-  wantsInfo: boolean;
+  /** With a scope, the reply has the status for it. With "", the script may not even run INFO. */
+  wants: Scope | "role" | "";
 }
 
 /** The last of a script's arguments. */
-export function ticketWord({ lane, number, acknowledged, databaseId, wantsInfo }: Ticket): string {
+export function ticketWord({ lane, number, acknowledged, databaseId, wants }: Ticket): string {
   const last = acknowledged ?? { lane: "", number: 0, writtenAt: 0 };
-  return `${lane} ${number} ${last.lane} ${last.number} ${last.writtenAt} ${databaseId ?? "*"} ${
-    wantsInfo ? "info" : ""
-  }`;
+  return `${lane} ${number} ${last.lane} ${last.number} ${last.writtenAt} ${
+    databaseId ?? "*"
+  } ${wants}`;
 }
 
 /** Takes the ticket off ARGV, and reads META. */
 export const TICKET: string = `
-local lane, number, ackedLane, ackedNumber, ackedAt, knownId, wantsInfo =
+local lane, number, ackedLane, ackedNumber, ackedAt, knownId, wants =
   table.remove(ARGV):match("^(%S*) (%d+) (%S*) (%d+) (%d+) (%S*) (%S*)")
 local receiptField = "receipt:" .. lane
 local format, lastReceipt, ackedReceipt, databaseId, lastWriteAt, gaps
@@ -45,11 +46,6 @@ local function readMeta(...)
   format, lastReceipt, ackedReceipt = meta[1], meta[2], meta[3]
   databaseId, lastWriteAt, gaps = meta[4] or "", tonumber(meta[5] or 0), meta[6] or ""
   return unpack(meta, 7)
-end
-
-local function replicationInfo()
-  local info = wantsInfo ~= "" and redis.pcall("INFO", "replication")
-  return type(info) == "string" and info or ""
 end
 
 local function hasRolledBack()
@@ -69,16 +65,17 @@ end
 `;
 
 /** For a script that writes, after {@linkcode TICKET}. It replies with what these functions give. */
-export const RECEIPTS: string = `
+export const RECEIPTS: string = `${STATUS}
 -- writtenAt is "" if a server that is full had no room for the receipt.
 local function answer(result, writtenAt)
-  return { writtenAt, result, replicationInfo() }
+  return { writtenAt, result, wants ~= "" and wants ~= "role" and status(wants, true) or "" }
 end
 
 -- A replica runs a script for as long as it only reads. But it may be behind its primary, or have
 -- a write that it is about to lose, so its receipts prove nothing.
 local function refusalOfReplica()
-  if not replicationInfo():find("role:slave", 1, true) then return nil end
+  local info = wants ~= "" and redis.pcall("INFO", "replication")
+  if type(info) ~= "string" or not info:find("role:slave", 1, true) then return nil end
   return redis.error_reply("READONLY You can't write against a read only replica.")
 end
 
@@ -137,23 +134,4 @@ return answer(result, hasReceipt and digits(now()) or "")
 `,
     flags,
   );
-}
-
-const PROOF = `#!lua flags=allow-oom
-local meta = redis.call("HMGET", KEYS[1], "format", ARGV[1])
-local latest = meta[2] and meta[2]:match("^%d+ (%d+)") or 0
-if not meta[1] or tonumber(latest) < tonumber(ARGV[2]) then return 0 end
-redis.call("HSET", KEYS[1], "format", meta[1])
-return 1`;
-
-/**
- * Gives 1 if the server has the write of this ticket, or for number 0 the database. It then writes
- * what is already there, so that a WAIT after it covers that write.
- */
-export function proofOf(
-  metaKey: string,
-  { lane, number }: Pick<Ticket, "lane" | "number">,
-): [string, ...string[]] {
-  // Not EVALSHA, since a retry after NOSCRIPT would reach the server after the WAIT.
-  return ["EVAL", PROOF, "1", metaKey, `receipt:${lane}`, String(number)];
 }

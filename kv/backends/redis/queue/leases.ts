@@ -4,6 +4,7 @@ import type { Database } from "../database.ts";
 import { FAILED, formatStatus, type MessageRecord, parseStatus, UNWRITTEN } from "./message.ts";
 import type { MessageRef, MessageStore } from "./message_store.ts";
 import { timing } from "../timing.ts";
+import { monotonicNow, startInterval, stopTimer } from "../../../../core/timers.ts";
 
 const UNWRITTEN_KEYS = "A failed message is kept, and its keysIfUndelivered will be written later";
 const REPORT_AGAIN_MS = 60_000;
@@ -30,7 +31,7 @@ export class Leases {
    * Messages whose outcome the server has not accepted yet. They are tried again at each renewal.
    */
   readonly #unsettled = new Set<Held>();
-  readonly #renewer = setInterval(() => this.#renew(), timing.lease / 3);
+  readonly #renewer = startInterval(() => this.#renew(), timing.lease / 3);
   /** When each kind of fault was last reported. */
   readonly #reportedAt = new Map<string, number>();
   #hasUnwritten = false;
@@ -93,7 +94,7 @@ export class Leases {
 
   /** Releases what is unfinished, and tries once more to settle the rest. */
   async end(delay: number): Promise<void> {
-    clearInterval(this.#renewer);
+    stopTimer(this.#renewer);
     await Promise.all([
       this.release([...this.#held.values()].filter(({ outcome }) => !outcome), delay),
       ...[...this.#unsettled].map((held) => this.#settle(held)),
@@ -103,12 +104,12 @@ export class Leases {
 
   /** Now and then, finishes what other workers left undone among the failed messages. */
   tidyIfDue(): void {
-    if (performance.now() - this.#tidiedAt > LEASES_BETWEEN_TIDYING * timing.lease) this.#tidy();
+    if (monotonicNow() - this.#tidiedAt > LEASES_BETWEEN_TIDYING * timing.lease) this.#tidy();
   }
 
   #tidy(): void {
     if (this.#tidying || this.#database.closed.aborted) return;
-    this.#tidiedAt = performance.now();
+    this.#tidiedAt = monotonicNow();
     this.#hasUnwritten = false;
     // Messages that have just failed are left to the worker that has them.
     this.#tidying = this.#messages.tidy(timing.lease / 3).catch((cause) => {
@@ -171,8 +172,8 @@ export class Leases {
 
   /** Tells `onError` of a fault, but not again for every message that meets it. */
   report(what: string, cause: unknown): void {
-    if (performance.now() - (this.#reportedAt.get(what) ?? -Infinity) < REPORT_AGAIN_MS) return;
-    this.#reportedAt.set(what, performance.now());
+    if (monotonicNow() - (this.#reportedAt.get(what) ?? -Infinity) < REPORT_AGAIN_MS) return;
+    this.#reportedAt.set(what, monotonicNow());
     this.#database.settings.onError(new Error(`${what}: ${(cause as Error).message}`, { cause }));
   }
 }

@@ -1,9 +1,12 @@
 import { kindOf } from "../../../../core/failure.ts";
+import { unlessAborted } from "../../../../core/unless_aborted.ts";
+import { monotonicNow } from "../../../../core/timers.ts";
 import { text } from "../../../../redis/bytes.ts";
 import type { RawReply } from "../../../../redis/store.ts";
 import { crashError, MOST_CRASHES, SUSPECT_CRASHES } from "../../../database/crashes.ts";
 import { type Delivery, FAILED_KEPT, type QueueListener } from "../../../database/queue.ts";
 import type { Database } from "../database.ts";
+import type { WriteGuard } from "../durability/durability.ts";
 import { type Held, Leases } from "./leases.ts";
 import { CLAIM, MOST_PER_SCRIPT } from "../lua/queue.ts";
 import { FAILED, fromMessageRecord, parseStatus, UNWRITTEN } from "./message.ts";
@@ -16,6 +19,12 @@ import { timing } from "../timing.ts";
 const MOST_UNSETTLED = 100;
 /** No claim is tried if, by this process's clock, the next message is further away than this. */
 const CLOCK_TOLERANCE_MS = 60_000;
+
+/** The messages of one claim, and its wait for the replicas. */
+interface Claim {
+  found: Held[];
+  whenSafe?(deadline: number): Promise<void> | undefined;
+}
 
 /** Claims messages on a server, and runs those alone that are suspected of killing a worker. */
 export class Listener implements QueueListener {
@@ -62,9 +71,9 @@ export class Listener implements QueueListener {
         if (stop.aborted) return [];
         const taking = this.#take(most, stop);
         const deliveries = await (waits ? this.#database.despiteOutage(taking) : taking);
-        if (!deliveries) this.#nextDueAt = performance.now() + this.#notices.pollMs;
+        if (!deliveries) this.#nextDueAt = monotonicNow() + this.#notices.pollMs;
         else if (deliveries.length > 0) return deliveries;
-        else if (!waits && this.#nextDueAt > performance.now()) return [];
+        else if (!waits && this.#nextDueAt > monotonicNow()) return [];
       }
     } finally {
       stop.removeEventListener("abort", ring);
@@ -104,7 +113,7 @@ export class Listener implements QueueListener {
   }
 
   async #waitForWork(stop: AbortSignal): Promise<void> {
-    const timeLeft = () => stop.aborted ? 0 : this.#nextDueAt - performance.now();
+    const timeLeft = () => stop.aborted ? 0 : this.#nextDueAt - monotonicNow();
     while (timeLeft() > 0 && await this.#alarm.wait(timeLeft() + 1) === "polled") {
       this.#nextDueAt = await this.#peek() - this.#serverClockAhead;
     }
@@ -114,8 +123,8 @@ export class Listener implements QueueListener {
   async #waitUntil(isDone: () => boolean, deadline: number, stop: AbortSignal): Promise<void> {
     if (isDone()) return;
     this.#leases.onSettled = () => this.#alarm.ring();
-    while (!isDone() && !stop.aborted && performance.now() < deadline) {
-      await this.#alarm.wait(deadline - performance.now() + 1);
+    while (!isDone() && !stop.aborted && monotonicNow() < deadline) {
+      await this.#alarm.wait(deadline - monotonicNow() + 1);
       // The wait may have consumed the notice of a new message.
       this.#nextDueAt = 0;
     }
@@ -128,10 +137,9 @@ export class Listener implements QueueListener {
 
   /** One try. Whatever it gives, `#nextDueAt` then says when another is worth it. */
   async #take(most: number, stop: AbortSignal): Promise<Delivery[]> {
-    this.#nextDueAt = performance.now() + this.#notices.pollMs;
+    this.#nextDueAt = monotonicNow() + this.#notices.pollMs;
     if (this.#leases.unsettled >= MOST_UNSETTLED) return [];
-    const found = await this.#claim(most).catch((cause) => this.#takeWithoutLease(most, cause));
-    const taken = found.filter((held) => this.#leases.add(held));
+    const taken = await this.#database.repeat((_, deadline) => this.#hold(most, stop, deadline));
     const { crashes } = parseStatus(taken[0]?.status ?? "");
     if (crashes >= MOST_CRASHES && !stop.aborted) {
       const error = crashError(taken[0].id, crashes);
@@ -141,15 +149,30 @@ export class Listener implements QueueListener {
     }
     if (crashes >= SUSPECT_CRASHES) {
       // Neither wait lasts beyond a lease, or one handler that hangs would stop the queue.
-      await this.#waitUntil(() => this.#leases.size === 1, performance.now() + timing.lease, stop);
-      this.#suspect = { id: taken[0].id, aloneUntil: performance.now() + timing.lease };
+      await this.#waitUntil(() => this.#leases.size === 1, monotonicNow() + timing.lease, stop);
+      this.#suspect = { id: taken[0].id, aloneUntil: monotonicNow() + timing.lease };
     }
     if (!stop.aborted) return taken.map((held) => this.#leases.deliver(held));
     await this.#leases.release(taken.filter((held) => !held.isReleased), 0);
     return [];
   }
 
-  async #claim(most: number): Promise<Held[]> {
+  /** Claims messages, and gives them once no failover can undo the claim or their commits. */
+  async #hold(most: number, stop: AbortSignal, deadline: number): Promise<Held[]> {
+    const { found, whenSafe } = await this.#claim(most).catch(async (cause): Promise<Claim> => ({
+      found: await this.#takeWithoutLease(most, cause),
+    }));
+    // Their leases are renewed during the wait, or the next worker would count a crash for each.
+    const taken = found.filter((held) => this.#leases.add(held));
+    const safe = taken.length > 0 ? whenSafe?.(deadline) : undefined;
+    if (!safe) return taken;
+    return await unlessAborted(safe, stop).then(() => taken, async (error) => {
+      await this.#leases.release(taken.filter((held) => !held.isReleased), 0);
+      return stop.aborted ? [] : Promise.reject(error);
+    });
+  }
+
+  async #claim(most: number): Promise<Claim> {
     const { store, layout } = this.#database;
     const skips = this.#isSuspectRunning();
     const words = [
@@ -160,19 +183,23 @@ export class Listener implements QueueListener {
     ];
     // Send the removals of finished messages first, so that no more are held than may run at once.
     this.#messages.flush();
-    const reply = await this.#database.run((isRepeat) =>
-      CLAIM.run(store, layout.fixedKeys, [...words, isRepeat ? "again" : ""])
-    );
+    let guard: WriteGuard | undefined;
+    const reply = await this.#database.run((isRepeat) => {
+      guard = this.#database.beginWrite();
+      const last = [isRepeat ? "again" : "", guard?.scope ?? ""];
+      return CLAIM.run(store, layout.fixedKeys, [...words, ...last]);
+    });
     const [firstScore, now, ...rest] = (reply as RawReply[]).map(text);
+    const status = rest.pop()!;
     const claimed: Held[] = [];
     for (let at = 0; at < rest.length; at += 3) {
       claimed.push({ id: rest[at], status: rest[at + 1], record: fromMessageRecord(rest[at + 2]) });
     }
-    this.#serverClockAhead = Number(now) - performance.now();
+    this.#serverClockAhead = Number(now) - monotonicNow();
     // Suspects that were passed over are still due.
     if (!skips || claimed.length > 0) this.#nextDueAt = Number(firstScore) - this.#serverClockAhead;
     if (claimed.length > 0 || needsTidying(Number(firstScore))) this.#leases.tidyIfDue();
-    return claimed;
+    return { found: claimed, whenSafe: (deadline) => guard?.wait(status, deadline) };
   }
 
   /**

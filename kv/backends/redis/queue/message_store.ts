@@ -65,6 +65,12 @@ export class MessageStore {
     return this.#database.run(() => script.run(store, layout.fixedKeys, words));
   }
 
+  /** Runs a script that only reads, and gives its reply once no failover can undo a commit in it. */
+  read(script: Script, words: string[]): Promise<RawReply> {
+    const { store, layout } = this.#database;
+    return this.#database.readSafe(() => script.run(store, layout.fixedKeys, words));
+  }
+
   async remove(id: string): Promise<void> {
     await this.#removals.add([id]);
   }
@@ -89,7 +95,7 @@ export class MessageStore {
     let latest: Row | undefined;
     while (true) {
       const askedAt = Date.now();
-      const reply = await this.run(LIST, [...cursor, highest, withRecords ? "records" : ""]);
+      const reply = await this.read(LIST, [...cursor, highest, withRecords ? "records" : ""]);
       const [now, ...words] = (reply as RawReply[]).map(text);
       if (words.length === 0) return;
       // The range ends where it did at first, or a busy queue would never be listed to its end.

@@ -49,7 +49,7 @@ export class RedisQueue implements Queue {
   }
 
   async count(): Promise<MessageCounts> {
-    const reply = await this.#messages.run(COUNT, [`${timing.lease}`]) as RawReply[];
+    const reply = await this.#messages.read(COUNT, [`${timing.lease}`]) as RawReply[];
     let [waiting, failed, later, running] = reply.map(Number);
     if (running < 0) {
       running = 0;
@@ -111,7 +111,7 @@ export class RedisQueue implements Queue {
   async missing(ids: string[]): Promise<string[]> {
     const missing: string[] = [];
     for (const run of chunk(ids, MOST_PER_SCRIPT)) {
-      const scores = await this.#messages.run(SCORES, run) as RawReply[];
+      const scores = await this.#messages.read(SCORES, run) as RawReply[];
       missing.push(...run.filter((_, index) => scores[index] === null));
     }
     return missing;

@@ -9,6 +9,7 @@ import { MARK } from "../layout.ts";
 import { CLOCK, COUNT, LIST_KEYS } from "../lua/read.ts";
 import { type LiveDatabase, RedisSnapshot } from "../snapshot/snapshot.ts";
 import { rangeWords } from "./read_script.ts";
+import { monotonicNow } from "../../../../core/timers.ts";
 
 const COMPARE_CLOCKS_MS = 60_000;
 
@@ -86,20 +87,19 @@ export class BulkReader implements Reader, KeyIndex {
 
   /** How many milliseconds the server's clock is ahead of ours, or behind if negative. */
   #clockAhead(): Promise<number> {
-    if (this.#clock && performance.now() < this.#clock.staleAt) return this.#clock.ahead;
+    if (this.#clock && monotonicNow() < this.#clock.staleAt) return this.#clock.ahead;
     const askedAt = Date.now();
     const ahead = this.#ask(CLOCK, []).then(([time]) => clockAhead(Number(time), askedAt));
     ahead.catch(() => this.#clock = undefined);
-    this.#clock = { ahead, staleAt: performance.now() + COMPARE_CLOCKS_MS };
+    this.#clock = { ahead, staleAt: monotonicNow() + COMPARE_CLOCKS_MS };
     return ahead;
   }
 
   async #ask(script: typeof COUNT, words: string[]): Promise<string[]> {
     this.#checkOpen();
     const { database } = this.#backend;
-    const reply = await database.run(() =>
-      script.run(database.store, database.layout.fixedKeys, words)
-    );
+    const ask = () => script.run(database.store, database.layout.fixedKeys, words);
+    const reply = await (script === CLOCK ? database.run(ask) : database.readSafe(ask));
     return text(reply).split(MARK);
   }
 

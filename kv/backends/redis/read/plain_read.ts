@@ -16,6 +16,8 @@ export class PlainRead {
   readonly now: number;
   /** The keys that each range had. */
   readonly listed: ByteText[][];
+  /** The database's latest deletes, if they were asked for. */
+  deletes?: string;
   readonly #records = new Map<ByteText, Uint8Array>();
   readonly #versionBefore: number;
   readonly #versionAfter: number;
@@ -26,11 +28,12 @@ export class PlainRead {
    */
   static async send(
     database: Database,
-    { keys, ranges = [], asSnapshot, isEventual }: {
+    { keys, ranges = [], asSnapshot, isEventual, wantsDeletes }: {
       keys: ByteText[];
       ranges?: ReadRange[];
       asSnapshot: boolean;
       isEventual: boolean;
+      wantsDeletes: boolean;
     },
   ): Promise<PlainRead> {
     const { store, layout: { fixedKeys: [meta, index], shardKeys } } = database;
@@ -66,16 +69,18 @@ export class PlainRead {
         ...commands.map((command, place) =>
           store.send(command).then((reply) => noteTurn(reply, place))
         ),
-        runRead(store, CONFIRM, declared, [], isEventual)
+        runRead(store, CONFIRM, declared, wantsDeletes ? ["deletes"] : [], isEventual)
           .then((reply) => noteTurn(reply, commands.length)),
       ]);
       return replies.at(-1) === null ? null : replies;
     }) as RawReply[];
 
-    const [now, versionAfter] = (replies.pop() as RawReply[]).map(toNumber);
+    const confirmed = replies.pop() as RawReply[];
+    const [now, versionAfter] = confirmed.map(toNumber);
     const versionBefore = asSnapshot ? toNumber(replies.shift()!) : NaN;
     const listed = (replies.splice(0, ranges.length) as RawReply[][]).map((keys) => keys.map(text));
     const read = new PlainRead(now, listed, isInOrder ? versionBefore : NaN, versionAfter);
+    if (wantsDeletes) read.deletes = text(confirmed[2]);
     for (const fields of groups.values()) {
       (replies.shift() as (Uint8Array | null)[]).forEach((record, place) => {
         if (record) read.#records.set(fields[place], decodeRecord(record));

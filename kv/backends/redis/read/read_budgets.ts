@@ -35,23 +35,19 @@ export class ReadBudget extends Limiter {
   }
 }
 
-/** Each kind of read has its own, so that no get waits for pages, and no small value for large ones. */
-export type ReadBudgets = Record<"gets" | "pages" | "largeGets" | "largePages", ReadBudget>;
+/** No get waits for pages, and no small value, which a script reads, waits for large ones. */
+type Budgets = Record<"gets" | "pages", { scripts: ReadBudget; plain: ReadBudget }>;
 
-const shared = new WeakMap<object, ReadBudgets>();
+const shared = new WeakMap<object, Budgets>();
 
 /** A client's databases share them, except on a cluster, where a dead node must hold up no other. */
-export function readBudgetsOf(database: Database): ReadBudgets {
+export function budgetsOf(database: Database): Budgets {
   const { client, isCluster, isUpstash } = database.store;
   const owner = isCluster ? database : client;
-  if (!shared.has(owner)) {
-    const scripts = isUpstash ? UPSTASH_IN_FLIGHT_BYTES : IN_FLIGHT_BYTES.scripts;
-    shared.set(owner, {
-      gets: new ReadBudget(scripts),
-      pages: new ReadBudget(scripts),
-      largeGets: new ReadBudget(IN_FLIGHT_BYTES.plain),
-      largePages: new ReadBudget(IN_FLIGHT_BYTES.plain),
-    });
-  }
+  const pair = () => ({
+    scripts: new ReadBudget(isUpstash ? UPSTASH_IN_FLIGHT_BYTES : IN_FLIGHT_BYTES.scripts),
+    plain: new ReadBudget(IN_FLIGHT_BYTES.plain),
+  });
+  if (!shared.has(owner)) shared.set(owner, { gets: pair(), pages: pair() });
   return shared.get(owner)!;
 }

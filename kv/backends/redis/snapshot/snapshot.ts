@@ -1,6 +1,7 @@
 import { chunk } from "../../../../core/chunk.ts";
 import { type FailureKind, kindOf } from "../../../../core/failure.ts";
 import { unrefTimer } from "../../../../core/unref_timer.ts";
+import { startInterval, stopTimer, type Timer } from "../../../../core/timers.ts";
 import { text } from "../../../../redis/bytes.ts";
 import type { Script } from "../../../../redis/script.ts";
 import type { RawReply } from "../../../../redis/store.ts";
@@ -52,7 +53,7 @@ export class RedisSnapshot implements AsyncDisposable {
   /** Versionstamps from this one on are newer than the snapshot. */
   #firstNewer = "";
   /** Set while the server saves records for it. */
-  #renewer?: ReturnType<typeof setInterval>;
+  #renewer?: Timer;
   #closed?: Promise<void>;
 
   private constructor(backend: LiveDatabase) {
@@ -95,7 +96,7 @@ export class RedisSnapshot implements AsyncDisposable {
 
   readonly #close = (): Promise<void> => {
     if (!this.tracksChanges) return Promise.resolve();
-    clearInterval(this.#renewer);
+    stopTimer(this.#renewer);
     this.#backend.database.closed.removeEventListener("abort", this.#close);
     return this.#closed ??= this.#tryTo(lua.CLOSE_SNAPSHOT);
   };
@@ -104,15 +105,15 @@ export class RedisSnapshot implements AsyncDisposable {
     const { database } = this.#backend;
     const horizon = HORIZON_MS[database.store.isUpstash ? "upstash" : "valkey"];
     const open = (script: Script) =>
-      database.run(() => {
+      database.readSafe(() => {
         // Each try has a new id. A snapshot that was opened by a try whose reply was lost expires.
         this.#id = crypto.randomUUID().replaceAll("-", "");
         return this.#send(script, [`${LEASE_MS}`, `${horizon}`]);
-      });
+      }, { inLog: true });
     let reply: RawReply;
     try {
       reply = await open(lua.OPEN_SNAPSHOT);
-      this.#renewer = setInterval(() => this.#tryTo(lua.RENEW_SNAPSHOT), LEASE_MS / 4);
+      this.#renewer = startInterval(() => this.#tryTo(lua.RENEW_SNAPSHOT), LEASE_MS / 4);
       unrefTimer(this.#renewer);
       database.closed.addEventListener("abort", this.#close);
       if (database.closed.aborted) await this.#close();

@@ -1,4 +1,4 @@
-import { LONGEST_TIMER_MS } from "../../../../core/pause.ts";
+import { LONGEST_TIMER_MS, startTimer, stopTimer } from "../../../../core/timers.ts";
 
 /** Whether a notice named one of the waiter's keys, another cause came up, or a poll saw a change. */
 export type Ring = "named" | "maybe" | "polled";
@@ -25,9 +25,9 @@ export class Alarm implements AsyncDisposable {
     if (!this.#rang) {
       let timer;
       await new Promise<void>((resolve) => {
-        timer = setTimeout(this.#wake = resolve, Math.max(0, Math.min(ms, LONGEST_TIMER_MS)));
+        timer = startTimer(this.#wake = resolve, Math.max(0, Math.min(ms, LONGEST_TIMER_MS)));
       });
-      clearTimeout(timer);
+      stopTimer(timer);
     }
     const rang = this.#rang;
     this.#rang = undefined;

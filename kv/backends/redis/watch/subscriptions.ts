@@ -1,5 +1,12 @@
 import type { RawCommand, RawReply, RedisStore, Subscriber } from "../../../../redis/store.ts";
 import { unrefTimer } from "../../../../core/unref_timer.ts";
+import {
+  monotonicNow,
+  startInterval,
+  startTimer,
+  stopTimer,
+  type Timer,
+} from "../../../../core/timers.ts";
 import { timing } from "../timing.ts";
 
 const FIRST_RESUBSCRIBE_MS = 100;
@@ -27,8 +34,8 @@ export class Subscriptions {
   readonly #listeners = new Map<string, Set<ChannelListener>>();
   #subscriber?: Subscriber;
   #closing: Promise<unknown> = Promise.resolve();
-  #poller?: ReturnType<typeof setInterval>;
-  #retrier?: ReturnType<typeof setTimeout>;
+  #poller?: Timer;
+  #retrier?: Timer;
   #retryMs = FIRST_RESUBSCRIBE_MS;
 
   private constructor(store: RedisStore) {
@@ -45,7 +52,7 @@ export class Subscriptions {
     this.#listeners.set(channel, new Set([listener]));
     if (this.#listeners.size > 1) return this.#subscriber?.add(channel);
     let round = 0;
-    this.#poller = setInterval(() => {
+    this.#poller = startInterval(() => {
       round++;
       const send = pollSender();
       for (const listeners of this.#listeners.values()) {
@@ -62,14 +69,14 @@ export class Subscriptions {
     if (!listeners?.delete(listener) || listeners.size > 0) return;
     this.#listeners.delete(channel);
     if (this.#listeners.size > 0) return this.#subscriber?.delete(channel);
-    clearInterval(this.#poller);
-    clearTimeout(this.#retrier);
+    stopTimer(this.#poller);
+    stopTimer(this.#retrier);
     this.#retryMs = FIRST_RESUBSCRIBE_MS;
     await this.#disconnect();
   }
 
   #connect(): void {
-    const startedAt = performance.now();
+    const startedAt = monotonicNow();
     const longestWaitMs = 4 * this.pollMs;
     const onMessage = (channel: string, message?: string) =>
       this.#listeners.get(channel)?.forEach((listener) => listener.hear(message));
@@ -78,8 +85,8 @@ export class Subscriptions {
     const onLost = () => {
       if (subscriber !== this.#subscriber) return;
       this.#disconnect();
-      if (performance.now() - startedAt > longestWaitMs) this.#retryMs = FIRST_RESUBSCRIBE_MS;
-      this.#retrier = setTimeout(() => this.#connect(), this.#retryMs);
+      if (monotonicNow() - startedAt > longestWaitMs) this.#retryMs = FIRST_RESUBSCRIBE_MS;
+      this.#retrier = startTimer(() => this.#connect(), this.#retryMs);
       unrefTimer(this.#retrier);
       this.#retryMs = Math.min(4 * this.#retryMs, longestWaitMs);
     };

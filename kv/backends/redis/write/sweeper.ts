@@ -1,6 +1,12 @@
-import { LONGEST_TIMER_MS } from "../../../../core/pause.ts";
 import { text } from "../../../../redis/bytes.ts";
 import { unrefTimer } from "../../../../core/unref_timer.ts";
+import {
+  LONGEST_TIMER_MS,
+  monotonicNow,
+  startTimer,
+  stopTimer,
+  type Timer,
+} from "../../../../core/timers.ts";
 import type { Database } from "../database.ts";
 import { SWEEP } from "../lua/sweep.ts";
 
@@ -16,30 +22,30 @@ export class Sweeper {
   #dueAt = Infinity;
   #restsUntil = 0;
   #hasCommitted = false;
-  #timer?: ReturnType<typeof setTimeout>;
+  #timer?: Timer;
   #sweeping?: Promise<void>;
 
   constructor(database: Database) {
     this.#database = database;
     database.onNextExpiry = (ms) => this.#schedule(ms);
-    database.closed.addEventListener("abort", () => clearTimeout(this.#timer));
+    database.closed.addEventListener("abort", () => stopTimer(this.#timer));
   }
 
   /** Call it with each commit. Starts a sweep in this tick, if one is due. It never rejects. */
   sweepIfDue(): Promise<void> | undefined {
     this.#hasCommitted = true;
-    return this.#dueAt <= performance.now() ? this.#sweep() : undefined;
+    return this.#dueAt <= monotonicNow() ? this.#sweep() : undefined;
   }
 
   #schedule(ms: number): void {
-    const dueAt = Math.max(performance.now() + ms, this.#restsUntil);
+    const dueAt = Math.max(monotonicNow() + ms, this.#restsUntil);
     if (dueAt >= this.#dueAt || this.#database.closed.aborted) return;
     this.#dueAt = dueAt;
-    clearTimeout(this.#timer);
-    const delay = Math.min(dueAt - performance.now(), LONGEST_TIMER_MS);
+    stopTimer(this.#timer);
+    const delay = Math.min(dueAt - monotonicNow(), LONGEST_TIMER_MS);
     // A sweep loads every key from Upstash's disk, which the reads of a cold start should not wait for.
     const isColdStart = this.#database.store.isUpstash && !this.#hasCommitted;
-    this.#timer = setTimeout(
+    this.#timer = startTimer(
       () => this.#database.closed.aborted || this.#sweep(),
       Math.max(isColdStart ? REST_MS.upstash : 1, delay),
     );
@@ -49,9 +55,9 @@ export class Sweeper {
   #sweep(): Promise<void> {
     const { store, layout } = this.#database;
     const restMs = store.isUpstash ? REST_MS.upstash : REST_MS.valkey;
-    clearTimeout(this.#timer);
+    stopTimer(this.#timer);
     this.#dueAt = Infinity;
-    this.#restsUntil = performance.now() + restMs;
+    this.#restsUntil = monotonicNow() + restMs;
     return this.#sweeping ??= this.#database.run(() => SWEEP.run(store, layout.allKeys, []))
       // After a failure, such as on a source that may not be written, the next commit tries again.
       .then(text, () => "").then((nextExpiry) => {

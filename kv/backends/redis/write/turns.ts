@@ -2,6 +2,7 @@
 // process that is nearest to the server would win every race. So a handle that keeps losing asks
 // for a turn, through the commit script, and the others hold back their results on that key for
 // long enough that it can read and commit.
+import { monotonicNow } from "../../../../core/timers.ts";
 
 const LOSSES_BEFORE_ASKING = 3;
 /** A loop that is slower than this is not waited for. */
@@ -35,14 +36,14 @@ export class LostRaces {
   isStarving(hash: number): boolean {
     const streak = this.#streaks.get(hash);
     return streak !== undefined && streak.losses >= LOSSES_BEFORE_ASKING &&
-      performance.now() - streak.lastAt <= SLOWEST_LOOP_MS;
+      monotonicNow() - streak.lastAt <= SLOWEST_LOOP_MS;
   }
 
   /** Notes the keys on which one batch lost a race, and those on which it won one. */
   note(lost: Set<number>, won: number[]): void {
     if (this.#streaks.size > MOST_KEYS) this.#streaks.clear();
     for (const hash of lost) {
-      const lastAt = performance.now();
+      const lastAt = monotonicNow();
       const streak = this.#streaks.get(hash);
       const loopMs = streak ? lastAt - streak.lastAt : Infinity;
       const losses = loopMs <= SLOWEST_LOOP_MS ? streak!.losses + 1 : 1;
