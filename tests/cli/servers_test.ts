@@ -26,7 +26,8 @@ for (const signal of ["SIGINT", "SIGTERM"] as const) {
     remote.fault = ({ kind, number }) =>
       kind === "write" && number === before + 3 ? (child.kill(signal), "hang") : undefined;
     const { code, stderr } = await finished(child);
-    assert.deepEqual([code, stderr], [1, "kvkit: Interrupted (2000 applied, 1000 unknown)\n"]);
+    // Each commit to a remote leaves room for its receipt.
+    assert.deepEqual([code, stderr], [1, "kvkit: Interrupted (1998 applied, 999 unknown)\n"]);
   });
 }
 

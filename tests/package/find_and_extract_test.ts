@@ -43,7 +43,7 @@ Deno.test("the guide to finding, extracting and erasing runs as written", async 
   assert.deepEqual(filesWith("Grace").filter((name) => name.startsWith("dev")), []);
   assert.match(await follow("Build"), /value +2\n/);
   assert(filesWith("zoe@").some((name) => name.startsWith("shop.db")));
-  assert.match(await follow("Erase"), /busy: 0/);
+  assert.match(await follow("Erase"), /^0\|0\|0$/m);
   assert.deepEqual(filesWith("zoe@"), []);
   assert.deepEqual((await listed(app)).map(([key]) => key.at(-1)), [8, 9, 2, "grace@example.com"]);
 });
