@@ -16,26 +16,62 @@ for (const name of ["setTimeout", "setInterval", "clearTimeout"]) {
 }
 const { value: current } = Object.getOwnPropertyDescriptor(kept, "setTimeout")!;
 const isFake = current !== undefined && current.name !== "setTimeout";
-const timers = isFake
-  ? globalThis.process.getBuiltinModule("node:timers") as unknown as Timers
-  : kept;
-const clock = isFake
-  ? globalThis.process.getBuiltinModule("node:perf_hooks").performance
-  : performance;
+const timers = isFake ? builtIn("node:timers") as Timers : kept;
+const clock = (isFake ? builtIn("node:perf_hooks") as typeof globalThis : globalThis).performance;
 
 /** `setTimeout`, on real time. */
 export function startTimer(run: () => void, ms: number): Timer {
-  return timers.setTimeout.call(globalThis, run, Math.min(ms, LONGEST_TIMER_MS));
+  return start("setTimeout", run, ms);
 }
 
 /** `setInterval`, on real time. */
 export function startInterval(run: () => void, ms: number): Timer {
-  return timers.setInterval.call(globalThis, run, Math.min(ms, LONGEST_TIMER_MS));
+  return start("setInterval", run, ms);
 }
 
 /** Stops a timer or an interval of this module. */
 export function stopTimer(timer: Timer | undefined): void {
-  if (timer !== undefined) timers.clearTimeout.call(globalThis, timer);
+  const handle = timer as { close?(): void } | undefined;
+  if (handle?.close) handle.close();
+  else if (timer !== undefined) timers.clearTimeout.call(globalThis, timer);
+}
+
+function start(name: "setTimeout" | "setInterval", run: () => void, ms: number): Timer {
+  // Outside this range, Deno prints a warning.
+  ms = Math.min(Math.max(ms, 0), LONGEST_TIMER_MS);
+  const timer: unknown = Reflect.apply(timers[name], globalThis, [run, ms]);
+  // The mock of node:test takes over inside even the real functions, but not in their class.
+  const Timeout = (isFake || globalThis[name] !== timers[name]) && findTimeoutClass();
+  if (!Timeout || timer instanceof Timeout) return timer as Timer;
+  (name === "setTimeout" ? clearTimeout : clearInterval)(timer as Timer);
+  return new Timeout(run, ms, undefined, name === "setInterval", true) as Timer;
+}
+
+type TimeoutClass = new (
+  run: () => void,
+  ms: number,
+  args: undefined,
+  repeats: boolean,
+  keepsProcess: boolean,
+) => unknown;
+
+let timeoutClass: TimeoutClass | false | undefined;
+
+/** No module exports it, but a socket's timer is one. Deno 2.5 has neither it nor that mock. */
+function findTimeoutClass(): TimeoutClass | false {
+  if (timeoutClass !== undefined) return timeoutClass;
+  const socket = new (builtIn("node:net") as { Socket: SocketClass }).Socket();
+  socket.setTimeout(1000);
+  const timer = Reflect.ownKeys(socket).map((key) => Reflect.get(socket, key))
+    .find((value) => value?.constructor?.name === "Timeout" && value.close);
+  socket.setTimeout(0);
+  return timeoutClass = timer?.constructor ?? false;
+}
+
+type SocketClass = new () => { setTimeout(ms: number): void };
+
+function builtIn(name: string): unknown {
+  return Reflect.get(globalThis, "process").getBuiltinModule(name);
 }
 
 /** `performance.now()`, on real time. Use it, and never `Date.now()`, to measure a wait. */

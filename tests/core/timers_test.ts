@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { mock } from "node:test";
 import { startRemoteKv } from "../../fixtures/kv/start_remote_kv.ts";
 import { startUpstash } from "../../fixtures/upstash/start_upstash.ts";
 import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
@@ -70,6 +71,26 @@ Deno.test("a test's clock is not taken for a silent server", async (t) => {
     const { url, token } = remote;
     await underFakeTime((round) => useKv(() => openKv(url, { token }), round));
   });
+});
+
+Deno.test("nor is the clock of node:test, where this Deno has one", async () => {
+  await using server = await startValkey();
+  await using upstash = await startUpstash();
+  const isMissing = Deno.version.deno.startsWith("2.5.");
+  if (isMissing) return assert.throws(() => mock.timers.enable(), /Not implemented/);
+  mock.timers.enable({ now: Date.now() });
+  using _reset = { [Symbol.dispose]: () => mock.timers.reset() };
+  const aMinuteLater = async <Result>(work: Promise<Result>) => {
+    for (let turn = 0; turn < 20; turn++) await Promise.resolve(mock.timers.tick(60_000));
+    return await work;
+  };
+  await using valkey = new Valkey(server.url);
+  for (const round of [1, 2]) {
+    assert.equal(await aMinuteLater(valkey.incr("n")), round);
+    assert.equal(await aMinuteLater(upstash.client.incr("n")), round);
+    await aMinuteLater(useKv(() => openKv(`${server.url}/1`), round));
+    await aMinuteLater(useKv(() => openKv(upstash.client), round));
+  }
 });
 
 Deno.test("a silent server is noticed while a test's clock stands still", async () => {
