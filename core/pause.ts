@@ -13,4 +13,3 @@ export function pause(ms: number, signal?: AbortSignal): Promise<void> {
     signal?.addEventListener("abort", end);
   });
 }
-export { LONGEST_TIMER_MS } from "./timers.ts";

@@ -1,5 +1,5 @@
 import { isHeaderWord } from "../core/http.ts";
-import { LONGEST_TIMER_MS } from "../core/pause.ts";
+import { LONGEST_TIMER_MS } from "../core/timers.ts";
 import type { UpstashRedisOptions } from "./types.ts";
 import { invalidRequest, UpstashRedisError } from "./upstash_redis_error.ts";
 

@@ -1,4 +1,4 @@
-import { LONGEST_TIMER_MS } from "../../core/pause.ts";
+import { LONGEST_TIMER_MS } from "../../core/timers.ts";
 import type { RedisBulk } from "../../redis/types.ts";
 import type { Address } from "./parse_address.ts";
 

@@ -4,7 +4,7 @@ import { startRemoteKv } from "../../fixtures/kv/start_remote_kv.ts";
 import { startUpstash } from "../../fixtures/upstash/start_upstash.ts";
 import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
 import { startValkeyCluster } from "../../fixtures/valkey/start_valkey_cluster.ts";
-import { count, multiSet, openKv } from "../../kv/mod.ts";
+import { count, multiSet, openKv, stopListening } from "../../kv/mod.ts";
 import { Valkey } from "../../valkey/mod.ts";
 import { fakeTime } from "../support/fake_time.ts";
 import { swallow } from "../support/fault_proxy.ts";
@@ -49,6 +49,18 @@ Deno.test("a test's clock is not taken for a silent server", async (t) => {
     await underFakeTime((round) => useKv(() => openKv(group.address), round));
   });
 
+  await t.step("a queue", async () => {
+    await using server = await startValkey();
+    await underFakeTime(async (round) => {
+      const errors: unknown[] = [];
+      await using kv = await openKv(server.url, { onError: (error) => errors.push(error) });
+      const delivered = new Promise((resolve) => kv.listenQueue(resolve));
+      await kv.enqueue(round);
+      assert.deepEqual([await delivered, errors], [round, []]);
+      await stopListening({ kv });
+    });
+  });
+
   await t.step("a cluster", async () => {
     await using servers = await startValkeyCluster();
     await underFakeTime(async (round) => {
@@ -78,7 +90,10 @@ Deno.test("nor is the clock of node:test, where this Deno has one", async () => 
   await using upstash = await startUpstash();
   const isMissing = Deno.version.deno.startsWith("2.5.");
   if (isMissing) return assert.throws(() => mock.timers.enable(), /Not implemented/);
-  mock.timers.enable({ now: Date.now() });
+  mock.timers.enable({
+    apis: ["setTimeout", "setInterval", "setImmediate", "Date"],
+    now: Date.now(),
+  });
   using _reset = { [Symbol.dispose]: () => mock.timers.reset() };
   const aMinuteLater = async <Result>(work: Promise<Result>) => {
     for (let turn = 0; turn < 20; turn++) await Promise.resolve(mock.timers.tick(60_000));

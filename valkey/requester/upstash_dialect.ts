@@ -8,7 +8,7 @@ export type Words = [name: string, ...args: unknown[]];
 /** It lets Upstash run scripts side by side. A Valkey runs one at a time, and refuses the flag. */
 const KEY_LOCKING = "allow-key-locking";
 
-const SCAN_WITH_TYPES = `local page = redis.call("SCAN", unpack(ARGV))
+export const SCAN_WITH_TYPES = `local page = redis.call("SCAN", unpack(ARGV))
 local typed = {}
 for _, key in ipairs(page[2]) do
   typed[#typed + 1] = key

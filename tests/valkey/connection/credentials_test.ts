@@ -247,6 +247,27 @@ Deno.test("iterators, subscribers and watches report a login that is refused", a
   await watch.cancel();
 });
 
+Deno.test("a Deno.Kv that waits for a replica commits through rotations", async () => {
+  const config = ["masterauth admin", "repl-diskless-sync-delay 0"];
+  await using primary = await startValkey({ password: "admin", config });
+  const follow = `replicaof 127.0.0.1 ${primary.port}`;
+  await using replica = await startValkey({ password: "admin", config: [...config, follow] });
+  await until(async () => (await primary.client.info("replication")).includes("state=online"));
+  const tokens = await tokenService([primary.client, replica.client], 150);
+  await using valkey = new Valkey({ port: primary.port, credentials: tokens.credentials });
+  await using kv = await openKv(valkey);
+  let commits = 0n;
+  let isRunning = true;
+  const writers = Promise.all([1, 2, 3].map(async () => {
+    for (; isRunning; commits++) assert.ok((await kv.atomic().sum(["n"], 1n).commit()).ok);
+  }));
+  await until(async () => (await primary.client.info("commandstats")).includes("cmdstat_wait:"));
+  for (let round = 0; round < 3; round++) await tokens.rotate();
+  isRunning = false;
+  await writers;
+  assert.deepEqual((await kv.get(["n"])).value, new Deno.KvU64(commits));
+});
+
 Deno.test("on a cluster", async (t) => {
   await using servers = await startValkeyCluster({ password: "admin" });
   await using own = new AsyncDisposableStack();
