@@ -1,9 +1,10 @@
+import type { MultiResult } from "./core/bulk/types.ts";
+import { isStore } from "./kv/bulk/options.ts";
+import { copy as copyEntries } from "./kv/transfer/copy.ts";
+import type { KvCopyOptions } from "./kv/transfer/copy_store.ts";
 import { copyKeys } from "./redis/copy/copy.ts";
 import { redisStoreOf, storeOptionsOf } from "./redis/store.ts";
 import type { RedisBulk, RedisCopyOptions } from "./redis/types.ts";
-import type { MultiResult } from "./core/bulk/types.ts";
-import { copy as copyEntries, type KvCopyOptions } from "./kv/transfer/copy.ts";
-import { isStore } from "./kv/bulk/options.ts";
 
 /** Copies entries from one Deno KV store to another, local or remote. */
 export function copy(from: Deno.Kv, to: Deno.Kv, options?: KvCopyOptions): Promise<MultiResult>;

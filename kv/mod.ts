@@ -34,7 +34,8 @@ export type { SetEntryOptions, SetEntryResult } from "../core/set_entry.ts";
 export type { RedisBulk } from "../redis/types.ts";
 export type { BlobData } from "./blob/pieces.ts";
 export type { BackupOptions } from "./transfer/restorer.ts";
-export { copy, type KvCopyOptions } from "./transfer/copy.ts";
+export { copy } from "./transfer/copy.ts";
+export type { KvCopyOptions } from "./transfer/copy_store.ts";
 export { count, countAll } from "./bulk/count.ts";
 export { countPrefixes } from "./inspect/count_prefixes.ts";
 export { deleteBlob } from "./blob/delete_blob.ts";
@@ -55,7 +56,8 @@ export { getBlob, type StoredBlob } from "./blob/get_blob.ts";
 export { getEntry, type KeyContents } from "./inspect/get_entry.ts";
 export { importEntries, type ImportOptions } from "./transfer/import_entries.ts";
 export { type KvHandler, kvHandler, type KvHandlerOptions } from "./serve/kv_handler.ts";
-export { type DatabaseInfo, listDatabases } from "./inspect/list_databases.ts";
+export type { DatabaseInfo } from "./backends/redis/databases.ts";
+export { listDatabases } from "./inspect/list_databases.ts";
 export type { FollowPass } from "./transfer/mirror/pass_loop.ts";
 export { listEntries, type ListEntriesOptions } from "./inspect/list_entries.ts";
 export { multiDelete, wipe, wipe as wipeKvStore } from "./bulk/multi_delete.ts";
@@ -66,12 +68,8 @@ export type { Expiring } from "./bulk/read/decode_entries.ts";
 export type { ExcludeOptions } from "./bulk/read/selection.ts";
 export type { TransformOptions } from "./bulk/read/transform.ts";
 export type { KvSelector, KvSelectors } from "./bulk/read/selector.ts";
-export {
-  type PullOptions,
-  type PullProgress,
-  type PullResult,
-  replaceLocalDataWithRemote,
-} from "./transfer/replace_local_data_with_remote.ts";
+export type { PullOptions, PullProgress, PullResult } from "./transfer/pull.ts";
+export { replaceLocalDataWithRemote } from "./transfer/replace_local_data_with_remote.ts";
 export { scan } from "./bulk/scan.ts";
 export { setBlob, type SetBlobOptions } from "./blob/set_blob.ts";
 export { setEntry } from "./inspect/set_entry.ts";

@@ -2,7 +2,6 @@ import { checkOptions } from "../../core/arguments.ts";
 import type { MultiResult } from "../../core/bulk/types.ts";
 import { isStore } from "../bulk/options.ts";
 import { EVERYTHING, Selection } from "../bulk/read/selection.ts";
-import { checkPassOptions } from "../transfer/mirror/pass_loop.ts";
 import { checkPath, type RecordOptions } from "./options.ts";
 
 /**
@@ -42,7 +41,7 @@ export async function backup(
   if (!isStore(kv)) throw new TypeError("backup takes an open Deno.Kv, and then a path");
   checkPath(path);
   checkOptions(options, ["selector", "exclude", "follow", "keep", "onPass"]);
-  checkPassOptions(options);
+  (await import("../transfer/mirror/pass_loop.ts")).checkPassOptions(options);
   new Selection(options.selector ?? EVERYTHING, options.exclude);
   const { keep = 1 } = options;
   if (typeof keep !== "number" || !(keep > 0)) {

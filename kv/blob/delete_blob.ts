@@ -1,8 +1,6 @@
 import { traced } from "../../core/telemetry/bulk.ts";
 import { checkKvOptions, type KvOptions } from "../bulk/options.ts";
-import { commitTo, withBlob } from "./access.ts";
 import { BlobKeys } from "./layout.ts";
-import { discard, storedIds } from "./leftovers.ts";
 
 /**
  * Deletes the blob at `key` in one commit, and then its parts and those of any abandoned write.
@@ -21,8 +19,11 @@ import { discard, storedIds } from "./leftovers.ts";
  */
 export async function deleteBlob(key: Deno.KvKey, options: KvOptions = {}): Promise<void> {
   checkKvOptions(options);
-  await withBlob(new BlobKeys(key), traced("deleteBlob", options), async (access) => {
-    await commitTo(access, (atomic) => atomic.delete(access.keys.head));
+  const keys = new BlobKeys(key);
+  const { commitTo, withBlob } = await import("./access.ts");
+  const { discard, storedIds } = await import("./leftovers.ts");
+  await withBlob(keys, traced("deleteBlob", options), async (access) => {
+    await commitTo(access, (atomic) => atomic.delete(keys.head));
     await discard(access, await storedIds(access));
   });
 }

@@ -1,6 +1,4 @@
 import { traced } from "../../core/telemetry/bulk.ts";
-import { readHead, withBlob } from "./access.ts";
-import { download } from "./download.ts";
 import { BlobKeys } from "./layout.ts";
 import { checkKvOptions, type KvOptions } from "../bulk/options.ts";
 
@@ -43,6 +41,8 @@ export async function getBlob(
 ): Promise<StoredBlob | null> {
   checkKvOptions(options);
   const keys = new BlobKeys(key);
+  const { readHead, withBlob } = await import("./access.ts");
+  const { download } = await import("./download.ts");
   const head = await withBlob(keys, traced("getBlob", options), readHead);
   if (!head || (head.expiresAt ?? Infinity) <= Date.now()) return null;
   const { size, type, expiresAt } = head;

@@ -1,6 +1,5 @@
 import { traced } from "../../core/telemetry/bulk.ts";
 import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
-import { countSelected } from "./read/count_selected.ts";
 import { type ExcludeOptions, Selection } from "./read/selection.ts";
 import type { KvSelectors } from "./read/selector.ts";
 
@@ -24,6 +23,7 @@ export async function count(
 ): Promise<number> {
   checkKvOptions(options, ["exclude"]);
   const selection = new Selection(selectors, options.exclude);
+  const { countSelected } = await import("./read/count_selected.ts");
   return await withStore(
     traced("count", options),
     (store, operation) => countSelected(store, operation, selection),

@@ -1,14 +1,9 @@
 import { areSelectors } from "../../core/arguments.ts";
-import { schedule } from "../../core/bulk/scheduler.ts";
 import type { MultiResult, Source } from "../../core/bulk/types.ts";
 import { traced } from "../../core/telemetry/bulk.ts";
 import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
-import { scanKeys } from "./read/scan_keys.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "./read/selection.ts";
 import { checkKeys, type KvSelectors } from "./read/selector.ts";
-import { Committer } from "./write/committer.ts";
-import { sweep } from "./write/sweep.ts";
-import { toDelete, WriteJob } from "./write/write_job.ts";
 
 /**
  * Deletes keys, entries as `scan` gives them, or everything that selectors match. A listed key
@@ -32,35 +27,24 @@ export async function multiDelete(
   if (areSelectors<KvSelectors>(what)) return await deleteSelected(what, options);
   checkKvOptions(options);
   checkKeys(what);
-  return await withStore(traced("multiDelete", options), async (store, operation) => {
-    await schedule(
-      operation,
-      new Committer(store, operation),
-      (add) => add(what, (item) => toDelete(operation, keyIn(item))),
-    );
-    return operation.result();
-  });
+  const { deleteListed } = await import("./write/delete_keys.ts");
+  return await withStore(
+    traced("multiDelete", options),
+    (store, operation) => deleteListed(store, operation, what),
+  );
 }
 
-function keyIn(item: Deno.KvKey | { key: Deno.KvKey }): Deno.KvKey {
-  return (item as { key?: Deno.KvKey } | null)?.key ?? item as Deno.KvKey;
-}
-
-function deleteSelected(
+async function deleteSelected(
   selectors: KvSelectors,
   options: KvOptions & ExcludeOptions,
 ): Promise<MultiResult> {
   checkKvOptions(options, ["exclude"]);
   const selection = new Selection(selectors, options.exclude);
-  return withStore(traced("multiDelete", options), async (store, operation) => {
-    await schedule(operation, new Committer(store, operation), async (add) => {
-      for await (const keys of scanKeys(store, operation, selection)) {
-        await add(keys, (key) => new WriteJob(key));
-      }
-    });
-    await sweep(store, operation, selection);
-    return operation.result();
-  });
+  const { deleteAll } = await import("./write/delete_keys.ts");
+  return await withStore(
+    traced("multiDelete", options),
+    (store, operation) => deleteAll(store, operation, selection),
+  );
 }
 
 /**

@@ -1,11 +1,9 @@
 import type { Job } from "../../core/bulk/batch.ts";
-import { schedule, type Target } from "../../core/bulk/scheduler.ts";
+import type { Target } from "../../core/bulk/scheduler.ts";
 import type { Source } from "../../core/bulk/types.ts";
 import { traced } from "../../core/telemetry/bulk.ts";
-import { copyKey } from "../database/codec/copy_input.ts";
 import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
 import type { Expiring } from "./read/decode_entries.ts";
-import { getMany } from "./read/get_many.ts";
 import { checkKeys } from "./read/selector.ts";
 
 interface Lookup extends Job<Deno.KvKey> {
@@ -34,6 +32,9 @@ export async function multiGet<Value = unknown>(
   checkKvOptions(options);
   checkKeys(keys);
   const concurrency = options.concurrency ?? 64;
+  const { schedule } = await import("../../core/bulk/scheduler.ts");
+  const { copyKey } = await import("../database/codec/copy_input.ts");
+  const { getMany } = await import("./read/get_many.ts");
   return await withStore(
     traced("multiGet", { ...options, concurrency }),
     async (store, operation) => {

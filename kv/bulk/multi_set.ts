@@ -1,11 +1,7 @@
 import { checkExpiry, checkSource, toEntry } from "../../core/arguments.ts";
-import { schedule } from "../../core/bulk/scheduler.ts";
 import type { EntryInput, MultiResult, Source } from "../../core/bulk/types.ts";
 import { traced } from "../../core/telemetry/bulk.ts";
-import { copyKey } from "../database/codec/copy_input.ts";
 import { checkKvOptions, type KvOptions, withStore } from "./options.ts";
-import { Committer } from "./write/committer.ts";
-import { toSet } from "./write/write_job.ts";
 
 /** Options of {@linkcode multiSet}. */
 export interface MultiSetOptions extends KvOptions {
@@ -40,6 +36,10 @@ export async function multiSet(
   checkExpiry(options.expireIn);
   // Any other source runs the caller's code between entries, which may reuse its objects.
   const copies = !(Array.isArray(entries) || entries instanceof Map || entries instanceof Set);
+  const { schedule } = await import("../../core/bulk/scheduler.ts");
+  const { copyKey } = await import("../database/codec/copy_input.ts");
+  const { Committer } = await import("./write/committer.ts");
+  const { toSet } = await import("./write/write_job.ts");
   return await withStore(traced("multiSet", options), async (store, operation) => {
     await schedule(operation, new Committer(store, operation), (add) =>
       add(entries, (input) => {

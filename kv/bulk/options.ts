@@ -1,7 +1,6 @@
 import { checkOptions } from "../../core/arguments.ts";
 import { Operation } from "../../core/bulk/operation.ts";
 import type { BulkOptions } from "../../core/bulk/types.ts";
-import { backendOf } from "../backends/backend_of.ts";
 import type { Backend } from "../database/backend.ts";
 import { openRegistered } from "../database/default_store.ts";
 
@@ -44,6 +43,7 @@ export function checkKvOptions(options: KvOptions, own: string[] = []): void {
 export async function borrowStore(
   options: KvOptions,
 ): Promise<{ kv: Deno.Kv; store: Backend } & Disposable> {
+  const { backendOf } = await import("../backends/backend_of.ts");
   const kv = options.kv ?? await (openRegistered({}) ?? Deno.openKv());
   return {
     kv,
@@ -61,4 +61,9 @@ export function withStore<Result>(
     using borrowed = await borrowStore(options);
     return await work(borrowed.store, operation);
   });
+}
+
+export function checkTransform({ transform }: { transform?: unknown }): void {
+  if (transform === undefined || typeof transform === "function") return;
+  throw new TypeError("transform must be a function");
 }

@@ -2,7 +2,6 @@ import { Operation } from "../../core/bulk/operation.ts";
 import { traced } from "../../core/telemetry/bulk.ts";
 import { borrowStore, checkKvOptions, type KvOperation, type KvOptions } from "./options.ts";
 import type { Expiring } from "./read/decode_entries.ts";
-import { scanPages } from "./read/scan_pages.ts";
 import { type ExcludeOptions, Selection } from "./read/selection.ts";
 import type { KvSelectors } from "./read/selector.ts";
 
@@ -29,6 +28,7 @@ export function scan<Value = unknown>(
   checkKvOptions(options, ["exclude"]);
   const { pieces } = new Selection(selectors, options.exclude);
   return Operation.stream(traced("scan", options), async function* (operation: KvOperation) {
+    const { scanPages } = await import("./read/scan_pages.ts");
     using borrowed = await borrowStore(options);
     for await (const page of scanPages(borrowed.store, operation, pieces)) {
       for (const entry of page) {

@@ -4,7 +4,6 @@ import { checkKvOptions, type KvOptions } from "./options.ts";
 import type { ExcludeOptions } from "./read/selection.ts";
 import type { KvSelectors } from "./read/selector.ts";
 import type { UpdateFunction } from "./update/entry_update.ts";
-import { updateSelected } from "./update/update_selected.ts";
 
 /** Options of {@linkcode updateEach}. */
 export interface UpdateOptions extends KvOptions, ExcludeOptions {
@@ -43,5 +42,6 @@ export async function updateEach<Value = unknown>(
 ): Promise<MultiResult> {
   checkKvOptions(options, ["exclude", "dryRun"]);
   if (typeof update !== "function") throw new TypeError("The second argument must be a function");
+  const { updateSelected } = await import("./update/update_selected.ts");
   return await updateSelected(selectors, update as UpdateFunction, traced("updateEach", options));
 }

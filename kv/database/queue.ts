@@ -1,6 +1,5 @@
 // The one interface between the queue functions and a store of messages.
 import type { ByteText } from "./codec/stored.ts";
-import { deserialize } from "./codec/value.ts";
 
 /**
  * Where a message stands: "waiting" is due, "delayed" is due later, "running" is with a worker, and
@@ -27,10 +26,6 @@ export interface Content {
   payload: Uint8Array;
   /** In place of `payload`, for a value in ":memory:" that only Deno can serialise, such as a Blob. */
   clone?: unknown;
-}
-
-export function valueOf({ payload, clone }: Content): unknown {
-  return clone === undefined ? deserialize(payload) : structuredClone(clone);
 }
 
 export interface StoredMessage extends Content {

@@ -1,6 +1,7 @@
+import type { Delivery, Queue } from "./queue.ts";
 import type { Settings } from "./settings.ts";
+import { messageValue } from "./to_entry.ts";
 import { withGrace } from "./with_grace.ts";
-import { type Delivery, type Queue, valueOf } from "./queue.ts";
 
 /** Handles one message of a queue. If it throws or rejects, the message is tried again later. */
 export type QueueHandler<Value = unknown> = (value: Value) => unknown;
@@ -85,7 +86,7 @@ export class QueueWorker {
     this.running++;
     let failure: string | undefined;
     try {
-      const handle = () => this.#handler(valueOf(delivery));
+      const handle = () => this.#handler(messageValue(delivery));
       await (delivery.around ? delivery.around(handle) : handle());
       this.result.succeeded++;
     } catch (error) {

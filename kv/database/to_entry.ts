@@ -1,6 +1,7 @@
 import { decodeKey } from "./codec/decode_key.ts";
 import type { StoredEntry } from "./codec/stored.ts";
-import { decodeValue } from "./codec/value.ts";
+import { decodeValue, deserialize } from "./codec/value.ts";
+import type { Content } from "./queue.ts";
 
 export function toEntry<Value>(stored: StoredEntry): Deno.KvEntry<Value> {
   const { key, versionstamp } = stored;
@@ -12,4 +13,8 @@ export function toEntryMaybe<Value>(
   stored: StoredEntry | undefined,
 ): Deno.KvEntryMaybe<Value> {
   return stored ? toEntry<Value>(stored) : { key, value: null, versionstamp: null };
+}
+
+export function messageValue({ payload, clone }: Content): unknown {
+  return clone === undefined ? deserialize(payload) : structuredClone(clone);
 }

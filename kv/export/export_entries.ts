@@ -1,20 +1,8 @@
-import type { MultiCounts, MultiResult } from "../../core/bulk/types.ts";
-import type { Origin } from "../../core/export/mark.ts";
-import {
-  EXPORT_STREAM_OPTIONS,
-  type ExportStreamOptions,
-  writeBackup,
-} from "../../core/export/write_backup.ts";
-import { traced } from "../../core/telemetry/bulk.ts";
-import { borrowStore, checkKvOptions, type KvOptions } from "../bulk/options.ts";
-import { scanPages } from "../bulk/read/scan_pages.ts";
+import type { ExportStreamOptions } from "../../core/export/write_backup.ts";
+import { checkKvOptions, checkTransform, type KvOptions } from "../bulk/options.ts";
 import { type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
-import { snapshotOf } from "../bulk/read/snapshot.ts";
-import { checkTransform, transformed, type TransformOptions } from "../bulk/read/transform.ts";
-import { messagesLeftIn } from "../queue/move_messages.ts";
-import { writeSelected } from "./selected.ts";
-import { writeEntry } from "./write_entry.ts";
+import type { TransformOptions } from "../bulk/read/transform.ts";
 
 /** Options of {@linkcode exportEntries}. */
 export interface ExportOptions
@@ -43,43 +31,12 @@ export function exportEntries(
   selectors: KvSelectors,
   options: ExportOptions = {},
 ): ReadableStream<Uint8Array> {
-  checkKvOptions(options, ["exclude", "transform", ...EXPORT_STREAM_OPTIONS]);
+  checkKvOptions(options, ["exclude", "transform", "allowEmpty", "onResult"]);
   checkTransform(options);
-  const { transform } = options;
-  const { pieces } = new Selection(selectors, options.exclude);
-  let left: Pick<MultiCounts, "messagesLeft"> = {};
-  const onResult = options.onResult &&
-    ((result: MultiResult) => options.onResult!({ ...result, ...left }));
-  const origin: Origin = transform
-    ? { store: "kv", filtered: true }
-    : { store: "kv", selected: writeSelected(selectors, options.exclude) };
-  return writeBackup(
-    origin,
-    traced("exportEntries", { ...options, onResult }),
-    async function* (operation) {
-      function fail(key: Deno.KvKey, cause: unknown): void {
-        const name = Deno.inspect(key, { breakLength: Infinity, strAbbreviateSize: Infinity });
-        const message = `The entry ${name} cannot be exported: ${(cause as Error).message}`;
-        operation.fail(key, new TypeError(message));
-      }
-
-      using borrowed = await borrowStore(options);
-      await using source = await snapshotOf(borrowed.store, operation);
-      const pages = scanPages(source, operation, pieces, { onUnreadable: fail });
-      for await (const page of transform ? transformed(pages, operation, transform) : pages) {
-        const lines: string[] = [];
-        for (const entry of page) {
-          try {
-            lines.push(writeEntry(entry));
-          } catch (cause) {
-            fail(entry.key, cause);
-          }
-        }
-        operation.read += lines.length;
-        yield lines;
-      }
-      await source.verify();
-      if (onResult) left = await messagesLeftIn(borrowed.kv, options);
-    },
-  );
+  const selection = new Selection(selectors, options.exclude);
+  async function* bytes() {
+    const { writeExport } = await import("./write_export.ts");
+    yield* writeExport(selectors, selection, options);
+  }
+  return ReadableStream.from(bytes());
 }

@@ -1,6 +1,5 @@
 import type { MultiResult } from "../../core/bulk/types.ts";
 import { traceWhole } from "../../core/telemetry/bulk.ts";
-import { writeWholeFile } from "./write_whole_file.ts";
 import { exportEntries } from "./export_entries.ts";
 import { EVERYTHING, type ExcludeOptions } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
@@ -43,6 +42,7 @@ export async function exportToFile(
 ): Promise<MultiResult> {
   if (typeof path !== "string" || path === "") throw new TypeError("The path must be a file name");
   checkKvOptions(options, ["exclude", "allowEmpty", "transform"]);
+  const { writeWholeFile } = await import("./write_whole_file.ts");
   return await traceWhole("exportToFile", options, async (options) => {
     let result: MultiResult;
     const backup = exportEntries(selectors, {

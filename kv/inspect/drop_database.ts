@@ -1,18 +1,8 @@
 import type { BulkOptions } from "../../core/bulk/types.ts";
-import { chunk } from "../../core/chunk.ts";
 import { traced } from "../../core/telemetry/bulk.ts";
-import { text, textIfExact } from "../../redis/bytes.ts";
-import type { Endpoint } from "../../redis/endpoint.ts";
-import type { RawArgument } from "../../redis/store.ts";
 import { redisStoreOf } from "../../redis/store.ts";
 import type { RedisBulk } from "../../redis/types.ts";
-import { escapeGlob } from "../../redis/verbs/arguments.ts";
-import { scanPages } from "../../redis/verbs/scan_pages.ts";
-import { Layout } from "../backends/redis/layout.ts";
-import { withServer } from "../backends/redis/with_server.ts";
 import { checkName } from "../database/settings.ts";
-
-const KEYS_PER_COMMAND = 1000;
 
 /**
  * Removes a Deno KV database from Valkey, a cluster or Upstash, with its entries and its queue, even
@@ -42,32 +32,7 @@ export async function dropDatabase(
   options: BulkOptions = {},
 ): Promise<boolean> {
   checkName(name);
-  return await withServer(
-    client,
-    traced("dropDatabase", options, redisStoreOf(client)?.client),
-    async (server) => {
-      const { stem, allKeys } = new Layout(server.store.keyPrefix, name);
-      // The required keys go in the first command, so that nobody finds a part of them.
-      const removed = await unlink(server, [...allKeys, ...await keysUnder(server, stem)]);
-      // An optional key may have been made after the scan passed it. If the required keys are back,
-      // though, an app has made the database again, and they all belong to the new one.
-      const left = await keysUnder(server, stem);
-      const isNew = left.length > 0 && text(await server.ask("EXISTS", ...allKeys)) !== "0";
-      if (!isNew) await unlink(server, left.filter((key) => !allKeys.includes(text(key))));
-      return removed > 0;
-    },
-  );
-}
-
-async function keysUnder({ store, operation }: Endpoint, stem: string): Promise<RawArgument[]> {
-  const glob = `${escapeGlob(stem.slice(store.keyPrefix.length))}*`;
-  return (await Array.fromAsync(scanPages(store, operation, glob))).flat().map(textIfExact);
-}
-
-async function unlink(server: Endpoint, keys: RawArgument[]): Promise<number> {
-  let removed = 0;
-  for (const part of chunk([...new Set(keys)], KEYS_PER_COMMAND)) {
-    removed += Number(text(await server.write("UNLINK", ...part)));
-  }
-  return removed;
+  const { drop, withServer } = await import("../backends/redis/databases.ts");
+  const settings = traced("dropDatabase", options, redisStoreOf(client)?.client);
+  return await withServer(client, settings, (server) => drop(server, name));
 }

@@ -1,8 +1,6 @@
 import { traced } from "../../core/telemetry/bulk.ts";
 import { BlobKeys } from "../blob/layout.ts";
 import { checkKvOptions, type KvOptions, withStore } from "../bulk/options.ts";
-import { getMany } from "../bulk/read/get_many.ts";
-import { outerKey } from "../bulk/read/read_page.ts";
 import {
   type BlobEntry,
   blobEntry,
@@ -38,6 +36,8 @@ export interface KeyContents {
  */
 export async function getEntry(key: Deno.KvKey, options: KvOptions = {}): Promise<KeyContents> {
   checkKvOptions(options);
+  const { getMany } = await import("../bulk/read/get_many.ts");
+  const { outerKey } = await import("../bulk/read/read_page.ts");
   return await withStore(traced("getEntry", options), async (store, operation) => {
     const prefix = headKeyOf(key);
     const [[entry, head], part] = await Promise.all([

@@ -4,7 +4,6 @@ import { traced } from "../../core/telemetry/bulk.ts";
 import { borrowStore, checkKvOptions, type KvOperation, type KvOptions } from "../bulk/options.ts";
 import { type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
-import { readInOrder } from "./read_in_order.ts";
 import type { ValueOrBlob } from "./value_or_blob.ts";
 
 /** Options of {@linkcode listEntries}. */
@@ -44,6 +43,7 @@ export function listEntries(
   checkLimit(options.limit);
   const { pieces } = new Selection(selectors, options.exclude);
   return Operation.stream(traced("listEntries", options), async function* (operation: KvOperation) {
+    const { readInOrder } = await import("./read_in_order.ts");
     using borrowed = await borrowStore(options);
     yield* readInOrder(borrowed.store, operation, pieces, options);
   });

@@ -1,5 +1,5 @@
 import { endSpan, failSpan, startSpan, traced } from "../../core/telemetry/bulk.ts";
-import { type MessageState, type StoredMessage, valueOf } from "../database/queue.ts";
+import type { MessageState, StoredMessage } from "../database/queue.ts";
 import { checkState, type QueueOptions, workersIn } from "./arguments.ts";
 
 /** Options of {@linkcode listMessages}. */
@@ -47,12 +47,15 @@ export async function* listMessages<Value = unknown>(
 ): AsyncGenerator<QueueMessage<Value>, void, undefined> {
   const { queue } = workersIn(options, ["state"]);
   if (options.state !== undefined) checkState(options.state);
+  const { messageValue } = await import("../database/to_entry.ts");
   const span = startSpan(traced("listMessages", options));
   let listed = 0;
   try {
     for await (const page of queue.list(options.state)) {
       listed += page.length;
-      for (const message of page) yield toQueueMessage(message) as QueueMessage<Value>;
+      for (const message of page) {
+        yield toQueueMessage(message, messageValue) as QueueMessage<Value>;
+      }
     }
   } catch (error) {
     failSpan(span, error, listed);
@@ -62,7 +65,7 @@ export async function* listMessages<Value = unknown>(
   }
 }
 
-function toQueueMessage(stored: StoredMessage) {
+function toQueueMessage(stored: StoredMessage, valueOf: (stored: StoredMessage) => unknown) {
   const { id, state, dueAt, failures, error } = stored;
   const message: QueueMessage = { id, value: undefined, state, dueAt, failures };
   if (error !== undefined) message.error = error;

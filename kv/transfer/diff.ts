@@ -3,12 +3,9 @@ import { Operation } from "../../core/bulk/operation.ts";
 import type { BulkOptions, Difference } from "../../core/bulk/types.ts";
 import { type Backup, isBackup } from "../../core/export/backup_bytes.ts";
 import { traced } from "../../core/telemetry/bulk.ts";
-import { backendOf } from "../backends/backend_of.ts";
 import { isStore, type KvOperation } from "../bulk/options.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
-import { snapshotOf } from "../bulk/read/snapshot.ts";
-import { betweenBackupAndStore, betweenStores } from "./compare/differences.ts";
 
 /** Options of a diff of Deno KV. */
 export interface KvDiffOptions extends BulkOptions, ExcludeOptions {
@@ -48,6 +45,9 @@ export function diff(
   const { selector = EVERYTHING, exclude } = options;
   const selection = new Selection(selector, exclude);
   return Operation.stream(traced("diff", options, a, b), async function* (operation: KvOperation) {
+    const { backendOf } = await import("../backends/backend_of.ts");
+    const { snapshotOf } = await import("../bulk/read/snapshot.ts");
+    const { betweenBackupAndStore, betweenStores } = await import("./compare/differences.ts");
     await using first = isStore(a) ? await snapshotOf(backendOf(a), operation) : undefined;
     await using second = isStore(b) ? await snapshotOf(backendOf(b), operation) : undefined;
     const pages = first && second

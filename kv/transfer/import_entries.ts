@@ -2,8 +2,7 @@ import type { MultiResult } from "../../core/bulk/types.ts";
 import type { Backup } from "../../core/export/backup_bytes.ts";
 import { traced } from "../../core/telemetry/bulk.ts";
 import { checkKvOptions, type KvOptions, withStore } from "../bulk/options.ts";
-import { RESTORE_OPTIONS } from "./restore.ts";
-import { type BackupOptions, restorer } from "./restorer.ts";
+import type { BackupOptions } from "./restorer.ts";
 
 /** Options of {@linkcode importEntries}. */
 export interface ImportOptions extends KvOptions, BackupOptions {}
@@ -33,6 +32,8 @@ export async function importEntries(
   backup: Backup,
   options: ImportOptions = {},
 ): Promise<MultiResult> {
+  const { RESTORE_OPTIONS } = await import("./restore.ts");
+  const { restorer } = await import("./restorer.ts");
   checkKvOptions(options, ["selectors", "exclude", "allowEmpty", ...RESTORE_OPTIONS]);
   const restore = restorer(backup, options);
   return await withStore(

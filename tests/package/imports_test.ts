@@ -125,6 +125,22 @@ Deno.test("the folders of kv/ import each other in one direction", () => {
   assert.deepEqual(upwards, []);
 });
 
+Deno.test("importing /kv loads no backend, client, package or module of Node", async () => {
+  const { modules, roots } = JSON.parse(
+    (await finished(spawnDeno(["info", "--json", "kv/mod.ts"]))).stdout,
+  );
+  const loaded = new Set<string>(roots);
+  for (const file of loaded) {
+    const { dependencies = [] } = modules.find((one: Dependency["code"]) => one.specifier === file);
+    for (const { code, isDynamic } of dependencies) {
+      if (code && !isDynamic) loaded.add(code.specifier);
+    }
+  }
+  const heavy = /^(npm|node):|\/(kv\/backends|valkey|upstash)\//;
+  assert.deepEqual([...loaded].filter((file) => heavy.test(file.replace(ROOT, "/"))), []);
+  assert(loaded.size > 30 && loaded.size < 85, `${loaded.size} files`);
+});
+
 Deno.test("only valkey/iovalkey/ knows iovalkey's undocumented members", () => {
   for (const [file, targets] of imports) {
     if (file.includes("/valkey/iovalkey/")) continue;

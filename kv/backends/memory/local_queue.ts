@@ -6,9 +6,10 @@ import { encodeKey } from "../../database/codec/encode_key.ts";
 import { serialize } from "../../database/codec/value.ts";
 import { backends } from "../../database/handles.ts";
 import { MAX_COMMIT_BYTES, MAX_COMMIT_KEY_BYTES, MAX_MUTATIONS } from "../../database/limits.ts";
-import { type Content, valueOf } from "../../database/queue.ts";
+import type { Content } from "../../database/queue.ts";
 import type { Settings } from "../../database/settings.ts";
 import { cutByWeight } from "../../database/tick_batch.ts";
+import { messageValue } from "../../database/to_entry.ts";
 import { Workers } from "../../database/workers.ts";
 import { setWorkers } from "../../database/workers_of.ts";
 import { Clock } from "./clock.ts";
@@ -95,7 +96,7 @@ async function writeUndelivered(kv: Deno.Kv, ...[message]: Parameters<WriteUndel
     );
   await Promise.all(
     cutByWeight(message.keysIfUndelivered, weigh).map((keys) => {
-      const [atomic, value] = [kv.atomic(), valueOf(message)];
+      const [atomic, value] = [kv.atomic(), messageValue(message)];
       for (const key of keys) atomic.set(decodeKey(key), value);
       return atomic.commit();
     }),

@@ -36,11 +36,6 @@ export function keeping(test: (entry: Entry) => boolean): Transform {
   return transform;
 }
 
-export function checkTransform({ transform }: TransformOptions): void {
-  if (transform === undefined || typeof transform === "function") return;
-  throw new TypeError("transform must be a function");
-}
-
 /** The pages of one call, as `transform` changes them. */
 export async function* transformed(
   pages: AsyncIterable<Entry[]>,

@@ -1,4 +1,3 @@
-import { fromByteText } from "./byte_text.ts";
 import type { ByteText } from "./stored.ts";
 
 const NOT_ASCII = /[\x80-\xff]/;
@@ -15,7 +14,7 @@ export function decodeKey(encoded: ByteText): Deno.KvKeyPart[] {
     if (type === 0x01 || type === 0x02) {
       const end = endOfEscaped(encoded, at);
       const escaped = encoded.slice(at, end);
-      if (type === 0x01) key.push(new Uint8Array(unescape(escaped)));
+      if (type === 0x01) key.push(unescape(escaped));
       else key.push(NOT_ASCII.test(escaped) ? utf8.decode(unescape(escaped)) : escaped);
       at = end + 1;
     } else if (type === 0x21) {
@@ -54,7 +53,10 @@ function endOfEscaped(encoded: ByteText, start: number): number {
 }
 
 function unescape(escaped: ByteText): Uint8Array {
-  return fromByteText(escaped.replaceAll("\0\xff", "\0"));
+  const text = escaped.replaceAll("\0\xff", "\0");
+  const bytes = new Uint8Array(text.length);
+  for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
+  return bytes;
 }
 
 function take(encoded: ByteText, start: number, length: number): ByteText {
