@@ -13,7 +13,7 @@ export interface Mark {
   id: string;
   line: number;
   last?: boolean;
-  /** A condition or a transform made the export, so its source may have had any key that it lacks. */
+  /** A condition, a transform or a failure left keys out, so the source may have had any other. */
   filtered?: boolean;
   /** On the first line, unless every key was selected. */
   selected?: Selected;
@@ -38,12 +38,12 @@ export class ForeignLine extends Error {}
 /** Gives a function that makes the lines of one export out of their members, in turn. */
 export function marker(
   { store, filtered, selected }: Origin,
-): (members: string, last?: boolean) => string {
+): (members: string, last?: boolean, lacksKeys?: boolean) => string {
   let mark: string | undefined;
   let line = 0;
-  return (members, last) => {
+  return (members, last, lacksKeys) => {
     mark ??= `,"kvkit":{"format":${FORMAT},"store":"${store}","id":"${idOf(members)}","line":`;
-    const about = filtered
+    const about = filtered || lacksKeys
       ? ',"filtered":true'
       : line === 0 && selected
       ? `,"selected":${selected}`

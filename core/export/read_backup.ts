@@ -121,8 +121,8 @@ class LineReader<Key, Item> {
     this.#missing.note(mark);
     if (mark.filtered && this.#format.isForMirror) {
       throw new ForeignLine(
-        "This export was made with a condition or a transform, so it cannot be mirrored: that " +
-          "would delete the entries that it left out",
+        "This export was made with a condition or a transform, or some keys failed to export, so " +
+          "it cannot be mirrored: that would delete the entries that it left out",
       );
     }
     if (mark.line === 1) this.#input.selections.push(mark.selected);

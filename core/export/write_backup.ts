@@ -43,7 +43,9 @@ export function writeBackup<Key>(
         operation.reportProgress();
         operation.stopped.throwIfAborted();
       }
-      if (held !== undefined) yield utf8.encode(toLine(held, true));
+      // On a server, a database among the keys always fails, and no mirror deletes one.
+      const lacksKeys = origin.store === "kv" && operation.errors.length > 0;
+      if (held !== undefined) yield utf8.encode(toLine(held, true, lacksKeys));
       conclude(operation, options);
     }),
   );

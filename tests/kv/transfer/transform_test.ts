@@ -105,3 +105,13 @@ Deno.test("so does a mirror of Redis keys", async () => {
   assert.equal((await client.importEntries(text, { mirror: true })).deleted, 1);
   assert.deepEqual((await client.keys("*")).sort(), ["log:1", "user:1", "user:admin"]);
 });
+
+Deno.test("a mirror of an export deletes no entry that failed to export", async () => {
+  const secret = await crypto.subtle.generateKey({ name: "HMAC", hash: "SHA-256" }, true, ["sign"]);
+  await using kv = await tempKv([[["a"], 1], [["b"], 2], [["secret"], secret]]);
+  const text = await new Response(exportEntries({ prefix: [] }, { kv, onResult() {} })).text();
+  const { errors, deleted } = await importEntries(text, { kv, mirror: true });
+  assert.match(errors![0].message, /cannot be mirrored/);
+  assert.equal(deleted, 0);
+  assert((await kv.get(["secret"])).value instanceof CryptoKey);
+});
