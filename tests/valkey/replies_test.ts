@@ -80,3 +80,15 @@ Deno.test("callbacks and promises hear of their replies in the order of the call
   const { stack } = await valkey.call("nonsense").catch((error) => error) as Error;
   assert.match(stack!, /^ReplyError: .*\n +at .*replies_test\.ts/);
 });
+
+Deno.test("a monitor starts on a server that is busy", async () => {
+  await using setup = await startProxied();
+  await setup.admin.ping();
+  const line = '+1.0 [0 127.0.0.1:1] "ping"\r\n';
+  setup.proxy.replies = (chunk, link) =>
+    link.forward(`${chunk}`.replace(/^\+OK\r\n$/, `$&${line}`));
+  await using monitor = await setup.valkey.monitor();
+  const heard = new Promise((resolve) => monitor.once("monitor", (_time, args) => resolve(args)));
+  await setup.admin.echo("hello");
+  assert.deepEqual(await heard, ["echo", "hello"]);
+});

@@ -24,6 +24,8 @@ export function readReplies(client: RedisInternals, afterChunk?: () => void): vo
     wantsText: () => commandQueue.peekFront()?.command.takes === "text" && isPlain(),
     onReply(reply) {
       const command = commandQueue.peekFront()?.command;
+      // A line of MONITOR that came with its OK, before anyone has heard that it started.
+      if (!command && options.monitor && client.status === "ready") return;
       if (command?.intercept && isIntercepted(reply)) return;
       if (!command?.takes || !isPlain()) return handler.returnReply(reply);
       commandQueue.shift();
