@@ -4,6 +4,7 @@ import { deno } from "../scripts/run.ts";
 
 const SUITES = [
   "kv",
+  "export",
   "backup",
   "search",
   "follow",
