@@ -29,8 +29,11 @@ export const copyCommand: CommandDefinition<Flags> = {
     ...WRITE_FLAGS,
     new Option("--follow", "mirror Deno KV until Ctrl-C, and then make a last pass")
       .implies({ mirror: true }).conflicts("dryRun"),
-    new Option("--queue", "also carry the queued messages of Deno KV; stop its workers first"),
-    new Option("--allow-empty", "mirror a source of which nothing is selected"),
+    new Option("--queue", "also carry the messages of Deno KV; run workers on one side only"),
+    new Option(
+      "--allow-empty",
+      "mirror a source of which nothing is selected, or not the one followed before",
+    ),
     AT,
     ...SELECTION_FLAGS,
     ...FILTER_FLAGS,

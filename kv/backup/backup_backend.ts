@@ -12,6 +12,7 @@ import type { KeyIndex, Traits } from "../database/reader.ts";
 import { settingsOf } from "../database/settings.ts";
 import { BackupFile } from "./backup_file.ts";
 import { BackupQueue, readOnlyError } from "./backup_queue.ts";
+import { decodeByDeno } from "./decode_by_deno.ts";
 import { MESSAGE_KEYS } from "./message_entry.ts";
 import { recordedSelection } from "./recorded_selection.ts";
 import { PointReader } from "./versions.ts";
@@ -21,6 +22,7 @@ export class BackupBackend implements Backend, KeyIndex {
   readonly traits: Traits = { showsExpiry: true, isLocal: true, keysPerRead: 100 };
   readonly lostReplies = "settled";
   readonly index: KeyIndex = this;
+  readonly decodeByDeno = decodeByDeno;
   readonly queue: BackupQueue;
   readonly covers?: (key: ByteText) => boolean;
   readonly #reader: PointReader;

@@ -1,10 +1,12 @@
 import { fromByteText, toByteText } from "../database/codec/byte_text.ts";
 import { decodeKey } from "../database/codec/decode_key.ts";
 import type { ByteText, StoredEntry } from "../database/codec/stored.ts";
+import type { Reader } from "../database/reader.ts";
 import { haveSameBytes } from "../transfer/compare/pairs.ts";
+import { BackupBackend } from "./backup_backend.ts";
 import type { BackupFile, Point } from "./backup_file.ts";
 import type { KeyChange, UndoOptions } from "./options.ts";
-import { liveEntry, readableValue, type Version, versionOf } from "./versions.ts";
+import { liveEntry, PointReader, readableValue, type Version, versionOf } from "./versions.ts";
 
 const VERSIONS_AT_ONCE = 100;
 
@@ -27,6 +29,8 @@ export interface RecordedChange {
 /** What a backup saw change between two times. */
 export class RecordedChanges {
   readonly period: { from: Date; to: Date };
+  /** The state as the period began. */
+  readonly before: Reader;
   readonly #file: BackupFile;
   readonly #options: UndoOptions;
   readonly #from: Point;
@@ -39,6 +43,7 @@ export class RecordedChanges {
       file.pointAt(options.from),
       file.pointAt(options.to),
     ];
+    this.before = new BackupBackend(new PointReader(file, from));
     this.period = {
       from: new Date(Math.min(from.until, options.from.getTime())),
       to: new Date(Math.min(to.until, options.to?.getTime() ?? Infinity)),

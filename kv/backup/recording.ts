@@ -29,13 +29,17 @@ export class Recording implements Disposable {
       this.#undo.push(() => file.close());
       // Without a log it is one file, which can be copied, and read from a read-only disk. That
       // fails while a reader has it open, and does no harm.
-      this.#undo.push(() => file.exec("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE"));
+      this.#undo.push(() => file.exec("PRAGMA busy_timeout = 0; PRAGMA journal_mode = MEMORY"));
       this.#undo.push(() => {
         isUsed = true;
         isUsed = !isNew || !this.isInPlace || file.firstPoint() !== undefined;
       });
       // SQLite gives its log the mode of the file.
       if (Deno.statSync(realPath).mode! & 0o077) Deno.chmodSync(realPath, OWNER_ONLY);
+      // A change of mode writes only the header. With a journal on disk, a kill in the middle would
+      // leave a file that no reader can open until a writer has rolled that back.
+      const [{ journal_mode: mode }] = file.all<Record<string, string>>("PRAGMA journal_mode");
+      if (mode !== "wal") file.exec("PRAGMA journal_mode = MEMORY");
       file.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
         PRAGMA journal_size_limit = ${LOG_BYTES}; PRAGMA cache_size = -${CACHE_KIB}`);
     } catch (error) {

@@ -44,7 +44,7 @@ export function restorePoint(
     await mirrorStore(asSnapshot(backendOf(point)), mirror, selection, allowEmpty || isEmpty);
     const result = mirror.result();
     // Handlers would run without the entries that failed.
-    if (!queue?.mirror || !(options.queue || isEmpty) || !result.ok) {
+    if (!queue || !(options.queue || isEmpty) || !result.ok) {
       return { ...result, ...await messagesLeftIn(point, options) };
     }
     const deletes = new Selection(selector).isEverything;
@@ -66,7 +66,7 @@ async function restoreMessages(
   const others = new Set<string>();
   for await (const page of to.list()) for (const { id } of page) others.add(id);
   const handled = new Set(await to.received()).difference(others);
-  const mirror = dryRun ? undefined : to.mirror!();
+  const mirror = dryRun ? undefined : to.mirror();
   let messages = 0;
   for await (const present of from.list()) {
     const gone = present.map(({ id }) => id).filter((id) => handled.has(id));

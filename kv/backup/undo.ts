@@ -5,6 +5,7 @@ import { backendOf } from "../backends/backend_of.ts";
 import { nextTurn } from "../backends/file/next_turn.ts";
 import { blobKeyOf, BlobKeys } from "../blob/layout.ts";
 import type { KvOperation } from "../bulk/options.ts";
+import { toPortable } from "../bulk/read/decode_entries.ts";
 import { lookUp, stampsOf } from "../bulk/read/get_many.ts";
 import { EVERYTHING, Selection } from "../bulk/read/selection.ts";
 import { snapshotOf } from "../bulk/read/snapshot.ts";
@@ -118,7 +119,7 @@ class Undo {
       }
       if (outcome === "done") operation.skipped++;
       else if (outcome === "conflict") operation.fail(decodeKey(change.key), new WrittenSince());
-      const job = outcome === "undo" && this.#toJob(change);
+      const job = outcome === "undo" && await this.#toJob(change);
       if (!job) continue;
       job.replaces = live[at]?.versionstamp ?? unswept.get(change.key);
       job.mustLand = true;
@@ -146,9 +147,10 @@ class Undo {
       (!this.#store.traits.showsExpiry || apart <= EXPIRY_SLACK_MS);
   }
 
-  #toJob({ key, before }: RecordedChange): WriteJob | undefined {
+  async #toJob({ key, before }: RecordedChange): Promise<WriteJob | undefined> {
     if (!before || before.expiresAt! <= Date.now()) return new WriteJob(key);
-    return toCopy(this.#store, this.#operation, before, () => undefined);
+    const [entry] = await toPortable(this.#changes.before, this.#operation, [before]);
+    return entry && toCopy(this.#store, this.#operation, entry, () => undefined);
   }
 
   /** The parts of a blob stay or go with its head. */

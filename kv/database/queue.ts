@@ -92,7 +92,7 @@ export interface Queue {
   /** For the pages of one move from another queue. */
   receiver(): Receive;
   /** For keeping messages in step with those of another queue. */
-  mirror?(): MirrorPage;
+  mirror(): MirrorPage;
   /** The ids of all messages that were ever received. */
   received(): Promise<string[]>;
   /** Those of `ids` that the queue does not hold. */

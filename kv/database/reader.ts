@@ -1,6 +1,6 @@
 // What bulk work reads: a store, or one state of it.
 import type { Operation } from "../../core/bulk/operation.ts";
-import type { ByteText, KeyRange, ReadRange, StoredEntry } from "./codec/stored.ts";
+import type { ByteText, KeyRange, ReadRange, StoredEntry, StoredValue } from "./codec/stored.ts";
 import type { MessagePage } from "./queue.ts";
 
 /** The facts about a store that bulk work adapts to. */
@@ -34,6 +34,8 @@ export interface Reader {
    * and they may hold what only Deno can turn into bytes and back, such as a CryptoKey.
    */
   readonly native?: Deno.Kv;
+  /** Set where such a value can be held without `native`. */
+  readonly decodeByDeno?: (value: StoredValue) => Promise<unknown>;
   /** Set on a backup. It says nothing about the keys outside its selection, not even that they are absent. */
   readonly covers?: (key: ByteText) => boolean;
 }
@@ -103,6 +105,7 @@ export function asSnapshot(reader: Reader): Snapshot {
     release: reader.release,
     index: reader.index,
     native: reader.native,
+    decodeByDeno: reader.decodeByDeno,
     covers: reader.covers,
     verify: () => Promise.resolve(),
     [Symbol.asyncDispose]: () => Promise.resolve(),

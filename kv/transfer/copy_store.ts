@@ -14,10 +14,12 @@ import { expiryFunction, toCopy } from "../bulk/write/expiry.ts";
 import type { Backend } from "../database/backend.ts";
 import type { StoredEntry } from "../database/codec/stored.ts";
 import type { Reader } from "../database/reader.ts";
+import { workersOf } from "../database/workers_of.ts";
 import { checkMove, messagesLeftIn, moveMessages } from "../queue/move_messages.ts";
 import { isSameStore } from "./is_same_store.ts";
 import { Follower } from "./mirror/follow.ts";
 import { Mirror } from "./mirror/mirror.ts";
+import { MessageMirror } from "./mirror/mirror_messages.ts";
 import { emptySource, mirrorStore } from "./mirror/mirror_store.ts";
 import { checkPassOptions, type FollowPass } from "./mirror/pass_loop.ts";
 import { RESTORE_OPTIONS, type RestoreOptions, targetFor } from "./restore.ts";
@@ -31,7 +33,8 @@ export interface KvCopyOptions
    */
   selector?: KvSelectors;
   /**
-   * Accept a source of which nothing is selected. With false, that rejects.
+   * Accept a source of which nothing is selected. With false, that rejects. With `follow`, true also
+   * accepts a source that is not the database that was followed before, or that has lost its data.
    * @default {true, and false with `mirror`}
    */
   allowEmpty?: boolean;
@@ -47,8 +50,8 @@ export interface KvCopyOptions
   follow?: AbortSignal;
   /**
    * Also carry the queue's messages, with their ids, due times, backoff schedules and
-   * `keysIfUndelivered`, once all entries have arrived. Both stores must be local or a server, from
-   * `openKv`. The source keeps its messages, so stop its workers first. A rerun doubles none, also
+   * `keysIfUndelivered`, after the entries, and with `follow` in every pass. Both stores must be local or a server, from
+   * `openKv`. The source keeps its messages, so run workers on one side only. A rerun doubles none, also
    * after the destination has delivered them.
    * @default {false}
    */
@@ -78,15 +81,25 @@ export async function copyStore(
     }
     return isSame;
   });
-  const follower = follow &&
-    new Follower(source, destination, selection, { ...options, follow });
-  const result =
-    await (follower?.run() ?? copyOnce(source, destination, selection, options, ontoItself));
+  // A mirror of some keys may be one of several into the same store.
+  const isOnlySource = new Selection(selector).isEverything;
+  if (follow) {
+    const messages = options.queue
+      ? new MessageMirror(workersOf(from).queue, workersOf(to).queue, { isOnlySource })
+      : undefined;
+    const result = await new Follower(source, destination, selection, {
+      ...options,
+      follow,
+      messages,
+    }).run();
+    const carried = messages && result.ok && { messages: messages.added };
+    return { ...result, ...carried || await messagesLeftIn(from, options) };
+  }
+  const result = await copyOnce(source, destination, selection, options, ontoItself);
   if (ontoItself) return result;
   // Handlers at the destination would run without the entries that failed.
   if (!options.queue || !result.ok) return { ...result, ...await messagesLeftIn(from, options) };
-  // A mirror of some keys may be one of several into the same store.
-  const mirror = new Selection(selector).isEverything && (options.mirror || follow !== undefined);
+  const mirror = isOnlySource && options.mirror;
   return await new Operation<Deno.KvKey>({ ...options, onProgress: undefined }).run(
     async (operation) => {
       operation.applied = result.count;

@@ -1,5 +1,5 @@
 import type { RedisStore } from "../../../redis/store.ts";
-import type { Backend, Commit, CommitOutcome, Page } from "../../database/backend.ts";
+import type { Backend, Commit, CommitOutcome, Notes, Page } from "../../database/backend.ts";
 import { closedError } from "../../database/closed_error.ts";
 import {
   type ByteText,
@@ -7,11 +7,12 @@ import {
   type ReadRange,
   type StoredEntry,
 } from "../../database/codec/stored.ts";
-import type { KeyIndex, Snapshot, Traits } from "../../database/reader.ts";
+import type { KeyIndex, Snapshot, SnapshotOptions, Traits } from "../../database/reader.ts";
 import type { Settings } from "../../database/settings.ts";
 import { CallOrder } from "./call_order.ts";
 import { Database } from "./database.ts";
 import { hashOf } from "./layout.ts";
+import { notesIn } from "./notes.ts";
 import { RedisQueue } from "./queue/redis_queue.ts";
 import { BulkReader } from "./read/bulk_reader.ts";
 import { BatchReader } from "./read/reader.ts";
@@ -35,6 +36,7 @@ export class RedisBackend implements Backend {
   readonly pollMs?: number;
   readonly database: Database;
   readonly queue: RedisQueue;
+  readonly notes: Notes;
   readonly #reader: BatchReader;
   readonly #bulkReader = new BulkReader(this);
   readonly #writer: Writer;
@@ -53,6 +55,7 @@ export class RedisBackend implements Backend {
     this.#writer = new Writer(database, new Sweeper(database));
     this.#notices = new Notices(database);
     this.queue = new RedisQueue(database, this.#writer, this.#notices);
+    this.notes = notesIn(database);
     this.traits = this.#bulkReader.traits;
     this.index = this.#bulkReader;
     if (store.isUpstash) this.pollMs = UPSTASH_POLL_MS;
@@ -66,8 +69,8 @@ export class RedisBackend implements Backend {
     return this.#bulkReader.readBulk(ranges);
   }
 
-  snapshot(): Promise<Snapshot> {
-    return this.#bulkReader.snapshot();
+  snapshot(options?: SnapshotOptions): Promise<Snapshot> {
+    return this.#bulkReader.snapshot(options);
   }
 
   possibleRollbacks(): number | undefined {

@@ -96,8 +96,10 @@ async function decodeNatively(
   stored: StoredEntry,
   cause: unknown,
 ): Promise<Entry | undefined> {
-  const { native } = store;
+  const { native, decodeByDeno } = store;
   if (!native) {
+    const decoded = await decodeByDeno?.(stored).catch(() => {});
+    if (decoded !== undefined) return decodeEntry(stored, decoded);
     const known = explain(cause);
     throw isAboutKeys(known) ? known : refusal("Only Deno's own KV can read this value", { cause });
   }

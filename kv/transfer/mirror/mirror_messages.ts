@@ -24,7 +24,7 @@ export class MessageMirror {
 
   /** Gives the number of messages that it wrote or removed. */
   async carry({ isWhole, pages }: MessageChanges, operation: KvOperation): Promise<number> {
-    if (isWhole) this.#apply = this.to.mirror!();
+    if (isWhole) this.#apply = this.to.mirror();
     const stale = isWhole ? await this.#movedBefore(operation) : undefined;
     let carried = 0;
     const apply: MirrorPage = async (page) => {

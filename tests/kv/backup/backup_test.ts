@@ -13,6 +13,7 @@ import {
   multiSet,
   openBackup,
   openKv,
+  undoChanges,
   wipe,
 } from "@scope/kvkit/kv";
 import { backupHistory } from "../../../kv/backup/history.ts";
@@ -289,7 +290,7 @@ Deno.test("a recorder goes on with the database that replaces a flushed one", as
   const warned = recorder.pass(({ warning }) => warning);
   using app = await openKv(server.client);
   await app.set(["fresh"], 1);
-  assert.match((await warned).warning!, /earlier points stay/);
+  assert.match((await warned).warning!, /another database/);
   await recorder.finish();
   assert.deepEqual(await entriesAt(file.path), [[["fresh"], 1]]);
   assert.deepEqual(await entriesAt(file.path, at), numbered(20));
@@ -309,6 +310,24 @@ Deno.test("a remote and a store in memory are recorded too", async () => {
     assert.equal((await messagesAt(file.path)).length, messages);
     const { hasQueue, isExact } = backupHistory(file.path);
     assert.deepEqual([hasQueue, isExact], [messages > 0, messages > 0]);
+  }
+});
+
+Deno.test("a CryptoKey in a file is restored, and its deletion undone", async () => {
+  const key = await crypto.subtle.generateKey({ name: "HMAC", hash: "SHA-256" }, true, ["sign"]);
+  await using kv = await tempKv();
+  await using restored = await tempKv();
+  await using file = await tempBackup();
+  await kv.set(["signing"], { key });
+  const { at } = await backup(kv, file.path);
+  await kv.delete(["signing"]);
+  await backup(kv, file.path);
+  using point = await openBackup(file.path, { at });
+  assert((await copy(point, restored)).ok && (await undoChanges(file.path, kv, { from: at })).ok);
+  for (const store of [restored, kv]) {
+    const { value } = await store.get<{ key: CryptoKey }>(["signing"]);
+    const [mine, theirs] = [value!.key, key].map((one) => crypto.subtle.exportKey("raw", one));
+    assert.deepEqual(await mine, await theirs);
   }
 });
 

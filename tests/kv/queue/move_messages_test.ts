@@ -121,14 +121,14 @@ Deno.test("a copy with queue", async (t) => {
     assert.deepEqual(await drain(to), ["its own", "later"]);
   });
 
-  await t.step("and follow carries the messages in the last pass alone", async () => {
+  await t.step("and follow carries the messages in every pass", async () => {
     const [from, to] = [await open.file(), await open.Valkey()];
     await from.set(["a"], 1);
     await from.enqueue("early");
     const [finish, caughtUp] = [new AbortController(), Promise.withResolvers()];
     const copying = copy(from, to, { queue, follow: finish.signal, onPass: caughtUp.resolve });
     await caughtUp.promise;
-    assert.deepEqual(await messagesOf(to), []);
+    assert.equal((await messagesOf(to)).length, 1);
     await from.enqueue("late");
     finish.abort();
     assert.deepEqual([(await copying).messages, await drain(to)], [2, ["early", "late"]]);

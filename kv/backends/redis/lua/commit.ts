@@ -223,7 +223,7 @@ local function commandsFor(from, to)
   return growth, removals
 end
 
-if snapshots[1] then tools.save(after, before, snapshotsAreRight) end
+if snapshots[1] then tools.save(after, before, snapshotsAreRight, messages, version) end
 
 local growth, removals = commandsFor(before, after)
 for _, message in ipairs(messages) do

@@ -9,6 +9,7 @@ import { SUSPECT_CRASHES } from "../../../database/crashes.ts";
 import { FAILED, RECEIVED, UNWRITTEN } from "../queue/message.ts";
 import { STATUS } from "./in_sync.ts";
 import { writeScript } from "./receipts.ts";
+import { CHANGING } from "./save_messages.ts";
 import { BASICS, FIXED_KEYS, NEVER } from "./shared.ts";
 
 /** The most messages in one call of any script here. */
@@ -50,23 +51,34 @@ local function stateOf(score, status)
 end
 
 local function push(list, a, b) list[#list + 1], list[#list + 2] = a, b end
+`;
 
+/** A script that has these takes one more word, the last before any ticket: see CHANGING. */
+const WRITE_HELPERS = `${HELPERS}${CHANGING}
 local function remove(ids)
   if not ids[1] then return end
   local fields = {}
   for _, id in ipairs(ids) do push(fields, id, id .. ":") end
-  call("ZREM", QUEUE, unpack(ids))
-  call("HDEL", MESSAGES, unpack(fields))
+  changing(ids, function()
+    call("ZREM", QUEUE, unpack(ids))
+    call("HDEL", MESSAGES, unpack(fields))
+  end)
 end
 
--- The hash goes first, as the likelier to be refused.
+-- Changes the messages that get a score. The hash goes first, as the likelier to be refused.
 local function write(fields, scores)
-  if fields[1] then call("HSET", MESSAGES, unpack(fields)) end
-  if scores[1] then call("ZADD", QUEUE, unpack(scores)) end
+  if not scores[1] then return end
+  local ids = {}
+  for i = 2, #scores, 2 do ids[i / 2] = scores[i] end
+  changing(ids, function()
+    if fields[1] then call("HSET", MESSAGES, unpack(fields)) end
+    call("ZADD", QUEUE, unpack(scores))
+  end)
 end
 `;
 
 const PRELUDE = BASICS + FIXED_KEYS + HELPERS;
+const CHANGE_PRELUDE = BASICS + FIXED_KEYS + WRITE_HELPERS;
 
 /**
  * Claims the first messages that are due, or one suspect alone.
@@ -77,7 +89,7 @@ const PRELUDE = BASICS + FIXED_KEYS + HELPERS;
  * claimed, and the server's status for that scope.
  */
 export const CLAIM: Script = new Script(
-  `${PRELUDE}${STATUS}
+  `${CHANGE_PRELUDE}${STATUS}
 if not isWhole() then return nil end
 local claim, most, leaseEnd = ARGV[1], tonumber(ARGV[2]), digits(now() + ARGV[3])
 local ids, statuses = {}, {}
@@ -128,7 +140,9 @@ return reply
 );
 
 /** KEYS: the fixed ones. ARGV: ids. It only deletes, so Upstash runs it when it is full. */
-export const REMOVE: Script = new Script(`${PRELUDE}remove(ARGV) return 1`, ["primary-only"]);
+export const REMOVE: Script = new Script(`${CHANGE_PRELUDE}remove(ARGV) return 1`, [
+  "primary-only",
+]);
 
 /**
  * Changes each message whose status is still the one expected. It can safely run twice.
@@ -137,7 +151,7 @@ export const REMOVE: Script = new Script(`${PRELUDE}remove(ARGV) return 1`, ["pr
  * what to add to the time for its score. Replies for each with 1 if it now has the new status.
  */
 export const UPDATE: Script = new Script(
-  `${PRELUDE}
+  `${CHANGE_PRELUDE}
 if not isWhole() then return nil end
 local ids, reply, fields, scores = {}, {}, {}, {}
 for i = 1, #ARGV, 4 do ids[#ids + 1] = ARGV[i] end
@@ -163,7 +177,7 @@ return reply
  * with how many it removed.
  */
 export const TRIM: Script = new Script(
-  `${PRELUDE}
+  `${CHANGE_PRELUDE}
 local old = call("ZCOUNT", QUEUE, "${FAILED}", digits(${FAILED} + now() - ARGV[1]))
 local extra = math.max(old, call("ZCOUNT", QUEUE, "${FAILED}", "(${NEVER}") - ARGV[2])
 if extra == 0 then return 0 end
@@ -179,7 +193,7 @@ return extra
  * then distinct ids. Replies with how many messages it changed.
  */
 export const RETRY_OR_DELETE: Script = writeScript(
-  `${HELPERS}
+  `${WRITE_HELPERS}
 local ids, chosen, fields, scores = { unpack(ARGV, 3) }, {}, {}, {}
 local statuses = statusesOf(ids)
 for i, score in ipairs(call("ZMSCORE", QUEUE, unpack(ids))) do
@@ -263,33 +277,52 @@ return {
 /**
  * Adds the messages of another store that are not here, and were not received before.
  *
- * KEYS: the fixed ones. ARGV: the id, score, status and record of each. Replies with how many it added.
+ * KEYS: the fixed ones. ARGV: "replace" to also replace those that are here and not running, and
+ * then the id, score, status and record of each. Replies with how many it added.
  */
 export const RECEIVE: Script = writeScript(
-  `${HELPERS}
+  `${WRITE_HELPERS}
 local ids, marks = {}, {}
-for i = 1, #ARGV, 4 do ids[#ids + 1], marks[#marks + 1] = ARGV[i], "${RECEIVED}" .. ARGV[i] end
+for i = 2, #ARGV, 4 do ids[#ids + 1], marks[#marks + 1] = ARGV[i], "${RECEIVED}" .. ARGV[i] end
 local queued, marked = call("ZMSCORE", QUEUE, unpack(ids)), call("HMGET", MESSAGES, unpack(marks))
-local records, statuses, scores, newMarks = {}, {}, {}, {}
+local oldStatuses = ARGV[1] == "replace" and statusesOf(ids)
+local fields, scores, newMarks, added = {}, {}, {}, 0
 for n, id in ipairs(ids) do
-  if not marked[n] then push(newMarks, marks[n], "") end
-  if not marked[n] and not queued[n] then
-    push(scores, ARGV[4 * n - 2], id)
-    if ARGV[4 * n - 1] ~= "" then push(statuses, id .. ":", ARGV[4 * n - 1]) end
-    push(records, id, ARGV[4 * n])
+  local score, status, record = unpack(ARGV, 4 * n - 1, 4 * n + 1)
+  local isNew = not marked[n] and not queued[n]
+  local replaces = oldStatuses and queued[n] and stateOf(queued[n], oldStatuses[n]) ~= "running"
+  if isNew or replaces then
+    push(scores, score, id)
+    push(fields, id, record)
+    if status == "" and replaces and oldStatuses[n] then status = "0  0 " end
+    if status ~= "" then push(fields, id .. ":", status) end
   end
+  if isNew then added = added + 1 end
+  if not marked[n] then push(newMarks, marks[n], "") end
 end
 -- Upstash can refuse any of these. In this order, a second run completes the first.
-write(statuses, {})
-write(records, scores)
-write(newMarks, {})
-return digits(#scores / 2)
+write(fields, scores)
+if newMarks[1] then call("HSET", MESSAGES, unpack(newMarks)) end
+return digits(added)
 `,
+);
+
+/** KEYS: the fixed ones. ARGV: ids. Removes these messages, and the marks that they were received. */
+export const FORGET: Script = writeScript(
+  `${WRITE_HELPERS}
+local marks = {}
+for i, id in ipairs(ARGV) do marks[i] = "${RECEIVED}" .. id end
+call("HDEL", MESSAGES, unpack(marks))
+remove(ARGV)
+return "0"
+`,
+  ["primary-only"],
 );
 
 /** KEYS: the fixed ones. Changes the field that listeners poll, unless the database is gone. */
 export const WAKE: Script = new Script(
-  `if redis.call("EXISTS", KEYS[1]) == 1 then redis.call("HINCRBY", KEYS[1], "wakes", 1) end
+  `${BASICS}${FIXED_KEYS}${CHANGING}
+if call("EXISTS", META) == 1 then changing({}, function() call("HINCRBY", META, "wakes", 1) end) end
 return 1
 `,
   ["primary-only"],

@@ -120,7 +120,7 @@ export function writeScript(body: string, flags?: ConstructorParameters<typeof S
   return new Script(
     `${BASICS}${FIXED_KEYS}${TICKET}${RECEIPTS}
 readMeta()
-if format ~= "${FORMAT}" or not isWhole() then return nil end
+if format ~= "${FORMAT}" or call("EXISTS", unpack(KEYS, 1, 5)) < 5 then return nil end
 local repeated = answerWithoutRunning(tostring)
 if repeated then return repeated end
 

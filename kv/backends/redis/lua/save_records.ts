@@ -5,17 +5,13 @@
 // The field "snapshots" of META is a version, a colon, and the ids of the open snapshots. Every
 // commit that saves records puts its version there. If META has another version, then a writer
 // that saves nothing, such as kvkit 0.2, has committed, and the snapshots are no longer right.
+import { NOTE_ENQUEUES, SNAPSHOT_KEYS } from "./save_messages.ts";
 
 /** How long a full server is given to free the memory of snapshots that were dropped. */
 const FREEING_MS = 1000;
 
 /** Needs BASICS and FIXED_KEYS. */
-export const SNAPSHOTS: string = `
-local function snapshotKeys(id)
-  local stem = META:sub(1, -#"meta" - 1) .. "snapshot:" .. id
-  return stem .. ":changed", stem .. ":records"
-end
-
+export const SNAPSHOTS: string = `${SNAPSHOT_KEYS}
 -- The ids in the field "snapshots", and whether every commit up to version has saved for them.
 local function parseSnapshots(field, version)
   local ids, colon = {}, field:find(":", 1, true)
@@ -47,7 +43,7 @@ end
  */
 export const SNAPSHOT_TOOLS: string = `
 local function snapshotTools()
-${SNAPSHOTS}
+${SNAPSHOTS}${NOTE_ENQUEUES}
 -- Gives nil if the snapshot is still right, and otherwise an error or true.
 local function saveFor(id, keys, records)
   local CHANGED, SAVED = snapshotKeys(id)
@@ -75,11 +71,11 @@ local function freeSnapshots()
   noteFreeing()
 end
 
-local function save(changes, records, areRight)
+local function save(changes, records, areRight, messages, version)
   local keys, kept, lost = {}, {}, {}
   for key in pairs(changes) do keys[#keys + 1] = key end
   for _, id in ipairs(snapshots) do
-    local failure = not areRight or keys[1] and saveFor(id, keys, records)
+    local failure = not areRight or keys[1] and saveFor(id, keys, records) or noteEnqueues(id, messages, version)
     if isFull(failure) then return freeSnapshots() end
     table.insert(failure and lost or kept, id)
   end

@@ -173,7 +173,6 @@ export class Listener implements QueueListener {
   }
 
   async #claim(most: number): Promise<Claim> {
-    const { store, layout } = this.#database;
     const skips = this.#isSuspectRunning();
     const words = [
       crypto.randomUUID(),
@@ -184,10 +183,9 @@ export class Listener implements QueueListener {
     // Send the removals of finished messages first, so that no more are held than may run at once.
     this.#messages.flush();
     let guard: WriteGuard | undefined;
-    const reply = await this.#database.run((isRepeat) => {
+    const reply = await this.#messages.change(CLAIM, (isRepeat) => {
       guard = this.#database.beginWrite();
-      const last = [isRepeat ? "again" : "", guard?.scope ?? ""];
-      return CLAIM.run(store, layout.fixedKeys, [...words, ...last]);
+      return [...words, isRepeat ? "again" : "", guard?.scope ?? ""];
     });
     const [firstScore, now, ...rest] = (reply as RawReply[]).map(text);
     const status = rest.pop()!;

@@ -1,6 +1,6 @@
 // How a message is stored on the server. kvkit 0.2 may share the queue, and can read all of this.
 import { fromByteText, toByteText } from "../../../database/codec/byte_text.ts";
-import { DEFAULT_BACKOFF } from "../../../database/queue.ts";
+import { DEFAULT_BACKOFF, type MessageState, type StoredMessage } from "../../../database/queue.ts";
 import type { Enqueue } from "../../../database/backend.ts";
 
 /**
@@ -51,4 +51,33 @@ export function parseStatus(status: string): Required<Status> {
   const [, failures = 0, claim = "", crashes = 0, error = ""] =
     /^(\d+) (\S*) ?(\d*) ?(.*)/s.exec(status) ?? [];
   return { failures: Number(failures), claim, crashes: Number(crashes), error };
+}
+
+/** A message as the server has it. */
+export interface Row {
+  id: string;
+  status: string;
+  score: number;
+  state: MessageState;
+  /** Only if it was asked for. */
+  record: string;
+}
+
+/** It must agree with `stateOf` in lua/queue.ts. `now` is by the server's clock. */
+export function stateOf(score: number, status: string, now: number): MessageState {
+  if (score >= UNWRITTEN) return "failed";
+  if (score <= now) return "waiting";
+  return parseStatus(status).claim ? "running" : "delayed";
+}
+
+/** `ahead` is how far the server's clock is ahead of ours. */
+export function toStoredMessage(
+  { id, score, state, status, record }: Row,
+  ahead: number,
+): StoredMessage {
+  const { failures, error } = parseStatus(status);
+  const isUnwritten = state === "failed" && score < FAILED;
+  const dueAt = score - (state !== "failed" ? 0 : isUnwritten ? UNWRITTEN : FAILED) - ahead;
+  const message = { id, state, dueAt, failures, error: error || undefined, isUnwritten };
+  return Object.assign(message, fromMessageRecord(record));
 }

@@ -7,8 +7,10 @@ import { FAILED_KEPT, type MessageState } from "../../../database/queue.ts";
 import { clockAhead } from "../clock_ahead.ts";
 import type { Database } from "../database.ts";
 import { LIST, MOST_PER_SCRIPT, REMOVE, TRIM, UPDATE, WAKE } from "../lua/queue.ts";
+import { UNDECLARED } from "../lua/save_messages.ts";
 import { NEVER } from "../lua/shared.ts";
-import { FAILED, fromMessageRecord, type MessageRecord, UNWRITTEN } from "./message.ts";
+import { FAILED, fromMessageRecord, type MessageRecord, type Row, UNWRITTEN } from "./message.ts";
+import { snapshotKeys } from "../snapshot/snapshot_keys.ts";
 import { TickBatch } from "../../../database/tick_batch.ts";
 import type { Writer } from "../write/writer.ts";
 
@@ -16,13 +18,6 @@ import type { Writer } from "../write/writer.ts";
 export interface MessageRef {
   id: string;
   status: string;
-}
-
-export interface Row extends MessageRef {
-  score: number;
-  state: MessageState;
-  /** Only if it was asked for. */
-  record: string;
 }
 
 export interface RowPage {
@@ -38,6 +33,7 @@ export type ScoreRange = [start: string, highest: string];
 export class MessageStore {
   readonly #database: Database;
   readonly #writer: Writer;
+  #openSnapshots: string[] = [];
   readonly #removals = this.#batched(REMOVE);
   readonly #updates = this.#batched(UPDATE);
 
@@ -45,13 +41,13 @@ export class MessageStore {
   readonly wakeListeners: () => Promise<unknown> = oncePerTick(() => {
     const { store, layout } = this.#database;
     const published = this.#database.track(store.send(["PUBLISH", layout.queueChannel, "1"]));
-    return Promise.allSettled([published, this.run(WAKE, [])]);
+    return Promise.allSettled([published, this.change(WAKE, [])]);
   });
 
   /** Keeps the failed messages within their bounds. */
   readonly trim: () => Promise<unknown> = oncePerTick(async () => {
     const bounds = [`${FAILED_KEPT.ms}`, `${FAILED_KEPT.count}`];
-    while (Number(await this.run(TRIM, bounds)) === MOST_PER_SCRIPT);
+    while (Number(await this.change(TRIM, bounds)) === MOST_PER_SCRIPT);
   });
 
   constructor(database: Database, writer: Writer) {
@@ -59,10 +55,16 @@ export class MessageStore {
     this.#writer = writer;
   }
 
-  /** Runs one of the queue's scripts. */
-  run(script: Script, words: string[]): Promise<RawReply> {
-    const { store, layout } = this.#database;
-    return this.#database.run(() => script.run(store, layout.fixedKeys, words));
+  /** Runs a script that changes messages, and is safe to repeat. `words` may differ for each try. */
+  change(script: Script, words: string[] | ((isRepeat: boolean) => string[])): Promise<RawReply> {
+    return this.#database.run((isRepeat) =>
+      this.#send(script, Array.isArray(words) ? words : words(isRepeat))
+    );
+  }
+
+  /** Runs a `writeScript` that changes messages. It resolves when no failover can lose it. */
+  async changeOnce(script: Script, words: string[]): Promise<number> {
+    return Number(await this.#database.write((ticket) => this.#send(script, words, [ticket])));
   }
 
   /** Runs a script that only reads, and gives its reply once no failover can undo a commit in it. */
@@ -146,10 +148,25 @@ export class MessageStore {
     return await isNoneBelow(FAILED);
   }
 
+  /** Upstash lets a script touch only its KEYS, so the script names the snapshots that it lacks. */
+  async #send(script: Script, words: string[], ticket: string[] = []): Promise<RawReply> {
+    const { store, layout } = this.#database;
+    if (!store.isUpstash) {
+      return await script.run(store, layout.fixedKeys, [...words, "*", ...ticket]);
+    }
+    while (true) {
+      const ids = this.#openSnapshots;
+      const keys = [...layout.fixedKeys, ...ids.flatMap((id) => snapshotKeys(layout, id))];
+      const reply = await script.run(store, keys, [...words, ids.join(), ...ticket]);
+      if (!Array.isArray(reply) || text(reply[0]) !== UNDECLARED) return reply;
+      this.#openSnapshots = text(reply[1]).split(",");
+    }
+  }
+
   #batched(script: Script): TickBatch<string[], RawReply> {
     return new TickBatch((batch) => {
       for (const run of chunk(batch, MOST_PER_SCRIPT)) {
-        this.run(script, run.flatMap(({ request }) => request)).then(
+        this.change(script, run.flatMap(({ request }) => request)).then(
           (reply) => run.forEach(({ resolve }, index) => resolve((reply as RawReply[])[index])),
           (error) => run.forEach(({ reject }) => reject(error)),
         );

@@ -1,12 +1,12 @@
 import { chunk } from "../../../../core/chunk.ts";
 import { text } from "../../../../redis/bytes.ts";
-import type { Script } from "../../../../redis/script.ts";
 import type { RawReply } from "../../../../redis/store.ts";
 import { MAX_COMMIT_BYTES } from "../../../database/limits.ts";
 import type {
   MessageCounts,
   MessageSelector,
   MessageState,
+  MirrorPage,
   Queue,
   QueueListener,
   Receive,
@@ -15,18 +15,17 @@ import type {
 import { clockAhead } from "../clock_ahead.ts";
 import type { Database } from "../database.ts";
 import { Listener } from "./listener.ts";
-import { COUNT, MOST_PER_SCRIPT, RECEIVE, RETRY_OR_DELETE, SCORES } from "../lua/queue.ts";
+import { COUNT, FORGET, MOST_PER_SCRIPT, RECEIVE, RETRY_OR_DELETE, SCORES } from "../lua/queue.ts";
 import { CLOCK } from "../lua/read.ts";
 import {
   FAILED,
   formatStatus,
-  fromMessageRecord,
-  parseStatus,
   RECEIVED,
   toMessageRecord,
+  toStoredMessage,
   UNWRITTEN,
 } from "./message.ts";
-import { MessageStore, type Row, type ScoreRange } from "./message_store.ts";
+import { MessageStore, type ScoreRange } from "./message_store.ts";
 import type { Notices } from "../watch/notices.ts";
 import { cutByWeight } from "../../../database/tick_batch.ts";
 import { timing } from "../timing.ts";
@@ -76,18 +75,36 @@ export class RedisQueue implements Queue {
   }
 
   receiver(): Receive {
+    return this.#receiver("");
+  }
+
+  mirror(): MirrorPage {
+    const receive = this.#receiver("replace");
+    return async ({ present, gone }) => {
+      const added = present.length > 0 ? await receive(present) : 0;
+      for (const ids of chunk(gone, MOST_PER_SCRIPT)) await this.#messages.changeOnce(FORGET, ids);
+      return added;
+    };
+  }
+
+  /** The ids of all messages. One that changes meanwhile may come twice, or not at all. */
+  async *ids(): AsyncGenerator<string[]> {
+    for await (const { rows } of this.#scan(undefined, false)) yield rows.map(({ id }) => id);
+  }
+
+  #receiver(mode: "replace" | ""): Receive {
     let ahead: number | undefined;
     return async (page) => {
       const askedAt = Date.now();
-      ahead ??= clockAhead(Number(text(await this.#messages.run(CLOCK, []))), askedAt);
+      ahead ??= clockAhead(Number(text(await this.#messages.read(CLOCK, []))), askedAt);
       const messages = page.map((message) => toReceiveWords(message, ahead!));
       const weigh = (words: string[]) =>
         Math.max(1 / MOST_PER_SCRIPT, words[3].length / MAX_COMMIT_BYTES);
       let added = 0;
       for (const run of cutByWeight(messages, weigh)) {
-        added += await this.#write(RECEIVE, run.flat());
+        added += await this.#messages.changeOnce(RECEIVE, [mode, ...run.flat()]);
       }
-      if (added > 0) await this.#messages.wakeListeners();
+      if (added > 0 || mode) await this.#messages.wakeListeners();
       return added;
     };
   }
@@ -117,16 +134,6 @@ export class RedisQueue implements Queue {
     return missing;
   }
 
-  /** Applies once, and resolves when no failover can lose it. */
-  async #write(script: Script, words: string[]): Promise<number> {
-    const { store, layout } = this.#database;
-    return Number(
-      await this.#database.write((ticket) =>
-        script.run(store, layout.fixedKeys, [...words, ticket])
-      ),
-    );
-  }
-
   async *#scan(state: MessageState | undefined, withRecords: boolean) {
     for (const range of rangesOf(state)) {
       for await (const page of this.#messages.scan(range, withRecords)) {
@@ -140,7 +147,7 @@ export class RedisQueue implements Queue {
     const state = typeof messages === "string" ? messages : "";
     let changed = 0;
     const change = async (ids: string[]) =>
-      changed += await this.#write(RETRY_OR_DELETE, [action, state, ...ids]);
+      changed += await this.#messages.changeOnce(RETRY_OR_DELETE, [action, state, ...ids]);
     if (!state) {
       for (const ids of chunk([...new Set(messages)], MOST_PER_SCRIPT)) await change(ids);
     } else {
@@ -157,14 +164,6 @@ function rangesOf(state?: MessageState): ScoreRange[] {
   if (state === "running") return [["now", `+${timing.lease}`]];
   if (state === "delayed") return [["now", `(${UNWRITTEN}`]];
   return [["-inf", `(${UNWRITTEN}`], ...failed];
-}
-
-function toStoredMessage({ id, score, state, status, record }: Row, ahead: number): StoredMessage {
-  const { failures, error } = parseStatus(status);
-  const isUnwritten = state === "failed" && score < FAILED;
-  const dueAt = score - (state !== "failed" ? 0 : isUnwritten ? UNWRITTEN : FAILED) - ahead;
-  const message = { id, state, dueAt, failures, error: error || undefined, isUnwritten };
-  return Object.assign(message, fromMessageRecord(record));
 }
 
 function toReceiveWords(message: StoredMessage, ahead: number): string[] {

@@ -3,7 +3,13 @@ import { rangeAfter, readInFull } from "../../../database/backend.ts";
 import { closedError } from "../../../database/closed_error.ts";
 import type { ByteText, KeyRange, ReadRange, StoredEntry } from "../../../database/codec/stored.ts";
 import { MAX_READ_ENTRIES } from "../../../database/limits.ts";
-import type { KeyIndex, Reader, Snapshot, Traits } from "../../../database/reader.ts";
+import type {
+  KeyIndex,
+  Reader,
+  Snapshot,
+  SnapshotOptions,
+  Traits,
+} from "../../../database/reader.ts";
 import { clockAhead } from "../clock_ahead.ts";
 import { MARK } from "../layout.ts";
 import { CLOCK, COUNT, LIST_KEYS } from "../lua/read.ts";
@@ -59,15 +65,17 @@ export class BulkReader implements Reader, KeyIndex {
     }
   }
 
-  async snapshot(): Promise<Snapshot> {
+  async snapshot(options?: SnapshotOptions): Promise<Snapshot> {
     this.#checkOpen();
-    const snapshot = await RedisSnapshot.open(this.#backend);
+    const snapshot = await RedisSnapshot.open(this.#backend, options);
     return {
       traits: this.traits,
       readBulk: async (ranges) => {
         this.#checkOpen();
         return await this.#byOwnClock(await snapshot.read(ranges));
       },
+      origin: snapshot.origin,
+      messages: snapshot.messages,
       verify: () => snapshot.verify(),
       changedKeys: snapshot.tracksChanges ? () => snapshot.changedKeys() : undefined,
       [Symbol.asyncDispose]: () => snapshot[Symbol.asyncDispose](),

@@ -15,9 +15,12 @@ import {
 } from "../../../database/codec/stored.ts";
 import { KvStoreError } from "../../../database/kv_store_error.ts";
 import { MAX_READ_ENTRIES, MAX_READ_RANGES } from "../../../database/limits.ts";
+import type { Origin, SnapshotOptions } from "../../../database/reader.ts";
 import type { Database } from "../database.ts";
-import { fromRecord, MARK, splitReply } from "../layout.ts";
+import { fromRecord, MARK, splitReply, STAMP_LENGTH } from "../layout.ts";
 import { rangeWords } from "../read/read_script.ts";
+import { timing } from "../timing.ts";
+import { QueueSnapshot } from "./queue_snapshot.ts";
 import { snapshotKeys } from "./snapshot_keys.ts";
 import * as lua from "../lua/snapshot.ts";
 
@@ -38,7 +41,10 @@ const MAY_NOT_WRITE: FailureKind[] = [
 ];
 
 /** A database, and the reads of its present entries. */
-export type LiveDatabase = Pick<Backend, "read"> & { database: Database };
+export type LiveDatabase = Pick<Backend, "read"> & {
+  database: Database;
+  queue: { ids(): AsyncIterable<string[]> };
+};
 
 /**
  * One state of a database on a server. A record that is no newer than the snapshot is read from the
@@ -46,6 +52,8 @@ export type LiveDatabase = Pick<Backend, "read"> & { database: Database };
  * is gone.
  */
 export class RedisSnapshot implements AsyncDisposable {
+  origin?: Origin;
+  messages?: QueueSnapshot;
   readonly #backend: LiveDatabase;
   #id = "";
   /** The horizon and the fingerprint. See lua/snapshot.ts. */
@@ -61,9 +69,9 @@ export class RedisSnapshot implements AsyncDisposable {
   }
 
   /** Where it may not write, it gives a snapshot that is right only while nothing changes. */
-  static async open(backend: LiveDatabase): Promise<RedisSnapshot> {
+  static async open(backend: LiveDatabase, options: SnapshotOptions = {}): Promise<RedisSnapshot> {
     const snapshot = new RedisSnapshot(backend);
-    await snapshot.#open();
+    await snapshot.#open(options);
     return snapshot;
   }
 
@@ -101,14 +109,20 @@ export class RedisSnapshot implements AsyncDisposable {
     return this.#closed ??= this.#tryTo(lua.CLOSE_SNAPSHOT);
   };
 
-  async #open(): Promise<void> {
-    const { database } = this.#backend;
+  async #open({ queueSince }: SnapshotOptions): Promise<void> {
+    const { database, queue } = this.#backend;
+    const previous = queueSince?.messages as QueueSnapshot | undefined;
+    const wanted = queueSince === undefined ? "" : previous?.id ?? "all";
     const horizon = HORIZON_MS[database.store.isUpstash ? "upstash" : "valkey"];
     const open = (script: Script) =>
       database.readSafe(() => {
         // Each try has a new id. A snapshot that was opened by a try whose reply was lost expires.
         this.#id = crypto.randomUUID().replaceAll("-", "");
-        return this.#send(script, [`${LEASE_MS}`, `${horizon}`]);
+        return this.#send(
+          script,
+          [`${LEASE_MS}`, `${horizon}`, wanted, `${timing.lease}`],
+          previous?.id,
+        );
       }, { inLog: true });
     let reply: RawReply;
     try {
@@ -121,8 +135,17 @@ export class RedisSnapshot implements AsyncDisposable {
       if (!MAY_NOT_WRITE.includes(kindOf(error))) throw error;
       reply = await open(lua.FINGERPRINT);
     }
-    this.#state = (reply as RawReply[]).map(text);
-    this.#firstNewer = `${parseInt(this.#state[1]) + 1}`.padStart(16, "0");
+    const [horizonAt, fingerprint, id, ...opened] = (reply as RawReply[]).map(text);
+    const version = parseInt(fingerprint);
+    this.#state = [horizonAt, fingerprint];
+    this.#firstNewer = `${version + 1}`.padStart(16, "0");
+    this.origin = {
+      id: id || undefined,
+      versionstamp: `${version}ffff`.padStart(STAMP_LENGTH, "0"),
+    };
+    if (!wanted) return;
+    const ask = this.#ask.bind(this);
+    this.messages = new QueueSnapshot(this.#id, ask, opened, previous, () => queue.ids());
   }
 
   /** A failure shows at the next read if it matters, and the lease ends by itself. */
@@ -181,6 +204,8 @@ export class RedisSnapshot implements AsyncDisposable {
     if (Array.isArray(reply)) return reply;
     const why = text(reply) === "1"
       ? "a program on kvkit 0.2 wrote to it. Upgrade or stop that program"
+      : text(reply) === "2"
+      ? "a program on kvkit 0.3 changed its queue. Try again, or upgrade that program"
       : this.tracksChanges
       ? "the server lost the snapshot: it was full, failed over, or did not hear from this reader " +
         `for ${LEASE_MS / 1000} s, or a program on kvkit 0.2 wrote to it. Try again`
@@ -192,9 +217,13 @@ export class RedisSnapshot implements AsyncDisposable {
     );
   }
 
-  #send(script: Script, words: string[]): Promise<RawReply> {
+  #send(script: Script, words: string[], otherId?: string): Promise<RawReply> {
     const { store, layout } = this.#backend.database;
     const keys = script === lua.SNAPSHOT_RECORDS ? layout.allKeys : layout.fixedKeys;
-    return script.run(store, [...keys, ...snapshotKeys(layout, this.#id)], [this.#id, ...words]);
+    const ids = otherId ? [this.#id, otherId] : [this.#id];
+    return script.run(store, [...keys, ...ids.flatMap((id) => snapshotKeys(layout, id))], [
+      this.#id,
+      ...words,
+    ]);
   }
 }
