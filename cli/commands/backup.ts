@@ -6,7 +6,7 @@ import { checkOutput } from "../files.ts";
 import { KV_SELECTION_FLAGS } from "../flags.ts";
 import { limitsOf } from "../output/history.ts";
 import { messageOf, reportResult } from "../output/report.ts";
-import { formatCount, pluralize, say } from "../output/terminal.ts";
+import { pluralize, say } from "../output/terminal.ts";
 import { parseKvAddress } from "../stores/address.ts";
 import { kvSelectors } from "../stores/kv/selection.ts";
 import { openStore } from "../stores/open.ts";
@@ -79,7 +79,11 @@ class Passes {
     const queue = messages === undefined
       ? ""
       : `, and ${pluralize(messages, "change")} to the queue`;
-    say(`Recorded ${pluralize(count)} written, ${formatCount(deleted)} deleted${queue}.`);
+    say(
+      `Recorded ${pluralize(count, "new or changed key")}, ${
+        pluralize(deleted, "deletion")
+      }${queue}.`,
+    );
     limitsOf(sourceFacts(this.#path)).forEach(say);
     if (this.#follow?.aborted === false) {
       say("Following: each change adds a point. Ctrl-C ends it.");

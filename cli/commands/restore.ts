@@ -99,7 +99,7 @@ async function report(
 function sayQueue({ messages, messagesDeleted, messagesLeft }: RestoreResult, tense: string): void {
   const counted = (count: number, verb: string) =>
     [pluralize(count, "queued message"), tense, verb].filter(Boolean).join(" ");
-  if (messages !== undefined) say(`${counted(messages, "restored")}.`);
+  if (messages) say(`${counted(messages, "restored")}.`);
   if (messagesDeleted) {
     say(`${counted(messagesDeleted, "deleted")}, which the point does not have.`);
   }

@@ -83,6 +83,9 @@ export const undoCommand: CommandDefinition<Flags> = {
     );
     sayGap(result.from, from);
     sayGap(result.to, to);
+    if (!to) {
+      say("To run it again on the same changes, and not on later ones, give that end as --to.");
+    }
     sayWarnings(filter);
     if (!eachVersion) preview.sayRepeated();
     if (!dryRun && !yes && result.count > 0) {

@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { closedError } from "../database/closed_error.ts";
+import type { Origin } from "../database/reader.ts";
 
 /** "kvkb" in ASCII. */
 export const APPLICATION_ID = 0x6b766b62;
@@ -44,7 +45,7 @@ export interface BackupSettings {
   /** Milliseconds, or null for ever. */
   keep: number | null;
   /** What the latest pass knew about its source. */
-  source: { id?: string; versionstamp?: string; hasQueue: boolean; isExact: boolean };
+  source: Partial<Origin> & { hasQueue: boolean; isExact: boolean };
   /** The versions up to this id have had the ones that they replace removed. */
   pruned: number;
 }

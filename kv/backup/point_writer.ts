@@ -37,8 +37,9 @@ export class PointWriter {
     const old = liveEntry(latest, entry ? this.#previous?.until ?? 0 : Date.now());
     if (!entry && !old) return;
     const isEqual = entry && old && isSameEntry(entry, old);
-    if (isEqual && entry.versionstamp === (latest!.rewrittenAs ?? old.versionstamp)) return;
-    if (entry && entry.versionstamp < (this.oldestNewStamp ?? "~")) {
+    const isWritten = entry?.versionstamp !== (latest?.rewrittenAs ?? latest?.entry?.versionstamp);
+    if (isEqual && !isWritten) return;
+    if (entry && isWritten && entry.versionstamp < (this.oldestNewStamp ?? "~")) {
       this.oldestNewStamp = entry.versionstamp;
     }
     if (isEqual) {

@@ -13,6 +13,7 @@ const CACHE_KIB = 48_000;
 export class Recording implements Disposable {
   readonly file: BackupFile;
   readonly #id?: string;
+  /** What `dispose` does, from the last step to the first. */
   readonly #undo: (() => void)[] = [];
 
   /** Makes the file if it is missing, and removes it again unless it gets a point. */
@@ -22,26 +23,12 @@ export class Recording implements Disposable {
       if (!Deno.statSync(path).isFile) throw new NotABackup(`${path} is not a backup`);
       const realPath = Deno.realPathSync(path);
       this.#lock(`${realPath}-lock`, path);
-      let isUsed = !isNew;
-      this.#undo.push(() => isUsed || Deno.removeSync(realPath));
-      const file = this.file = BackupFile.open(path, { writes: true });
+      this.file = BackupFile.open(path, { writes: true });
       this.#id = fileId(realPath);
-      this.#undo.push(() => file.close());
-      // Without a log it is one file, which can be copied, and read from a read-only disk. That
-      // fails while a reader has it open, and does no harm.
-      this.#undo.push(() => file.exec("PRAGMA busy_timeout = 0; PRAGMA journal_mode = MEMORY"));
-      this.#undo.push(() => {
-        isUsed = true;
-        isUsed = !isNew || !this.isInPlace || file.firstPoint() !== undefined;
-      });
+      this.#undo.push(() => this.#close(isNew));
       // SQLite gives its log the mode of the file.
       if (Deno.statSync(realPath).mode! & 0o077) Deno.chmodSync(realPath, OWNER_ONLY);
-      // A change of mode writes only the header. With a journal on disk, a kill in the middle would
-      // leave a file that no reader can open until a writer has rolled that back.
-      const [{ journal_mode: mode }] = file.all<Record<string, string>>("PRAGMA journal_mode");
-      if (mode !== "wal") file.exec("PRAGMA journal_mode = MEMORY");
-      file.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-        PRAGMA journal_size_limit = ${LOG_BYTES}; PRAGMA cache_size = -${CACHE_KIB}`);
+      this.#beginLog();
     } catch (error) {
       this[Symbol.dispose]();
       throw error;
@@ -64,6 +51,30 @@ export class Recording implements Disposable {
       } catch {
         // The points are stored, and the later steps must still run.
       }
+    }
+  }
+
+  /** The log lets readers in during a pass. It is folded into the file after each one. */
+  #beginLog(): void {
+    // A change of mode writes only the header. With a journal on disk, a kill in the middle would
+    // leave a file that no reader can open until a writer has rolled that back.
+    const [{ journal_mode: mode }] = this.file.all<Record<string, string>>("PRAGMA journal_mode");
+    if (mode !== "wal") this.file.exec("PRAGMA journal_mode = MEMORY");
+    this.file.exec(`PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 1;
+      PRAGMA synchronous = FULL; PRAGMA journal_size_limit = ${LOG_BYTES};
+      PRAGMA cache_size = -${CACHE_KIB}`);
+  }
+
+  #close(isNew: boolean): void {
+    let isUnused = false;
+    try {
+      isUnused = isNew && this.isInPlace && !this.file.firstPoint();
+      // Without a log it is one file, which can be copied, and read from a read-only disk. This
+      // fails while a reader has it open, which does no harm.
+      this.file.exec("PRAGMA busy_timeout = 0; PRAGMA journal_mode = MEMORY");
+    } finally {
+      this.file.close();
+      if (isUnused) Deno.removeSync(this.file.path);
     }
   }
 

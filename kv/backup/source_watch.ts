@@ -1,3 +1,4 @@
+import { hasGoneBack } from "../database/reader.ts";
 import type { BackupSettings, Point } from "./backup_file.ts";
 import type { PointWriter } from "./point_writer.ts";
 
@@ -33,9 +34,11 @@ export class SourceWatch {
 
   #describe(before: Source, now: Source, previous: Point, writer: PointWriter): string | undefined {
     if (before.id !== now.id) return "The source was replaced: it is another database than before";
-    // Each write since the last pass has a later versionstamp than that pass knew.
+    // Each write since the last pass has a later versionstamp than that pass knew. A failover can
+    // lose the mark of the last snapshot alone, and then no entry is missing.
     const [last, oldest] = [before.versionstamp, writer.oldestNewStamp];
-    if (last && (now.versionstamp! < last || (oldest && oldest <= last))) {
+    const mayHaveLost = writer.counts.deleted > 0 || now.versionstamp! < last!;
+    if (last && ((oldest && oldest <= last) || (mayHaveLost && hasGoneBack(before, now)))) {
       return "The source was rolled back or replaced: it has lost writes that were recorded";
     }
     const [had, has] = [Math.max(this.#peak?.lasting ?? 0, previous.lasting), writer.lasting];

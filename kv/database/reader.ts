@@ -46,6 +46,18 @@ export interface Origin {
   id?: string;
   /** Every write up to this state has at most this versionstamp, and every later one a higher. */
   versionstamp: string;
+  /**
+   * The `versionstamp` of the last state that any follower took. A server's versionstamps follow its
+   * clock, so after a rollback and a new write only this is lower than before.
+   */
+  followedAt?: string;
+}
+
+/** Whether a database has lost writes that it had when a follower took the state `before`. */
+export function hasGoneBack(before: Partial<Origin>, now: Partial<Origin>): boolean {
+  const { versionstamp = "" } = before;
+  return now.versionstamp! < versionstamp ||
+    (before.followedAt !== undefined && now.followedAt! < versionstamp);
 }
 
 /** The messages of one state. */
@@ -56,6 +68,8 @@ export interface MessageChanges {
 }
 
 export interface SnapshotOptions {
+  /** Asks for `origin.followedAt`, and sets it for the next. */
+  isFollowed?: boolean;
   /** Asks for `messages`: those that differ from this snapshot, which is still open, or with null all. */
   queueSince?: Snapshot | null;
 }

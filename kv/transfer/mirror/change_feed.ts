@@ -37,7 +37,8 @@ function snapshotChain(store: Backend, queue?: Queue): ChangeFeed {
   let current: Snapshot | undefined;
   return {
     async next(operation: KvOperation) {
-      const source = await snapshotOf(store, operation, queue && { queueSince: current ?? null });
+      const options = { isFollowed: true, ...queue && { queueSince: current ?? null } };
+      const source = await snapshotOf(store, operation, options);
       const takenAt = store.snapshot && Date.now();
       [previous, current] = [current, source];
       const changed = previous?.changedKeys?.();

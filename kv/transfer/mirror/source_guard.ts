@@ -6,7 +6,7 @@ import { whenUnlocked } from "../../bulk/when_unlocked.ts";
 import type { Backend } from "../../database/backend.ts";
 import type { KeyRange } from "../../database/codec/stored.ts";
 import type { Queue } from "../../database/queue.ts";
-import type { Origin, Snapshot } from "../../database/reader.ts";
+import { hasGoneBack, type Origin, type Snapshot } from "../../database/reader.ts";
 import { SuspectSource } from "./mirror_store.ts";
 
 /** The name of the destination's note, which is the JSON of a list of `Followed`. */
@@ -17,6 +17,8 @@ const FEW_ENTRIES = 10;
 /** What some keys of a destination were last copied from. */
 interface Followed extends Partial<Origin> {
   ranges: KeyRange[];
+  /** The source was seen to have gone back. Its later writes would hide that from the next start. */
+  wentBack?: true;
 }
 
 /** Keeps a follower from mirroring a source that has lost its data over the only good copy. */
@@ -57,7 +59,9 @@ export class SourceGuard {
       );
     }
     // While it runs, a follower goes along with a failover that loses the last commits.
-    if (isStart && before.some(({ versionstamp }) => versionstamp! > origin!.versionstamp)) {
+    const lost = isStart && before.find((one) => one.wentBack || hasGoneBack(one, origin!));
+    if (lost) {
+      await this.#write({ ...lost, ranges: this.#selection.bounds, wentBack: true }, operation);
       throw suspect("The source has gone back to a state that is older than its copy");
     }
     if (!isStart && !this.#from.index) return;
@@ -75,11 +79,7 @@ export class SourceGuard {
   async remember({ origin }: Snapshot, operation: KvOperation, isWhole: boolean): Promise<void> {
     if (!isWhole && this.#followed?.versionstamp === origin?.versionstamp) return;
     const followed = { ...origin, ranges: this.#selection.bounds };
-    const { notes } = this.#to;
-    if (notes) {
-      const others = (await this.#read(operation)).filter((one) => !this.#overlaps(one));
-      await operation.request(() => notes.set(NOTE, JSON.stringify([...others, followed])));
-    }
+    await this.#write(followed, operation);
     this.#followed = followed;
   }
 
@@ -89,6 +89,13 @@ export class SourceGuard {
   async #read(operation: KvOperation): Promise<Followed[]> {
     const { notes } = this.#to;
     return JSON.parse((notes && await whenUnlocked(operation, () => notes.get(NOTE))) ?? "[]");
+  }
+
+  async #write(followed: Followed, operation: KvOperation): Promise<void> {
+    const { notes } = this.#to;
+    if (!notes) return;
+    const others = (await this.#read(operation)).filter((one) => !this.#overlaps(one));
+    await operation.request(() => notes.set(NOTE, JSON.stringify([...others, followed])));
   }
 
   async #isCopyEmpty(operation: KvOperation): Promise<boolean> {

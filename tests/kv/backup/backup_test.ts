@@ -262,6 +262,23 @@ Deno.test("it says when the source was wiped, rolled back or replaced, and keeps
   assert.deepEqual(await entriesAt(file.path, at), numbered(50));
 });
 
+Deno.test("a server that has lost only new keys, and has been written to since, is noticed", async () => {
+  await using server = await startValkey();
+  await using file = await tempBackup();
+  async function step(work: (kv: Deno.Kv) => Promise<unknown>) {
+    using kv = await openKv(server.url);
+    await work(kv);
+    return (await backup(kv, file.path)).warning;
+  }
+  await step((kv) => multiSet(numbered(3), { kv }));
+  assert.equal(await step((kv) => kv.delete(["n", 0])), undefined);
+  // The restart goes back to this state.
+  await server.client.save();
+  await step((kv) => kv.set(["lost"], 1));
+  await server.restart();
+  assert.match((await step((kv) => kv.set(["new"], 1)))!, /rolled back/);
+});
+
 Deno.test("a recorder outlasts an outage of its server", async () => {
   await using server = await behindProxy("Valkey");
   await using file = await tempBackup();

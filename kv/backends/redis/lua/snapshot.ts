@@ -73,17 +73,21 @@ end
 
 const REPORT = `
 local horizon = digits(now() + ARGV[3])
-local report = { horizon, fingerprint(horizon), call("HGET", META, "id") or "" }
-if ARGV[4] == "" then return report end
-report[4], report[5], report[6], report[7], report[8] = digits(now()), "whole", summariseQueue(), "", ""
+local origin = call("HMGET", META, "id", "followedAt")
+local report = { horizon, fingerprint(horizon), origin[1] or "", origin[2] or "0" }
+if ARGV[4] ~= "" then
+  report[5], report[6], report[7], report[8], report[9] = digits(now()), "whole", summariseQueue(), "", ""
+end
 `;
 
 /**
  * KEYS: the fixed ones, the snapshot's, and those of the one before. ARGV[2]: its lease in ms.
  * ARGV[3]: the ms until the horizon. ARGV[4]: "" without the queue, "all" for its messages, or the
- * id of the snapshot before for their changes. ARGV[5]: the lease of a message.
+ * id of the snapshot before for their changes. ARGV[5]: the lease of a message. ARGV[6]:
+ * "followed" to set META's `followedAt`.
  *
- * Replies with the horizon, the fingerprint and the database's id. For the queue it adds the time,
+ * Replies with the horizon, the fingerprint, the database's id and the old `followedAt`.
+ * For the queue it adds the time,
  * "whole" if the changes are not known, the queue's summary, and what `copyFront` gives.
  */
 export const OPEN_SNAPSHOT: Script = new Script(`${COMMON}${SAVE_MESSAGES}${COPY_FRONT}
@@ -97,12 +101,14 @@ open[#open + 1] = id
 local listed = listSnapshots(open, version)
 if isError(listed) then return listed end
 ${REPORT}
-call("HSET", SAVED, ${SUMMARY}, report[6])
+if ARGV[6] ~= "" and origin[2] ~= version then call("HSET", META, "followedAt", version or "0") end
+if ARGV[4] == "" then return report end
+call("HSET", SAVED, ${SUMMARY}, report[7])
 local isListed = allSaved and field and field:find(ARGV[4], 1, true)
-if isListed and call("HGET", select(2, snapshotKeys(ARGV[4])), ${SUMMARY}) == report[6] then
-  report[5] = ""
+if isListed and call("HGET", select(2, snapshotKeys(ARGV[4])), ${SUMMARY}) == report[7] then
+  report[6] = ""
 else
-  report[7], report[8] = copyFront(ARGV[5])
+  report[8], report[9] = copyFront(ARGV[5])
 end
 return report
 `);

@@ -109,7 +109,7 @@ export class RedisSnapshot implements AsyncDisposable {
     return this.#closed ??= this.#tryTo(lua.CLOSE_SNAPSHOT);
   };
 
-  async #open({ queueSince }: SnapshotOptions): Promise<void> {
+  async #open({ queueSince, isFollowed }: SnapshotOptions): Promise<void> {
     const { database, queue } = this.#backend;
     const previous = queueSince?.messages as QueueSnapshot | undefined;
     const wanted = queueSince === undefined ? "" : previous?.id ?? "all";
@@ -120,7 +120,7 @@ export class RedisSnapshot implements AsyncDisposable {
         this.#id = crypto.randomUUID().replaceAll("-", "");
         return this.#send(
           script,
-          [`${LEASE_MS}`, `${horizon}`, wanted, `${timing.lease}`],
+          [`${LEASE_MS}`, `${horizon}`, wanted, `${timing.lease}`, isFollowed ? "followed" : ""],
           previous?.id,
         );
       }, { inLog: true });
@@ -135,13 +135,14 @@ export class RedisSnapshot implements AsyncDisposable {
       if (!MAY_NOT_WRITE.includes(kindOf(error))) throw error;
       reply = await open(lua.FINGERPRINT);
     }
-    const [horizonAt, fingerprint, id, ...opened] = (reply as RawReply[]).map(text);
+    const [horizonAt, fingerprint, id, followedAt, ...opened] = (reply as RawReply[]).map(text);
     const version = parseInt(fingerprint);
     this.#state = [horizonAt, fingerprint];
     this.#firstNewer = `${version + 1}`.padStart(16, "0");
     this.origin = {
       id: id || undefined,
-      versionstamp: `${version}ffff`.padStart(STAMP_LENGTH, "0"),
+      versionstamp: lastStampOf(version),
+      ...isFollowed && this.tracksChanges && { followedAt: lastStampOf(followedAt) },
     };
     if (!wanted) return;
     const ask = this.#ask.bind(this);
@@ -226,4 +227,9 @@ export class RedisSnapshot implements AsyncDisposable {
       ...words,
     ]);
   }
+}
+
+/** The highest versionstamp that a commit of this version can have. */
+function lastStampOf(version: number | string): string {
+  return `${version}ffff`.padStart(STAMP_LENGTH, "0");
 }

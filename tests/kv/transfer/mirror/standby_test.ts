@@ -104,6 +104,23 @@ Deno.test("it also refuses its own source, once that has been rolled back or wip
   assert.equal((await standby.get(["n", 0])).value, "newer");
 });
 
+Deno.test("it refuses a server that has gone back, also after new writes and each time", async () => {
+  await using server = await startValkey();
+  await using standby = await tempKv();
+  async function start(key: string) {
+    using kv = await openKv(server.url);
+    await kv.set([key], 1);
+    return await once(kv, standby);
+  }
+  await start("saved");
+  // The restart goes back to this state.
+  await server.client.save();
+  await start("lost");
+  await server.restart();
+  for (const key of ["new", "newer"]) await bulkError(start(key), /older than its copy/);
+  assert.deepEqual(await listed(standby), [[["lost"], 1], [["saved"], 1]]);
+});
+
 Deno.test("two sources can each keep their own keys in one standby", async () => {
   await using a = await tempKv(numbered(2, "a"));
   await using b = await tempKv(numbered(2, "b"));
