@@ -17,6 +17,7 @@ import {
   wipe,
 } from "@scope/kvkit/kv";
 import { backupHistory } from "../../../kv/backup/history.ts";
+import { sameValue } from "../../../kv/transfer/compare/same_value.ts";
 import { bulkError } from "../../support/bulk_error.ts";
 import { listed, numbered } from "../../support/kv.ts";
 import { assertExpiry, HOUR } from "../../support/kv_backup.ts";
@@ -295,6 +296,23 @@ Deno.test("a recorder outlasts an outage of its server", async () => {
   assert.deepEqual(await entriesAt(file.path, at), numbered(20));
 });
 
+Deno.test("large values are recorded and read back in pages", async () => {
+  const entries = numbered(250, "n", (n) => new Uint8Array(60_000).fill(n));
+  await using kv = await tempKv(entries);
+  await using file = await tempBackup();
+  await using recorder = record(kv, file.path);
+  await recorder.pass(({ whole }) => whole);
+  await multiSet(
+    entries.slice(0, 120).map(([key], n) => entries[n] = [key, "x".repeat(30_000 + n)]),
+    { kv },
+  );
+  await recorder.finish();
+  using point = await openBackup(file.path);
+  await using restored = await tempKv();
+  await copy(point, restored);
+  assert.deepEqual(await listed(restored), entries);
+});
+
 Deno.test("a recorder goes on with the database that replaces a flushed one", async () => {
   await using server = await startValkey();
   using kv = await openKv(server.client, { onError() {} });
@@ -336,16 +354,14 @@ Deno.test("a CryptoKey in a file is restored, and its deletion undone", async ()
   await using restored = await tempKv();
   await using file = await tempBackup();
   await kv.set(["signing"], { key });
+  // Deno 2.5 stores an empty object in its place.
+  const stored = await listed(kv);
   const { at } = await backup(kv, file.path);
   await kv.delete(["signing"]);
   await backup(kv, file.path);
   using point = await openBackup(file.path, { at });
   assert((await copy(point, restored)).ok && (await undoChanges(file.path, kv, { from: at })).ok);
-  for (const store of [restored, kv]) {
-    const { value } = await store.get<{ key: CryptoKey }>(["signing"]);
-    const [mine, theirs] = [value!.key, key].map((one) => crypto.subtle.exportKey("raw", one));
-    assert.deepEqual(await mine, await theirs);
-  }
+  for (const store of [restored, kv]) assert(sameValue(await listed(store), stored));
 });
 
 Deno.test("a key's versions, and the changes over time", async () => {

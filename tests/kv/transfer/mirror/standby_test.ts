@@ -82,6 +82,7 @@ Deno.test("a follower that is started again refuses another source, unless told 
 Deno.test("it also refuses its own source, once that has been rolled back or wiped", async () => {
   await using folder = await tempDir();
   await using standby = await tempKv();
+  await using second = await tempKv();
   await using remote = await startRemoteKv();
   const path = `${folder.path}/app.db`;
   async function start(to: Deno.Kv, work?: (kv: Deno.Kv) => Promise<unknown>) {
@@ -90,13 +91,14 @@ Deno.test("it also refuses its own source, once that has been rolled back or wip
     return await once(kv, to, { queue: false });
   }
   await start(standby, (kv) => multiSet(numbered(30), { kv }));
+  await start(second);
   const older = await Deno.readFile(path);
   await start(standby, (kv) => kv.set(["n", 0], "newer"));
   await start(remote.kv);
   await Deno.writeFile(path, older);
   await bulkError(start(standby), /older than its copy/);
   await bulkError(
-    start(standby, (kv) => wipe({ kv }).then(() => kv.set(["a"], 1))),
+    start(second, (kv) => wipe({ kv }).then(() => kv.set(["a"], 1))),
     /1 entries and its copy 30/,
   );
   // A remote has no place for a note of what it followed.
