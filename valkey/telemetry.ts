@@ -21,6 +21,18 @@ interface Sender {
 /** What a cluster sends to its nodes by itself. */
 const ROUTING = new Set(["asking", "readonly", "quit"]);
 
+let isMuted = false;
+
+/** For what kvkit asks by itself through the app's client. `send` must not wait before it sends. */
+export function withoutSpan<Reply>(send: () => Reply): Reply {
+  isMuted = true;
+  try {
+    return send();
+  } finally {
+    isMuted = false;
+  }
+}
+
 /** Makes each command of a new client a span, and counts its reconnects. */
 export function instrument(client: AnyClient): void {
   const { redisOptions } = client.options as { redisOptions?: object };
@@ -57,8 +69,11 @@ function traceCommands(client: AnyClient, isOwn: (command: Sendable) => boolean)
   const send = sender.sendCommand;
   sender.sendCommand = function (command, stream, node) {
     // A cluster sends a command again after it has waited, or has been redirected.
-    const tracer = !command.fromStore && !command.isTraced && tracers.get(client);
-    if (tracer && !isOwn(command)) trace(command, tracer);
+    if (!command.fromStore && !command.isSeen) {
+      command.isSeen = true;
+      const tracer = tracers.get(client);
+      if (tracer && !isMuted && !isOwn(command)) trace(command, tracer);
+    }
     return send.call(this, command, stream, node);
   };
 }
@@ -67,7 +82,6 @@ function traceCommands(client: AnyClient, isOwn: (command: Sendable) => boolean)
 function trace(command: Sendable, tracer: Tracer): void {
   const call = tracer.start(operationName(command.name));
   const { resolve, reject } = command;
-  command.isTraced = true;
   command.resolve = (reply) => {
     const promise = resolve.call(command, reply);
     call.end();

@@ -1,17 +1,21 @@
 // One span for each bulk call, with its counts.
 import { isPlainObject } from "../arguments.ts";
-import { type Attributes, otel } from "./otel.ts";
+import { type Attributes, type Context, otel } from "./otel.ts";
 import { type Call, Tracer, tracers } from "./tracer.ts";
 
 /**
- * Under this key, options carry what starts their call's span. So a bulk call that hands its options
+ * Under this key, options carry their call's {@linkcode Trace}. So a bulk call that hands its options
  * on to another still has one span.
  */
-const START = Symbol("kvkit.startSpan");
+const TRACE = Symbol("kvkit.trace");
 
-interface Traced {
-  kv?: unknown;
-  [START]?: () => Call | undefined;
+interface Trace {
+  name: string;
+  /** Missing if a store of the call has `telemetry: false`. */
+  tracer?: Tracer;
+  /** The caller's. A stream starts when it is read, which may be in another trace. */
+  context?: Context;
+  hasStarted: boolean;
 }
 
 /** For a store that kvkit did not open. */
@@ -19,25 +23,20 @@ let foreign: Tracer | undefined;
 
 /**
  * `options`, such that the `Operation` which is made of them is a span called `name`. `stores` are
- * the handles or clients that it works on, and the last that has a tracer describes it.
+ * the handles or clients that it works on beside `options.kv`. The first with a tracer describes it.
  */
 export function traced<Options extends object>(
   name: string,
   options: Options,
   ...stores: unknown[]
 ): Options {
-  if (!otel || !isPlainObject(options) || START in options) return options;
-  const known = [(options as Traced).kv, ...stores].map((store) => tracers.get(store as object));
-  // A stream starts when it is read, which may be in another trace.
-  const context = otel.context?.active();
-  let isSpent = known.includes(null);
-  const start = () => {
-    if (isSpent) return;
-    isSpent = true;
-    const tracer = known.findLast(Boolean) ?? (foreign ??= new Tracer("deno_kv"));
-    return tracer.start(name, undefined, context);
-  };
-  return { ...options, [START]: start };
+  if (!otel || !isPlainObject(options) || TRACE in options) return options;
+  const known = [options.kv, ...stores].map((store) => tracers.get(store as object));
+  const tracer = known.includes(null)
+    ? undefined
+    : known.find(Boolean) ?? (foreign ??= new Tracer("deno_kv"));
+  const trace: Trace = { name, tracer, context: otel.context?.active(), hasStarted: false };
+  return { ...options, [TRACE]: trace };
 }
 
 /** Like `traced`, for a call that is made of several operations. Its counts are its result's. */
@@ -47,19 +46,28 @@ export function traceWhole<Options extends object, Result>(
   work: (options: Options) => Promise<Result>,
   ...stores: unknown[]
 ): Promise<Result> {
-  const call = startSpan(traced(name, options, ...stores));
-  if (!otel || !isPlainObject(options)) return work(options);
-  return Promise.try(work, { ...options, [START]: () => undefined }).then(
-    (result) => (endSpan(call, result), result),
-    (error) => {
-      failSpan(call, error, error);
-      throw error;
-    },
-  );
+  const call = startSpan(options = traced(name, options, ...stores));
+  if (!call) return work(options);
+  return Promise.try(work, options).then((result) => (endSpan(call, result), result), (error) => {
+    failSpan(call, error, error);
+    throw error;
+  });
 }
 
+/** Gives a span only to the first who asks with a call's options. */
 export function startSpan(options: object): Call | undefined {
-  return otel && (options as Traced | null)?.[START]?.();
+  const trace = traceOf(options);
+  if (!trace || trace.hasStarted) return;
+  trace.hasStarted = true;
+  return trace.tracer?.start(trace.name, undefined, trace.context);
+}
+
+export function tracerOf(options: object): Tracer | undefined {
+  return traceOf(options)?.tracer;
+}
+
+function traceOf(options: object): Trace | undefined {
+  return otel && Object(options)[TRACE];
 }
 
 /** `tally` is an `Operation`, a `BulkError`, or what a call gave. `result` has the last word. */

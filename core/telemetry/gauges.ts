@@ -1,14 +1,19 @@
-import type { MetricOptions, Observer } from "./otel.ts";
+import type { Gauge, MetricOptions, Observer } from "./otel.ts";
 import { meter } from "./tracer.ts";
 
-/** Without metrics, it is a gauge that nobody reads. */
-export function gauge(name: string, options: MetricOptions): object {
-  return meter?.createObservableGauge(name, options) ?? {};
+export function gauge(name: string, options: MetricOptions): Gauge | undefined {
+  return meter?.createObservableGauge(name, options);
 }
 
-/** Has `read` give the values of `gauges` at each export, until the result is disposed of. */
-export function observe(gauges: object[], read: (observer: Observer) => unknown): Disposable {
-  const guarded = (observer: Observer) => Promise.try(read, observer).catch(() => {});
-  meter?.addBatchObservableCallback(guarded, gauges);
-  return { [Symbol.dispose]: () => meter?.removeBatchObservableCallback(guarded, gauges) };
+/**
+ * Has `read` give the values of `gauge` at each export, until the result is disposed of. It must not
+ * wait: Deno exports no metric meanwhile, and a `Deno.exit` in that time would hang.
+ */
+export function observe(
+  gauge: Gauge | undefined,
+  read: (observer: Observer) => undefined,
+): Disposable {
+  // Deno 2.5 cannot remove a callback that serves several gauges.
+  gauge?.addCallback(read);
+  return { [Symbol.dispose]: () => gauge?.removeCallback(read) };
 }

@@ -47,16 +47,18 @@ export interface Counter {
 }
 
 export interface Observer {
-  observe(gauge: object, value: number, attributes: Attributes): void;
+  observe(value: number, attributes: Attributes): void;
+}
+
+export interface Gauge {
+  addCallback(read: (observer: Observer) => void): void;
+  removeCallback(read: (observer: Observer) => void): void;
 }
 
 export interface Meter {
   createCounter(name: string, options: MetricOptions): Counter;
   createHistogram(name: string, options: MetricOptions): Histogram;
-  createObservableGauge(name: string, options: MetricOptions): object;
-  /** Deno exports no metric until `read` has ended, and none ever again if it throws. */
-  addBatchObservableCallback(read: (observer: Observer) => unknown, gauges: object[]): void;
-  removeBatchObservableCallback(read: (observer: Observer) => unknown, gauges: object[]): void;
+  createObservableGauge(name: string, options: MetricOptions): Gauge;
 }
 
 /** Traces and metrics can each be turned off alone. `context` comes with `trace`. */

@@ -82,13 +82,6 @@ export class Tracer {
     events?.add(times, { ...this.labels, "kvkit.event": event });
   }
 
-  /** Counts `error` if it is one of the events. */
-  countError(error: unknown): void {
-    const { code, outcomeUnknown } = Object(error);
-    if (code === "ROLLED_BACK") this.count(code);
-    else if (outcomeUnknown === true) this.count("OUTCOME_UNKNOWN");
-  }
-
   #newSeries(operation: string, collection?: string): Series {
     // An alert on a counter's increase would miss the first event of a series that begins with it.
     if (this.#series.size === 0) { for (const event of EVENTS) this.count(event, 0); }
@@ -114,6 +107,15 @@ export class Tracer {
     this.#series.set(operation, (this.#series.get(operation) ?? new Map()).set(collection, series));
     return series;
   }
+}
+
+/** Counts an event that belongs to a Deno KV database, and to none of its calls. */
+export function countEvent(
+  event: typeof EVENTS[number],
+  { name, telemetry }: { name: string; telemetry: boolean },
+  times = 1,
+): void {
+  if (events && telemetry) new Tracer("deno_kv", name).count(event, times);
 }
 
 const unrecorded: [Histogram, seconds: number, Attributes][] = [];
@@ -203,7 +205,7 @@ export class Call {
 
   fail(error: unknown, attributes = errorAttributes(error)): void {
     if (this.#hasEnded) return;
-    this.#series.tracer?.countError(error);
+    if (Object(error).outcomeUnknown === true) this.#series.tracer?.count("OUTCOME_UNKNOWN");
     this.span?.setAttributes(attributes);
     this.span?.setStatus({ code: ERROR });
     this.end(0, { ...this.#series.labels, ...attributes });

@@ -1,5 +1,6 @@
 import { checkOptions } from "../../core/arguments.ts";
 import type { MultiResult } from "../../core/bulk/types.ts";
+import { traceWhole } from "../../core/telemetry/bulk.ts";
 import { isStore } from "../bulk/options.ts";
 import { EVERYTHING, Selection } from "../bulk/read/selection.ts";
 import { checkPath, type RecordOptions } from "./options.ts";
@@ -47,5 +48,6 @@ export async function backup(
   if (typeof keep !== "number" || !(keep > 0)) {
     throw new TypeError("keep must be a number of milliseconds above 0");
   }
-  return await (await import("./recorder.ts")).record(kv, path, options);
+  const { record } = await import("./recorder.ts");
+  return await traceWhole("backup", options, (options) => record(kv, path, options), kv);
 }

@@ -1,5 +1,6 @@
 import { checkOptions } from "../../core/arguments.ts";
 import type { MultiResult } from "../../core/bulk/types.ts";
+import { traceWhole } from "../../core/telemetry/bulk.ts";
 import { isStore } from "../bulk/options.ts";
 import { checkDate, checkPath, type UndoOptions } from "./options.ts";
 
@@ -48,5 +49,11 @@ export async function undoChanges<Value = unknown>(
     throw new TypeError("filter and onChange must be functions");
   }
   if (typeof eachVersion !== "boolean") throw new TypeError("eachVersion must be true or false");
-  return await (await import("./undo.ts")).undo(path, kv, options as UndoOptions);
+  const { undo } = await import("./undo.ts");
+  return await traceWhole(
+    "undoChanges",
+    options as UndoOptions,
+    (options) => undo(path, kv, options),
+    kv,
+  );
 }

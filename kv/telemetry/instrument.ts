@@ -3,6 +3,7 @@
 import { type Call, serverAttributes, Tracer, tracers } from "../../core/telemetry/tracer.ts";
 import { backendOf } from "../backends/backend_of.ts";
 import type { MemoryQueue } from "../backends/memory/memory_queue.ts";
+import type { RedisBackend } from "../backends/redis/redis_backend.ts";
 import { serialize } from "../database/codec/value.ts";
 import { backends } from "../database/handles.ts";
 import type { Settings } from "../database/settings.ts";
@@ -13,6 +14,7 @@ import { TraceFile } from "./trace_file.ts";
 import { traceList } from "./trace_list.ts";
 import { QueueTracer } from "./trace_queue.ts";
 import { type Outcome, TracedOperation } from "./traced_operation.ts";
+import { UpstashSurvey } from "./upstash_survey.ts";
 
 const METHODS = [
   ...["get", "getMany", "set", "delete", "list", "atomic", "enqueue", "listenQueue", "watch"],
@@ -42,7 +44,9 @@ export function instrument(kv: Deno.Kv, settings: Settings, url?: string): void 
   if (backend.native) backends.set(kv, Object.assign(backend, { native: bare }));
   else commits.instrumentBackend(backend);
   if (queue && "add" in queue) commits.instrumentQueue(queue as MemoryQueue);
-  if (queue) consumers.instrument(queue);
+  const { database } = backend as Partial<RedisBackend>;
+  const survey = database?.store.isUpstash ? database.survey = new UpstashSurvey() : undefined;
+  if (queue) consumers.instrument(queue, survey);
 
   const methods = {
     ...reads(bare, tracer, collections),

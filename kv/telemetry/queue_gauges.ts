@@ -1,11 +1,10 @@
 import { gauge, observe } from "../../core/telemetry/gauges.ts";
 import type { Attributes } from "../../core/telemetry/otel.ts";
-import { startTimer, stopTimer, type Timer } from "../../core/timers.ts";
+import { startInterval, stopTimer } from "../../core/timers.ts";
 import { unrefTimer } from "../../core/unref_timer.ts";
 import type { MessageCounts, Queue } from "../database/queue.ts";
 
-/** All of the app's metrics wait for a reading, so a slow one is left for the next export. */
-const LONGEST_WAIT_MS = 500;
+const COUNT_EVERY_MS = 10_000;
 
 const MESSAGES = gauge("kvkit.queue.messages", {
   description: "Messages in the queue, by state.",
@@ -17,42 +16,71 @@ const OLDEST_AGE = gauge("kvkit.queue.oldest_waiting.age", {
 });
 
 export interface QueueReading {
-  counts: Partial<MessageCounts>;
+  counts: MessageCounts;
   /** When the oldest waiting message fell due. */
   oldestDueAt?: number;
+  /** When that message was last seen waiting. Without it, it is taken to wait still. */
+  seenAt?: number;
 }
 
-export async function readQueue(queue: Queue): Promise<QueueReading> {
-  const counts = await queue.count();
-  if (counts.waiting > 0) {
-    for await (const [{ dueAt }] of queue.list("waiting")) return { counts, oldestDueAt: dueAt };
+/** What is known of a queue, without a wait. */
+export interface QueueSource extends Partial<Disposable> {
+  latest(): QueueReading | undefined;
+}
+
+export function observeQueue(source: QueueSource, labels: Attributes): Disposable {
+  const stack = new DisposableStack();
+  stack.defer(() => source[Symbol.dispose]?.());
+  stack.use(observe(MESSAGES, (observer) => {
+    for (const [state, count] of Object.entries(source.latest()?.counts ?? {})) {
+      observer.observe(count, { ...labels, "kvkit.queue.state": state });
+    }
+  }));
+  stack.use(observe(OLDEST_AGE, (observer) => {
+    const reading = source.latest();
+    if (!reading) return;
+    const { oldestDueAt = Infinity, seenAt = Date.now() } = reading;
+    observer.observe(Math.max(0, seenAt - oldestDueAt) / 1000, labels);
+  }));
+  return stack;
+}
+
+/** Counts a queue ahead of the exports, which cannot wait for it: regularly, and after each. */
+export class QueueCounter implements QueueSource {
+  readonly #queue: Queue;
+  readonly #timer = startInterval(() => this.#count(), COUNT_EVERY_MS);
+  #latest?: QueueReading;
+  #isCounting = false;
+
+  constructor(queue: Queue) {
+    this.#queue = queue;
+    unrefTimer(this.#timer);
   }
-  return { counts };
-}
 
-/** While `read` fails, the last reading stands, and its oldest message goes on ageing. */
-export function observeQueue(
-  read: () => QueueReading | undefined | Promise<QueueReading>,
-  labels: Attributes,
-): Disposable {
-  let latest: QueueReading | undefined;
-  let reading: Promise<unknown> | undefined;
-  return observe([MESSAGES, OLDEST_AGE], async (observer) => {
-    if (!reading) {
-      reading = Promise.try(read).then((read) => latest = read, () => {})
-        .finally(() => reading = undefined);
-      let timer: Timer | undefined;
-      await new Promise((resolve) => {
-        unrefTimer(timer = startTimer(() => resolve(undefined), LONGEST_WAIT_MS));
-        reading!.then(resolve);
-      });
-      stopTimer(timer);
+  latest(): QueueReading | undefined {
+    this.#count();
+    return this.#latest;
+  }
+
+  [Symbol.dispose](): void {
+    stopTimer(this.#timer);
+  }
+
+  async #count(): Promise<void> {
+    if (this.#isCounting) return;
+    this.#isCounting = true;
+    try {
+      const counts = await this.#queue.count();
+      let oldestDueAt: number | undefined;
+      for await (const [{ dueAt }] of counts.waiting > 0 ? this.#queue.list("waiting") : []) {
+        oldestDueAt = dueAt;
+        break;
+      }
+      this.#latest = { counts, oldestDueAt, seenAt: Date.now() };
+    } catch {
+      // The listener reports the outage. The last counts stand, and the oldest message ages.
+      if (this.#latest) this.#latest.seenAt = undefined;
     }
-    if (!latest) return;
-    for (const [state, count] of Object.entries(latest.counts)) {
-      observer.observe(MESSAGES, count, { ...labels, "kvkit.queue.state": state });
-    }
-    const ageMs = Date.now() - (latest.oldestDueAt ?? Infinity);
-    observer.observe(OLDEST_AGE, Math.max(0, ageMs) / 1000, labels);
-  });
+    this.#isCounting = false;
+  }
 }

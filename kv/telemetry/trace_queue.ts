@@ -2,8 +2,9 @@ import type { Attributes } from "../../core/telemetry/otel.ts";
 import { Call, classOf, meter, type Tracer } from "../../core/telemetry/tracer.ts";
 import type { Delivery, Queue } from "../database/queue.ts";
 import { readTrailer } from "./message_context.ts";
-import { observeQueue, readQueue } from "./queue_gauges.ts";
+import { observeQueue, QueueCounter } from "./queue_gauges.ts";
 import type { TraceFile } from "./trace_file.ts";
+import type { UpstashSurvey } from "./upstash_survey.ts";
 
 const CONSUMER = 4;
 const BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10];
@@ -39,21 +40,29 @@ export class QueueTracer {
     this.#traceFile = traceFile;
   }
 
-  instrument(queue: Queue): void {
+  /** With a `survey`, the queue is never asked for its counts. */
+  instrument(queue: Queue, survey?: UpstashSurvey): void {
     const listen = queue.listen.bind(queue);
     let listeners = 0;
-    let gauges: Disposable;
+    let gauges: Disposable | undefined;
     queue.listen = () => {
       const listener = listen();
-      if (listeners++ === 0) gauges = observeQueue(() => readQueue(queue), this.#queueLabels);
+      if (listeners++ === 0 && meter) {
+        gauges = observeQueue(survey ?? new QueueCounter(queue), this.#queueLabels);
+      }
       return {
         dequeue: async (most, stop, waits) =>
           (await listener.dequeue(most, stop, waits)).map((delivery) => ({
             ...delivery,
-            around: (handle) => this.process(handle, waits, delivery),
+            around: (handle) => {
+              if (survey) survey.running++;
+              return this.process(handle, waits, delivery).finally(() =>
+                survey && survey.running--
+              );
+            },
           })),
         [Symbol.asyncDispose]() {
-          if (--listeners === 0) gauges[Symbol.dispose]();
+          if (--listeners === 0) gauges?.[Symbol.dispose]();
           return listener[Symbol.asyncDispose]();
         },
       };

@@ -1,4 +1,5 @@
 import type { MultiResult } from "../../core/bulk/types.ts";
+import { traceWhole } from "../../core/telemetry/bulk.ts";
 import { isStore } from "../bulk/options.ts";
 import type { KvCopyOptions } from "./copy_store.ts";
 
@@ -27,5 +28,6 @@ export async function copy(
   options: KvCopyOptions = {},
 ): Promise<MultiResult> {
   if (!isStore(from) || !isStore(to)) throw new TypeError("Both ends must be an open Deno.Kv");
-  return await (await import("./copy_store.ts")).copyStore(from, to, options);
+  const { copyStore } = await import("./copy_store.ts");
+  return await traceWhole("copy", options, (options) => copyStore(from, to, options), from, to);
 }

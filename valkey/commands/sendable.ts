@@ -36,8 +36,8 @@ export interface Sendable extends Pick<Command, "name" | "args" | "promise" | "i
   definedScript?: { onlyReads: boolean };
   /** True for a `RedisStore`'s command: it goes to a master, and never joins a transaction. */
   fromStore?: boolean;
-  /** It has a span already. */
-  isTraced?: boolean;
+  /** Telemetry has seen it, and given it a span if it needs one. */
+  isSeen?: boolean;
 }
 
 /** One MULTI block, as far as it has been written. */

@@ -1,5 +1,6 @@
 import type { Cluster } from "iovalkey";
 import { monotonicNow } from "../../core/timers.ts";
+import { withoutSpan } from "../telemetry.ts";
 import { isVoter, parseNodes } from "./cluster_survey.ts";
 import { isRefusal } from "./voters.ts";
 
@@ -23,7 +24,7 @@ export function lacksReplicas(cluster: Cluster): boolean | Promise<boolean> {
   if (knowledge.askedAt === false) return false;
   const now = monotonicNow();
   if (now - knowledge.askedAt < TRUSTED_MS) return true;
-  return knowledge.asking ??= cluster.call("cluster", "nodes").then((text) => {
+  return knowledge.asking ??= withoutSpan(() => cluster.call("cluster", "nodes")).then((text) => {
     // A spare primary is none, but one that has failed may have been replaced.
     const hasNone = parseNodes(String(text)).every((node) =>
       isVoter(node) || !node.flags.some((flag) => flag === "slave" || flag.startsWith("fail"))

@@ -7,6 +7,7 @@ import { supervisorOf } from "../connection/supervisor.ts";
 import { ReplyError } from "../errors.ts";
 import type { ServerSupervisor } from "../iovalkey/server/server_supervisor.ts";
 import { type Endpoint, sentinelConnectorOf } from "../iovalkey/server/sentinel_connector.ts";
+import { withoutSpan } from "../telemetry.ts";
 import { type ClusterNode, isVoter, parseNodes, selfIn } from "./cluster_survey.ts";
 import { distinct, type Fields, type SentinelAnswer, votersOf } from "./sentinel_survey.ts";
 import type { SideConnections } from "./side_connections.ts";
@@ -79,7 +80,7 @@ export async function askCluster(
   client: Redis,
   askNode: (endpoint: Endpoint, ...command: [string, ...string[]]) => Promise<unknown>,
 ): Promise<ClusterNode[][] | undefined> {
-  const own = await client.call("cluster", "nodes").then(
+  const own = await withoutSpan(() => client.call("cluster", "nodes")).then(
     (nodes) => parseNodes(String(nodes)),
     unlessRefusal,
   );

@@ -13,6 +13,7 @@ import { FORMAT, Layout } from "./layout.ts";
 import { CREATE, INSPECT } from "./lua/open.ts";
 import { ticketWord } from "./lua/receipts.ts";
 import type { KnownState } from "./durability/receipts.ts";
+import type { Survey } from "./queue/survey.ts";
 import { type Attempt, repeat, unanswered } from "./repeat.ts";
 import { RollbackCheck } from "./durability/rollback_check.ts";
 
@@ -26,6 +27,8 @@ export class Database {
   readonly settings: Settings;
   /** Told, whenever a reply says so, in how many milliseconds an entry may expire. */
   onNextExpiry: (ms: number) => void = () => {};
+  /** Set on Upstash while telemetry is on. */
+  survey?: Survey;
   readonly #name: string;
   readonly #metaKey: string;
   readonly #closing = new AbortController();

@@ -1,6 +1,7 @@
 import { backoff } from "../../../core/backoff.ts";
 import { kindOf } from "../../../core/failure.ts";
 import { pause } from "../../../core/pause.ts";
+import { activeCalls } from "../../../core/telemetry/tracer.ts";
 import type { RedisStore } from "../../../redis/store.ts";
 import { CLOCK } from "./durability/clock.ts";
 
@@ -36,8 +37,8 @@ export async function repeat<Reply>(
       if (goesOn && tries > 1) await pause(backoff(tries), stop);
       // The clock is read after the pause, since the write's receipt may expire while a process is
       // suspended.
-      if (goesOn && CLOCK.now() < deadline) continue;
-      throw mayHaveRun ? unknown(cause as Error) : cause;
+      if (!goesOn || CLOCK.now() >= deadline) throw mayHaveRun ? unknown(cause as Error) : cause;
+      for (const call of activeCalls()) call.retried(cause);
     }
   }
 }

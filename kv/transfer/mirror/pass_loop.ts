@@ -4,6 +4,7 @@ import { BulkError } from "../../../core/bulk/bulk_error.ts";
 import { Operation } from "../../../core/bulk/operation.ts";
 import type { BulkOptions, MultiResult } from "../../../core/bulk/types.ts";
 import { pause } from "../../../core/pause.ts";
+import { otel } from "../../../core/telemetry/otel.ts";
 import { monotonicNow } from "../../../core/timers.ts";
 import type { KvOperation } from "../../bulk/options.ts";
 import type { Backend } from "../../database/backend.ts";
@@ -119,6 +120,8 @@ export class PassLoop {
   async #run(): Promise<MultiResult> {
     const { follow, signal, timeout = 30 } = this.#settings;
     const wake = signal ? AbortSignal.any([follow, signal]) : follow;
+    using age = otel &&
+      new (await import("./pass_age.ts")).PassAge(this.#consumer.kind, this.#settings);
     let giveUpAt: number | undefined;
     let lastDuration = Infinity;
     for (let failures = 0;;) {
@@ -140,6 +143,7 @@ export class PassLoop {
         continue;
       }
       failures = 0;
+      age?.noteGoodPass();
       const { result, tracksChanges, ...facts } = pass;
       // No later pass would bring a key that failed. A backup of all the others is still of use.
       const goesOn = result.ok || this.#consumer.kind === "backup";

@@ -69,7 +69,7 @@ Deno.test("a handler's span links to the call that enqueued, across processes an
     served: { consumer: behind },
   });
   // The default onError still shows the error, where it is not exported.
-  assert.match(stderr, /RangeError: PLANTED failure/);
+  assert.deepEqual([...new Set(stderr.match(/^\w*Error: .*/gm))], ["RangeError: PLANTED failure"]);
 
   const spans = collector.spans();
   const byId = new Map(spans.map((span) => [span.spanId, span]));

@@ -1,4 +1,5 @@
 import { classified, kindOf } from "../../../../core/failure.ts";
+import { timeReplicaWait } from "../../../../core/telemetry/shared_request.ts";
 import { text } from "../../../../redis/bytes.ts";
 import { infoField } from "../../../../redis/replication.ts";
 import type { Primary, RawReply, RedisStore } from "../../../../redis/store.ts";
@@ -111,7 +112,7 @@ export class Durability {
         // Only deletes that found nothing to delete get here, on a server that is full.
         if (writtenAt === "") return result;
         const acknowledge = receipts.onReply(lane, Number(writtenAt), isRepeat);
-        await guard?.wait(status, deadline);
+        await timeReplicaWait(guard?.wait(status, deadline));
         if (isApplied(result)) acknowledge();
         return result;
       }

@@ -1,3 +1,4 @@
+import { countEvent } from "../../../../core/telemetry/tracer.ts";
 import { KvStoreError } from "../../../database/kv_store_error.ts";
 import type { Settings } from "../../../database/settings.ts";
 import type { Ticket } from "../lua/receipts.ts";
@@ -79,6 +80,7 @@ export class Receipts {
       `${what}. The read or commit that reports this did not run, and the next will see the ` +
         "data as it is now.",
     );
+    countEvent("ROLLED_BACK", this.#settings);
     this.#settings.onError(this.#rollback);
   }
 

@@ -84,9 +84,9 @@ const CHANGE_PRELUDE = BASICS + FIXED_KEYS + WRITE_HELPERS;
  * Claims the first messages that are due, or one suspect alone.
  *
  * KEYS: the fixed ones. ARGV: a new claim, the most messages, the lease in milliseconds, "skip" to
- * pass over suspects, "again" if this claim's reply may have been lost, and a scope or "". Replies
- * with when the first message left is due, the time, the id, status and record of each message
- * claimed, and the server's status for that scope.
+ * pass over suspects, "again" if this claim's reply may have been lost, a scope or "", and a
+ * number of scores. Replies with that many of the queue's first scores as one text, the time, the id,
+ * status and record of each message claimed, and the server's status for that scope.
  */
 export const CLAIM: Script = new Script(
   `${CHANGE_PRELUDE}${STATUS}
@@ -132,7 +132,9 @@ for i, record in ipairs(records) do
   reply[3 * i], reply[3 * i + 1], reply[3 * i + 2] = ids[i], statuses[i], record
 end
 write(fields, scores)
-reply[1] = call("ZRANGE", QUEUE, 0, 0, "WITHSCORES")[2]
+local first, firstScores = call("ZRANGE", QUEUE, 0, digits(ARGV[7] - 1), "WITHSCORES"), {}
+for i = 2, #first, 2 do firstScores[i / 2] = first[i] end
+reply[1] = table.concat(firstScores, " ")
 reply[#reply + 1] = records[1] and ARGV[6] ~= "" and status(ARGV[6], true) or ""
 return reply
 `,

@@ -173,6 +173,7 @@ export class Listener implements QueueListener {
   }
 
   async #claim(most: number): Promise<Claim> {
+    const { survey } = this.#database;
     const skips = this.#isSuspectRunning();
     const words = [
       crypto.randomUUID(),
@@ -185,18 +186,20 @@ export class Listener implements QueueListener {
     let guard: WriteGuard | undefined;
     const reply = await this.#messages.change(CLAIM, (isRepeat) => {
       guard = this.#database.beginWrite();
-      return [...words, isRepeat ? "again" : "", guard?.scope ?? ""];
+      return [...words, isRepeat ? "again" : "", guard?.scope ?? "", `${survey?.size ?? 1}`];
     });
-    const [firstScore, now, ...rest] = (reply as RawReply[]).map(text);
+    const [firstScores, now, ...rest] = (reply as RawReply[]).map(text);
+    const scores = firstScores.split(" ").map(Number);
     const status = rest.pop()!;
     const claimed: Held[] = [];
     for (let at = 0; at < rest.length; at += 3) {
       claimed.push({ id: rest[at], status: rest[at + 1], record: fromMessageRecord(rest[at + 2]) });
     }
+    survey?.saw(scores, { serverTime: Number(now), claimed: claimed.length });
     this.#serverClockAhead = Number(now) - monotonicNow();
     // Suspects that were passed over are still due.
-    if (!skips || claimed.length > 0) this.#nextDueAt = Number(firstScore) - this.#serverClockAhead;
-    if (claimed.length > 0 || needsTidying(Number(firstScore))) this.#leases.tidyIfDue();
+    if (!skips || claimed.length > 0) this.#nextDueAt = scores[0] - this.#serverClockAhead;
+    if (claimed.length > 0 || needsTidying(scores[0])) this.#leases.tidyIfDue();
     return { found: claimed, whenSafe: (deadline) => guard?.wait(status, deadline) };
   }
 

@@ -93,6 +93,7 @@ export class Notices {
    */
   async #poll(send: SendPoll, round: number): Promise<void> {
     if (this.#isPolling) return;
+    if (this.#surveys(round)) return await this.#survey(send);
     const { store, layout: { fixedKeys: [meta, index], entriesChannel } } = this.#database;
     const counts = store.isUpstash && round % POLLS_PER_COUNT === 0 &&
       this.#groups.has(entriesChannel);
@@ -108,6 +109,24 @@ export class Notices {
     this.#lastCount = counts ? found : undefined;
     if (!counts) this.#lastPolled = found;
     this.#ringAll("polled");
+  }
+
+  /** The queue's scores tell a listener as much as a poll does. Watches spare one poll in a few. */
+  #surveys(round: number): boolean {
+    const { survey, layout: { queueChannel, entriesChannel } } = this.#database;
+    return !!survey?.isWanted && this.#groups.has(queueChannel) &&
+      (!this.#groups.has(entriesChannel) || round % POLLS_PER_COUNT === 2);
+  }
+
+  async #survey(send: SendPoll): Promise<void> {
+    const { store, survey, layout: { queueKey, queueChannel } } = this.#database;
+    this.#isPolling = true;
+    const reply = await send(store, ["ZRANGE", queueKey, "0", `${survey!.size - 1}`, "WITHSCORES"])
+      .then((reply) => [reply].flat(), () => []);
+    this.#isPolling = false;
+    const scores = reply.filter((_, at) => at % 2 === 1).map((score) => Number(text(score)));
+    if (scores.length > 0 && !survey!.saw(scores)) return;
+    this.#groups.get(queueChannel)?.alarms.forEach((alarm) => alarm.ring("polled"));
   }
 
   #ringAll(reason: Ring): void {
