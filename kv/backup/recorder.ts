@@ -180,7 +180,7 @@ class Recorder implements PassConsumer {
     writer: PointWriter,
     operation: KvOperation,
   ): Promise<void> {
-    const seen = messages?.isWhole === false ? undefined : new NameSet();
+    const seen = messages?.isWhole === false || !this.#latest ? undefined : new NameSet();
     for await (const { present, gone } of messages?.pages ?? []) {
       checkPortable(present);
       for (const message of present) {

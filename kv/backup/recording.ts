@@ -6,8 +6,8 @@ import { BackupFile, NotABackup } from "./backup_file.ts";
 const OWNER_ONLY = 0o600;
 /** The log is cut back to this after a large pass. */
 const LOG_BYTES = 32 << 20;
-/** It holds the index of a million keys. */
-const CACHE_KIB = 48_000;
+/** It holds the pages that a pass of 5,000 scattered changes writes. */
+const CACHE_KIB = 24_000;
 
 /** A backup that is open for writing, which only one recorder can have at a time. */
 export class Recording implements Disposable {
