@@ -17,7 +17,7 @@ import {
 const CLIENT = 2;
 const ERROR = 2;
 /** The conventions' word for whatever has no name of its own. */
-export const OTHER = "_OTHER";
+const OTHER = "_OTHER";
 
 const spans = otel?.trace?.getTracer("kvkit");
 export const meter: Meter | undefined = otel?.metrics?.getMeter("kvkit");
@@ -41,7 +41,7 @@ function bounded(most: number): (name: string) => string {
 }
 
 export const boundedCollection: (name: string) => string = bounded(100);
-export const boundedDatabase: (name: string) => string = bounded(100);
+const boundedDatabase = bounded(100);
 const boundedOperation = bounded(500);
 const boundedErrorType = bounded(100);
 
@@ -84,7 +84,7 @@ export class Tracer {
 
   #newSeries(operation: string, collection?: string): Series {
     // An alert on a counter's increase would miss the first event of a series that begins with it.
-    if (this.#series.size === 0) { for (const event of EVENTS) this.count(event, 0); }
+    if (this.#series.size === 0) EVENTS.forEach((event) => this.count(event, 0));
     const [verb, noun] = [boundedOperation(operation), collection && boundedCollection(collection)];
     // A Redis database is a number, which the conventions keep out of a span's name.
     const isRedis = this.labels["db.system.name"] === "redis";

@@ -1,4 +1,4 @@
-import type { Attributes } from "../../core/telemetry/otel.ts";
+import { type Attributes, otel, type SpanContext } from "../../core/telemetry/otel.ts";
 import {
   activeCalls,
   boundedCollection,
@@ -11,7 +11,7 @@ import type { MemoryQueue } from "../backends/memory/memory_queue.ts";
 import type { Backend, CommitOutcome } from "../database/backend.ts";
 import { encodeKey } from "../database/codec/encode_key.ts";
 import type { Collections } from "./collections.ts";
-import { withTrailer, withTrailers } from "./message_context.ts";
+import { readTrailer, withTrailer, withTrailers } from "./message_context.ts";
 import type { TraceFile } from "./trace_file.ts";
 import { messagingLabels } from "./trace_queue.ts";
 import type { Contents, Outcome } from "./traced_operation.ts";
@@ -20,6 +20,9 @@ const conflicts = meter?.createCounter("kvkit.conflicts", {
   description: "Commits that were not applied because a check failed.",
   unit: "{commit}",
 });
+
+/** Under this key, a context holds the span of the remote client whose commit is being made. */
+const ORIGIN = Symbol("kvkit.origin");
 
 /** Traces the commits of one handle, and gives their messages the commit's span. */
 export class CommitTracer {
@@ -44,11 +47,29 @@ export class CommitTracer {
     };
   }
 
+  /** For Deno's own store behind `kvHandler`, which takes a message's value and loses its trailer. */
+  instrumentNative(backend: Backend): void {
+    const send = backend.commit.bind(backend);
+    backend.commit = (commit, options) => {
+      const origin = commit.enqueues.map(({ payload }) => readTrailer(payload)).find(Boolean);
+      if (!origin || !otel?.context) return send(commit, options);
+      const notes = commit.enqueues.map(({ payload, delay }) =>
+        this.#traceFile?.add(payload, delay, origin)
+      );
+      const takeBack = () => notes.forEach((takeBack) => takeBack?.());
+      const context = otel.context.active().setValue(ORIGIN, origin);
+      const answer = otel.context.with(context, () => send(commit, options));
+      answer.then((outcome) => typeof outcome === "string" || takeBack(), takeBack);
+      return answer;
+    };
+  }
+
   /** For ":memory:", whose messages go straight to `queue`. */
   instrumentQueue(queue: MemoryQueue): void {
     const add = queue.add.bind(queue);
     queue.add = (message) => {
-      const context = activeCalls()[0]?.sampled;
+      const origin = otel?.context?.active().getValue(ORIGIN) as SpanContext | undefined;
+      const context = origin ?? activeCalls()[0]?.sampled;
       add(context ? { ...message, payload: withTrailer(message.payload, context) } : message);
     };
   }

@@ -42,6 +42,7 @@ export function instrument(kv: Deno.Kv, settings: Settings, url?: string): void 
 
   // Bulk work reaches Deno's own store through the handle's methods, and has one span of its own.
   if (backend.native) backends.set(kv, Object.assign(backend, { native: bare }));
+  if (backend.native) commits.instrumentNative(backend);
   else commits.instrumentBackend(backend);
   if (queue && "add" in queue) commits.instrumentQueue(queue as MemoryQueue);
   const { database } = backend as Partial<RedisBackend>;

@@ -169,3 +169,29 @@ Deno.test("with telemetry off, the options are checked and a handle is left as i
   using kv = await openKv(":memory:", { telemetry: true, collectionOf: () => assert.fail() });
   assert.equal(kv.get, Deno.Kv.prototype.get);
 });
+
+Deno.test("metrics count every call, whichever traces are sampled", async () => {
+  await using collector = startCollector();
+  await collector.run(
+    async ({ request }) => {
+      using kv = await (await import("@scope/kvkit/kv")).openKv(":memory:");
+      for (let n = 0; n < 100; n++) {
+        await request(
+          "request",
+          () => Promise.all([kv.set(["users", n], n), kv.get(["users", n])]),
+        );
+      }
+    },
+    undefined,
+    {
+      env: { OTEL_TRACES_SAMPLER: "parentbased_traceidratio", OTEL_TRACES_SAMPLER_ARG: "0.5" },
+    },
+  );
+  assert.equal(collector.total(DURATION), 200);
+  // Deno 2.5 has no sampler, and exports them all.
+  const spans = collector.spans();
+  const requests = spans.filter(({ scope }) => scope === "test");
+  assert(requests.length > 0);
+  assert.equal(spans.length, 3 * requests.length);
+  assert.equal(new Set(spans.map(({ traceId }) => traceId)).size, requests.length);
+});

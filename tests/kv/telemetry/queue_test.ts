@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { copy, listMessages, openKv, processQueue } from "../../../kv/mod.ts";
 import { Kind, startCollector, type Tools } from "../../support/collector.ts";
+import { tempDir } from "../../support/run_deno.ts";
 import { startStores, type Store } from "./stores.ts";
 
 /** Enqueues in `producer` and listens in `consumer`. Without the one or the other, it leaves that out. */
@@ -150,4 +151,40 @@ Deno.test("a traced message is the same value without telemetry, and may be of t
     assert.deepEqual(lengths.sort(), [...Array(16).fill(51_194), 65_530]);
     assert.deepEqual((await kv.get(["dead"])).value, new Map([[1, "a"]]));
   }
+});
+
+Deno.test("the link survives a remote in front of Deno's own store, and its listener has spans", async () => {
+  await using folder = await tempDir();
+  await using collector = startCollector();
+  await collector.run(async ({ request }, paths) => {
+    const { kvHandler, openKv, processQueue } = await import("@scope/kvkit/kv");
+    for (const path of paths) {
+      using kv = await openKv(path);
+      await using handler = kvHandler(kv, { token: "t" });
+      await using server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, handler);
+      using remote = await openKv(`http://127.0.0.1:${server.addr.port}`, { token: "t" });
+      await request(path, () => remote.enqueue({ to: "PLANTED" }));
+      const handle = (value: unknown) => assert.deepEqual(value, { to: "PLANTED" });
+      const { succeeded } = await request(`drains ${path}`, () => processQueue(handle, { kv }));
+      assert.equal(succeeded, 1);
+    }
+  }, [":memory:", `${folder.path}/app.db`]);
+  await collector.run(
+    async ({ until }) => {
+      // kvkit does not know where the default store lies, and leaves its queue to Deno.
+      using kv = await (await import("@scope/kvkit/kv")).openKv();
+      let got: unknown;
+      kv.listenQueue((value) => void (got = value));
+      await kv.enqueue("PLANTED");
+      await until(() => got === "PLANTED");
+    },
+    undefined,
+    { env: { DENO_KV_DB_MODE: "memory" } },
+  );
+
+  for (const path of [":memory:", `${folder.path}/app.db`]) {
+    const [[enqueue], [job]] = [path, `drains ${path}`].map(collector.childrenOf);
+    assert.deepEqual(job.links.map(({ spanId }) => spanId), [enqueue.spanId]);
+  }
+  assert.equal(collector.spans().filter(({ kind }) => kind === Kind.consumer).length, 3);
 });
