@@ -8,6 +8,7 @@ import { CLI_ARGS } from "../cli/kvkit.ts";
 import { tempBackup } from "../kv/backup/recorder.ts";
 import { listed, numbered } from "../support/kv.ts";
 import { HOUR } from "../support/kv_backup.ts";
+import { startSentinelGroup } from "../support/replicated.ts";
 import { finished, spawnDeno } from "../support/run_deno.ts";
 import { seeded } from "../support/seeded.ts";
 import { until } from "../support/valkey.ts";
@@ -72,15 +73,19 @@ async function assertAddsUp(path: string, at: number): Promise<number> {
   return jobs.length;
 }
 
-for (const kind of ["Valkey", "file"]) {
+for (const kind of ["Valkey", "sentinels", "file"]) {
   Deno.test(`${kind}: every point adds up, through kills (seed ${SEED})`, async () => {
     const random = seeded(`${SEED} faults`);
     await using file = await tempBackup();
     await using server = kind === "Valkey" ? await startValkey({ persistent: true }) : undefined;
-    await using local = server ? undefined : await tempKv();
-    using kv = await openKv(server?.url ?? local!.path, { onError() {} });
+    await using group = kind === "sentinels" ? await startSentinelGroup() : undefined;
+    await using local = kind === "file" ? await tempKv() : undefined;
+    const source = server?.url ?? local?.path ?? `${group!.sentinels[0].server.url}?master=main`;
+    const killServer = async () =>
+      await (server?.restart() ?? (await group!.settled()).primary.server.stop());
+    using kv = await openKv(source, { onError() {} });
     await multiSet(numbered(ACCOUNTS, "account", () => BALANCE), { kv });
-    const args = [...CLI_ARGS, "backup", server?.url ?? local!.path, file.path, "--follow"];
+    const args = [...CLI_ARGS, "backup", source, file.path, "--follow"];
     const morePoints = (more: number) => {
       const wanted = pointsOf(file.path).length + more;
       return until(async () => (await sleep(50), pointsOf(file.path).length >= wanted));
@@ -93,7 +98,7 @@ for (const kind of ["Valkey", "file"]) {
       try {
         await morePoints(2);
         await sleep(random(1000));
-        if (round === 1 && server) await server.restart().then(() => morePoints(2));
+        if (round === 1 && !local) await killServer().then(() => morePoints(2));
         if (round === 2) await bank[Symbol.asyncDispose]();
       } finally {
         recorder.kill(round === 2 ? "SIGINT" : "SIGKILL");
