@@ -1,6 +1,6 @@
 import { backoff } from "./backoff.ts";
 import { pause } from "./pause.ts";
-import { activeCalls } from "./telemetry/tracer.ts";
+import { activeCalls } from "./telemetry/otel.ts";
 import { monotonicNow } from "./timers.ts";
 
 export interface RetryPolicy {

@@ -33,9 +33,7 @@ export function redisStore(ofClient: Transport, { timeout }: RedisStoreOptions):
       return sendCommand(batcher, elements, raw<RawReply>, { bytes: true });
     }
     const request = { ...bytesRequest(...asPathRequest(elements)!), bytes: true };
-    return batcher.inTurn(request.operation, 1, () => transport.send(request)).then((
-      [{ result }],
-    ) => result as RawReply);
+    return batcher.inTurn(() => transport.send(request)).then(([{ result }]) => result as RawReply);
   }
 
   /** A scan's items are whole pages here. */

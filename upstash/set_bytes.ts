@@ -37,7 +37,8 @@ export async function setBytes(
   }
   const lifetime = words.length > 0 ? [words as [string, Argument]] : [];
   const request = bytesRequest(["set", key], value, lifetime);
-  const [{ result }] = await batcher.inTurn("SET", 1, (transport) => transport.send(request));
+  const sent = batcher.inTurn((transport) => transport.send(request));
+  const [{ result }] = await batcher.traced("SET", sent);
   try {
     return ok(result);
   } catch (error) {

@@ -1,7 +1,6 @@
 import { InexactNumberError } from "../core/exact_json.ts";
 import { fromJsonText, toJsonText } from "../core/json_text.ts";
-import { otel } from "../core/telemetry/otel.ts";
-import { serverAttributes, Tracer, tracers } from "../core/telemetry/tracer.ts";
+import { otel, restClients } from "../core/telemetry/otel.ts";
 import type { Requester } from "../redis/requester.ts";
 import { installVerbs, type VerbHost } from "../redis/verbs/install_verbs.ts";
 import type { RedisBulk } from "../redis/types.ts";
@@ -128,11 +127,8 @@ export class UpstashRedis {
   constructor(options: UpstashRedisOptions) {
     const settings = toSettings(options);
     this.#transport = new Transport(settings);
-    const tracer = otel && settings.telemetry
-      ? new Tracer("redis", undefined, serverAttributes(settings.host))
-      : undefined;
-    if (otel) tracers.set(this.#transport.session, tracer ?? null);
-    this.#batcher = new Batcher(this.#transport, settings, tracer);
+    if (otel) restClients.set(this.#transport.session, settings.telemetry ? settings.host : null);
+    this.#batcher = new Batcher(this.#transport, settings);
   }
 
   /**
@@ -309,7 +305,7 @@ export class UpstashRedis {
   subscribe(channels: OneOrMany<string>, options?: SubscribeOptions): Subscription {
     const subscription = subscribe(this.#transport, channels, options);
     // The subscription itself reports the failure.
-    this.#batcher.tracer?.start("SUBSCRIBE").until(subscription.ready).catch(() => {});
+    this.#batcher.traced("SUBSCRIBE", subscription.ready).catch(() => {});
     return subscription;
   }
 }

@@ -1,6 +1,7 @@
 // Used only while telemetry is on, so that no command pays for it otherwise.
 import type { EventEmitter } from "node:events";
-import { operationName, serverAttributes, Tracer, tracers } from "../core/telemetry/tracer.ts";
+import { operationName } from "../core/telemetry/otel.ts";
+import { serverAttributes, Tracer, tracers } from "../core/telemetry/tracer.ts";
 import type { Sendable } from "./commands/sendable.ts";
 import type { ProcessOptions } from "./connection/keep_alive.ts";
 import { type AnyClient, supervisorOf } from "./connection/supervisor.ts";

@@ -1,7 +1,7 @@
 // One span for each bulk call, with its counts.
 import { isPlainObject } from "../arguments.ts";
 import { type Attributes, type Context, otel } from "./otel.ts";
-import { type Call, Tracer, tracers } from "./tracer.ts";
+import { type Call, Tracer, tracerOf } from "./tracer.ts";
 
 /**
  * Under this key, options carry their call's {@linkcode Trace}. So a bulk call that hands its options
@@ -31,7 +31,7 @@ export function traced<Options extends object>(
   ...stores: unknown[]
 ): Options {
   if (!otel || !isPlainObject(options) || TRACE in options) return options;
-  const known = [options.kv, ...stores].map((store) => tracers.get(store as object));
+  const known = [options.kv, ...stores].map((store) => tracerOf(store as object));
   const tracer = known.includes(null)
     ? undefined
     : known.find(Boolean) ?? (foreign ??= new Tracer("deno_kv"));
@@ -62,7 +62,7 @@ export function startSpan(options: object): Call | undefined {
   return trace.tracer?.start(trace.name, undefined, trace.context);
 }
 
-export function tracerOf(options: object): Tracer | undefined {
+export function tracerIn(options: object): Tracer | undefined {
   return traceOf(options)?.tracer;
 }
 

@@ -1,5 +1,6 @@
 // The part of OpenTelemetry's API that kvkit uses. Deno leaves its providers where
-// @opentelemetry/api would look for them, so neither that package nor a permission is needed.
+// @opentelemetry/api would look for them, so neither that package nor a permission is needed. This is the
+// only file of telemetry that /upstash loads at start-up.
 
 export type Attributes = Record<string, string | number | boolean | undefined>;
 
@@ -109,4 +110,34 @@ function discardingSpans(parent: Context): Context {
       return this;
     },
   };
+}
+
+/** The host of each Upstash client, by its session, or null for one with `telemetry: false`. */
+export const restClients: WeakMap<object, string | null> = new WeakMap();
+
+/** A call with a span, as the code that works for it sees it. */
+export interface ActiveCall {
+  /** The span's identity, if it will be exported. */
+  readonly sampled: SpanContext | undefined;
+  retried(error: unknown): void;
+  waitedForReplicas(ms: number): void;
+}
+
+/** Under this key, a context holds its active calls. */
+export const CALLS: unique symbol = Symbol("kvkit.calls");
+
+/** The calls that the running code works for: several, where they share a request. */
+export function activeCalls(): ActiveCall[] {
+  return otel?.context?.active().getValue(CALLS) as ActiveCall[] | undefined ?? [];
+}
+
+const spellings = new Map<string, string>();
+
+/** A command's name in capitals. Text that is no name may be a misplaced key or secret. */
+export function operationName(name: string): string {
+  const known = spellings.get(name);
+  if (known) return known;
+  const spelling = /^[a-z_.]{1,24}$/i.test(name) ? `${name}`.toUpperCase() : "COMMAND";
+  if (spellings.size < 1000 && spelling !== "COMMAND") spellings.set(name, spelling);
+  return spelling;
 }

@@ -1,9 +1,9 @@
 // Calls that share a request each learn of its waits and retries.
 import { monotonicNow } from "../timers.ts";
-import { otel } from "./otel.ts";
-import { activeCalls, type Call, forCalls } from "./tracer.ts";
+import { type ActiveCall, activeCalls, otel } from "./otel.ts";
+import { forCalls } from "./tracer.ts";
 
-const callsOf = new WeakMap<object, Call[]>();
+const callsOf = new WeakMap<object, ActiveCall[]>();
 
 /** Gives `request` back, with a note of the calls that it is made for. */
 export function rememberCalls<Request extends object>(request: Request): Request {
@@ -14,7 +14,7 @@ export function rememberCalls<Request extends object>(request: Request): Request
 
 export function forCallsOf<Result>(batch: { request: object }[], send: () => Result): Result {
   if (!otel) return send();
-  const calls: Call[] = [];
+  const calls: ActiveCall[] = [];
   for (const { request } of batch) calls.push(...callsOf.get(request) ?? []);
   return forCalls(calls, send);
 }

@@ -2,12 +2,15 @@
 // key, a value or an argument, and of an error it keeps only the class or the code.
 import { monotonicNow } from "../timers.ts";
 import {
+  type ActiveCall,
   type Attributes,
+  CALLS,
   type Context,
   type Counter,
   type Histogram,
   type Meter,
   otel,
+  restClients,
   SPAN,
   type Span,
   type SpanContext,
@@ -47,6 +50,18 @@ const boundedErrorType = bounded(100);
 
 /** The tracer of each handle and client, or null for one with `telemetry: false`. */
 export const tracers: WeakMap<object, Tracer | null> = new WeakMap();
+
+/** Undefined for a store that kvkit did not open. */
+export function tracerOf(owner: object): Tracer | null | undefined {
+  const host = restClients.get(owner);
+  if (host !== undefined && !tracers.has(owner)) {
+    tracers.set(
+      owner,
+      host === null ? null : new Tracer("redis", undefined, serverAttributes(host)),
+    );
+  }
+  return tracers.get(owner);
+}
 
 /** What the calls with one operation and collection share. */
 export interface Series {
@@ -139,11 +154,8 @@ function recordAll(): void {
   }
 }
 
-/** A context lists under this key the calls that the code in it works for. */
-const CALLS = Symbol("kvkit.calls");
-
 /** One span, and its duration as a metric. */
-export class Call {
+export class Call implements ActiveCall {
   /** Missing where it is known that no span would be exported. */
   readonly span?: Span;
   readonly #series: Series;
@@ -161,7 +173,6 @@ export class Call {
     this.span = spans?.startSpan(series.name, series.options, context);
   }
 
-  /** The span's identity, if it will be exported. */
   get sampled(): SpanContext | undefined {
     const context = this.span?.spanContext();
     return context && context.traceFlags & 1 ? context : undefined;
@@ -212,13 +223,8 @@ export class Call {
   }
 }
 
-/** The calls that the running code works for: several, where they share a request. */
-export function activeCalls(): Call[] {
-  return otel?.context?.active().getValue(CALLS) as Call[] | undefined ?? [];
-}
-
 /** Runs `work` for `calls`, and with `span` as the active one. */
-export function forCalls<Result>(calls: Call[], work: () => Result, span?: Span): Result {
+export function forCalls<Result>(calls: ActiveCall[], work: () => Result, span?: Span): Result {
   const contexts = otel?.context;
   if (!contexts) return work();
   const context = contexts.active().setValue(CALLS, calls);
@@ -245,17 +251,6 @@ function errorAttributes(error: unknown): Attributes {
 export function classOf(error: unknown): string {
   if (!(error instanceof Error)) return OTHER;
   return boundedErrorType(error instanceof DOMException ? error.name : error.constructor.name);
-}
-
-const spellings = new Map<string, string>();
-
-/** A command's name in capitals. Text that is no name may be a misplaced key or secret. */
-export function operationName(name: string): string {
-  const known = spellings.get(name);
-  if (known) return known;
-  const spelling = /^[a-z_.]{1,24}$/i.test(name) ? name.toUpperCase() : "COMMAND";
-  if (spellings.size < 1000 && spelling !== "COMMAND") spellings.set(name, spelling);
-  return spelling;
 }
 
 /** The conventions' attributes for a "HOST", a "HOST:PORT" or the path of a socket. */

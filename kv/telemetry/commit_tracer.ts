@@ -1,6 +1,5 @@
-import { type Attributes, otel, type SpanContext } from "../../core/telemetry/otel.ts";
+import { activeCalls, type Attributes, otel, type SpanContext } from "../../core/telemetry/otel.ts";
 import {
-  activeCalls,
   boundedCollection,
   type Call,
   forCalls,

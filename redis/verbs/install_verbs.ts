@@ -1,12 +1,14 @@
 import { isPlainObject } from "../../core/arguments.ts";
-import { traced } from "../../core/telemetry/bulk.ts";
 import { otel } from "../../core/telemetry/otel.ts";
 import { REDIS_STORE, type RedisStore, type RedisStoreOptions, storeOptionsOf } from "../store.ts";
 import type { RedisBulk } from "../types.ts";
 import { checkExport, checkListing } from "./arguments.ts";
+import type { withSpan } from "./with_span.ts";
 
 /** The exports of verbs.ts. */
-export type Verbs = Record<keyof RedisBulk, (store: RedisStore, ...parameters: never[]) => unknown>;
+export type Verbs =
+  & Record<keyof RedisBulk, (store: RedisStore, ...parameters: never[]) => unknown>
+  & { withSpan: typeof withSpan };
 
 /** Which parameter holds the options, for each method that gives a promise. */
 const OPTIONS_AT: Record<Exclude<keyof RedisBulk, "exportEntries" | "listEntries">, number> = {
@@ -40,26 +42,25 @@ export function installVerbs<Client extends object>(
   const define = (name: PropertyKey, value: (this: Client, ...parameters: never[]) => unknown) =>
     Object.defineProperty(prototype, name, { value, writable: true, configurable: true });
 
-  function run(client: Client, name: keyof Verbs, parameters: never[], optionsAt = 1): unknown {
+  function run(client: Client, name: keyof RedisBulk, parameters: never[], optionsAt = 1): unknown {
     // The store is made before anything is awaited, so a call stays on the database where it began.
     const store = host.storeOf(client, storeOptionsOf(parameters[optionsAt]));
-    if (otel) {
-      const { [optionsAt]: options = {} } = parameters as object[];
-      parameters[optionsAt] = traced(name, options, store.client) as never;
-    }
-    if (host.verbs) return host.verbs[name](store, ...parameters);
+    const context = otel?.context?.active();
+    const call = (verbs: Verbs, given: never[]) =>
+      verbs[name](store, ...otel ? verbs.withSpan(name, given, optionsAt, store, context) : given);
+    if (host.verbs) return call(host.verbs, parameters);
     // The caller may refill an array or a buffer as soon as the method returns.
     const copies = parameters.map((parameter) => copyOf(parameter)) as never[];
-    return host.load!(client, (verbs) => verbs[name](store, ...copies));
+    return host.load!(client, (verbs) => call(verbs, copies));
   }
 
-  async function* whenRead(client: Client, name: keyof Verbs, parameters: never[]) {
+  async function* whenRead(client: Client, name: keyof RedisBulk, parameters: never[]) {
     yield* await run(client, name, parameters) as AsyncIterable<unknown>;
   }
 
   for (const [name, optionsAt] of Object.entries(OPTIONS_AT)) {
     define(name, async function (...parameters) {
-      return await run(this, name as keyof Verbs, parameters, optionsAt);
+      return await run(this, name as keyof RedisBulk, parameters, optionsAt);
     });
   }
   define("exportEntries", function (...parameters) {
@@ -86,9 +87,5 @@ function copyOf(value: unknown, depth = 3): unknown {
   if (value instanceof Set) return new Set([...value].map(copy));
   if (value instanceof Map) return new Map([...value].map(copy) as [unknown, unknown][]);
   if (!isPlainObject(value)) return value;
-  // The spread keeps symbols, under one of which options carry their span.
-  return {
-    ...value,
-    ...Object.fromEntries(Object.entries(value).map(([name, item]) => [name, copy(item)])),
-  };
+  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, copy(item)]));
 }

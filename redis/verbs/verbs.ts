@@ -8,3 +8,4 @@ export { count, countAll } from "./count.ts";
 export { multiDelete, wipe } from "./multi_delete.ts";
 export { multiGet } from "./multi_get.ts";
 export { multiSet } from "./multi_set.ts";
+export { withSpan } from "./with_span.ts";

@@ -1,5 +1,6 @@
 import { pause } from "../../core/pause.ts";
-import { operationName, type Tracer } from "../../core/telemetry/tracer.ts";
+import { operationName, otel } from "../../core/telemetry/otel.ts";
+import type { Tracer } from "../../core/telemetry/tracer.ts";
 import { monotonicNow } from "../../core/timers.ts";
 import type { CommandResult } from "../types.ts";
 import { type UpstashRedisError, withOutcome } from "../upstash_redis_error.ts";
@@ -31,38 +32,32 @@ interface Turn {
 
 /** Runs the calls of one tick in order, in as few requests as it can. Ticks may overlap. */
 export class Batcher {
-  /** Only the batcher of the app's own commands has one. */
-  readonly tracer?: Tracer;
   readonly #transport: Transport;
   readonly #shares: boolean;
+  readonly #traces: boolean;
+  #tracer?: Tracer;
   #tick: (QueuedCommand[] | Turn)[] = [];
 
-  constructor(transport: Transport, { autoPipeline }: { autoPipeline: boolean }, tracer?: Tracer) {
-    this.tracer = tracer;
+  /** Only the batcher of the app's own commands has `telemetry`. */
+  constructor(
+    transport: Transport,
+    { autoPipeline, telemetry = false }: { autoPipeline: boolean; telemetry?: boolean },
+  ) {
+    this.#traces = telemetry && otel !== undefined;
     this.#transport = transport;
     this.#shares = autoPipeline;
   }
 
   /** Adds a command to this tick's shared request. */
   add(command: QueuedCommand): void {
-    if (this.tracer) trace(command, this.tracer);
     const last = this.#tick.at(-1);
     if (Array.isArray(last)) last.push(command);
     else this.#enqueue([command]);
   }
 
-  /**
-   * Runs `send`, which makes its own requests, after the earlier calls of this tick.
-   * `operation` and the number of `commands` describe it in its span.
-   */
-  inTurn<Result>(
-    operation: string,
-    commands: number,
-    send: (transport: Transport) => Promise<Result>,
-  ): Promise<Result> {
-    const call = this.tracer?.start(operation);
-    if (commands !== 1) call?.span?.setAttributes({ "db.operation.batch.size": commands });
-    const outcome = new Promise<Result>((resolve, reject) => {
+  /** Runs `send`, which makes its own requests, after the earlier calls of this tick. */
+  inTurn<Result>(send: (transport: Transport) => Promise<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
       const run = () =>
         send(this.#transport).then((result) => void resolve(result), (error) => {
           reject(error);
@@ -70,7 +65,22 @@ export class Batcher {
         });
       this.#enqueue({ run, reject });
     });
-    return call ? call.until(outcome) : outcome;
+  }
+
+  /** Gives `result`, which is a span while telemetry is on. */
+  traced<Result>(name: string, result: Promise<Result>, commands = 1): Promise<Result> {
+    if (!this.#traces) return result;
+    if (!this.#tracer) {
+      // The promise that the caller gets carries the same failure.
+      result.catch(() => {});
+      return import("../../core/telemetry/tracer.ts").then(({ tracerOf }) => {
+        this.#tracer = tracerOf(this.#transport.session)!;
+        return this.traced(name, result, commands);
+      });
+    }
+    const call = this.#tracer.start(operationName(name));
+    if (commands !== 1) call.span?.setAttributes({ "db.operation.batch.size": commands });
+    return call.until(result);
   }
 
   /**
@@ -172,13 +182,6 @@ export class Batcher {
     if (tooLarge) await this.#sendInParallel(cutSmaller(reads, error));
     else if (reads.length > 0) await this.#send(reads, retries - 1);
   }
-}
-
-function trace(command: QueuedCommand, tracer: Tracer): void {
-  const call = tracer.start(operationName(command.name));
-  const { resolve, reject } = command;
-  command.resolve = (reply) => (call.end(), resolve(reply));
-  command.reject = (error) => (call.fail(error), reject(error));
 }
 
 function sharedRequest(commands: QueuedCommand[]): RestRequest {

@@ -1,4 +1,4 @@
-import { operationName } from "../../core/telemetry/tracer.ts";
+import { operationName } from "../../core/telemetry/otel.ts";
 import { isReadOnly } from "../read_commands.ts";
 import { invalidRequest } from "../upstash_redis_error.ts";
 

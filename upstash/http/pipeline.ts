@@ -12,7 +12,7 @@ type Commands = readonly (readonly unknown[])[];
 /** Sends `commands` in order, in as many requests as the limits need. */
 export async function sendPipeline(batcher: Batcher, commands: Commands): Promise<CommandResult[]> {
   const encoded = encodeCommands(commands);
-  return await batcher.inTurn("PIPELINE", encoded.length, async (transport) => {
+  const sent = batcher.inTurn(async (transport) => {
     const results: CommandResult[] = [];
     for (const part of cutToFit(encoded)) {
       try {
@@ -25,6 +25,7 @@ export async function sendPipeline(batcher: Batcher, commands: Commands): Promis
     }
     return results;
   });
+  return await batcher.traced("PIPELINE", sent, encoded.length);
 }
 
 /** Sends `commands` as one transaction, which is never cut. */
@@ -34,11 +35,8 @@ export async function sendTransaction(
 ): Promise<CommandResult[]> {
   const encoded = encodeCommands(commands);
   if (encoded.length === 0) return [];
-  return await batcher.inTurn(
-    "MULTI",
-    encoded.length,
-    (transport) => sendBatch(transport, "/multi-exec", encoded),
-  );
+  const sent = batcher.inTurn((transport) => sendBatch(transport, "/multi-exec", encoded));
+  return await batcher.traced("MULTI", sent, encoded.length);
 }
 
 async function sendPart(transport: Transport, part: EncodedCommand[]): Promise<CommandResult[]> {

@@ -1,4 +1,4 @@
-import { operationName } from "../../core/telemetry/tracer.ts";
+import { operationName } from "../../core/telemetry/otel.ts";
 import { invalidRequest, UpstashRedisError } from "../upstash_redis_error.ts";
 import { type Exchange, isInDoubt } from "./exchange.ts";
 

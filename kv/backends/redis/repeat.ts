@@ -1,7 +1,7 @@
 import { backoff } from "../../../core/backoff.ts";
 import { kindOf } from "../../../core/failure.ts";
 import { pause } from "../../../core/pause.ts";
-import { activeCalls } from "../../../core/telemetry/tracer.ts";
+import { activeCalls } from "../../../core/telemetry/otel.ts";
 import type { RedisStore } from "../../../redis/store.ts";
 import { CLOCK } from "./durability/clock.ts";
 

@@ -1,4 +1,4 @@
-import { tracerOf } from "../../../core/telemetry/bulk.ts";
+import { tracerIn } from "../../../core/telemetry/bulk.ts";
 import { gauge, observe } from "../../../core/telemetry/gauges.ts";
 import { monotonicNow } from "../../../core/timers.ts";
 
@@ -17,7 +17,7 @@ export class PassAge implements Disposable {
 
   /** `options` are those of the traced call that the loop is part of. */
   constructor(kind: string, options: object) {
-    const tracer = tracerOf(options);
+    const tracer = tracerIn(options);
     const labels = { ...tracer?.labels, "kvkit.pass.kind": kind };
     this.#series = JSON.stringify(labels);
     if (!tracer) return;

@@ -14,7 +14,7 @@ export function sendCommand<Result>(
   decode: Decoder<Result>,
   { readOnly, bytes = false }: { readOnly?: boolean; bytes?: boolean } = {},
 ): Promise<Result> {
-  return new Promise((resolve, reject) => {
+  const result = new Promise<Result>((resolve, reject) => {
     const json = encodeCommand(command);
     const name = command[0] as string;
     const onlyReads = readOnly ?? isReadOnly(command);
@@ -33,6 +33,7 @@ export function sendCommand<Result>(
       },
     });
   });
+  return batcher.traced(command?.[0] as string, result);
 }
 
 /** The error for a reply that a decoder refused. */
