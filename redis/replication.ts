@@ -43,8 +43,12 @@ export interface Survey {
 
 /** The value of one field in the text of INFO, or "". */
 export function infoField(info: string, name: string): string {
-  const at = info.indexOf(`\n${name}:`);
-  return at < 0 ? "" : info.slice(at + name.length + 2, info.indexOf("\r", at));
+  // A search for the line break as well would stop at every line.
+  let at = info.indexOf(name);
+  while (at >= 0 && (info[at - 1] !== "\n" || info[at + name.length] !== ":")) {
+    at = info.indexOf(name, at + 1);
+  }
+  return at < 0 ? "" : info.slice(at + name.length + 1, info.indexOf("\r", at));
 }
 
 const LINK = /\nslave\d+:ip=([^,]*),port=(\d+),state=(\w+),offset=(\d+),lag=(\d+)/g;

@@ -108,8 +108,12 @@ class Variant {
   }
 
   async #computeHash(): Promise<void> {
-    const digest = await crypto.subtle.digest("SHA-1", new TextEncoder().encode(this.#source));
-    this.#hash = Array.from(new Uint8Array(digest), (byte) => byte.toString(16).padStart(2, "0"))
-      .join("");
+    this.#hash = await hashOfScript(this.#source);
   }
+}
+
+/** What EVALSHA knows a script by. */
+export async function hashOfScript(source: string): Promise<string> {
+  const digest = await crypto.subtle.digest("SHA-1", new TextEncoder().encode(source));
+  return Array.from(new Uint8Array(digest), (byte) => byte.toString(16).padStart(2, "0")).join("");
 }

@@ -130,7 +130,14 @@ class ConnectedPrimary implements Primary {
     if (!this.hasVoters || name.startsWith(NAMELESS)) return "";
     const done = new AbortController();
     const info = await Promise.race([
-      this.#server.askOther(splitName(name), "info", "persistence", "replication", "keyspace")
+      this.#server.askOther(
+        splitName(name),
+        "info",
+        "server",
+        "persistence",
+        "replication",
+        "keyspace",
+      )
         .catch(() => ""),
       pause(INFO_PATIENCE_MS, done.signal),
     ]);

@@ -155,12 +155,15 @@ export class Durability {
     const { servers, rule } = current;
     const sending = rule.beginWrite(lane && `${lane.id} ${lane.writes}`);
     const confirm = async (status: string, deadline: number) =>
-      await rule.confirmWrite(sending, deadline, status ? servers.statusOf(status) : undefined);
+      await rule.confirmWrite(sending, deadline, servers.statusOf(status));
     return {
       scope: rule.expectsReplicas || !this.#showsInfo ? "" : servers.scope,
       wait: (status, deadline) => {
         if (status === ALONE || (!this.#showsInfo && !servers.hasVoters)) return;
-        return servers.isCurrent ? confirm(status, deadline).catch(unconfirmed) : leftPrimary();
+        if (!servers.isCurrent) return leftPrimary();
+        return (status ? confirm(status, deadline) : rule.confirmWrite(sending, deadline)).catch(
+          unconfirmed,
+        );
       },
     };
   }

@@ -14,6 +14,8 @@ import type { Clock, Probe, Servers, Status } from "./servers.ts";
 
 /** A member that takes this long to acknowledge is asked about. */
 const LATE_MS = 100;
+/** A read of a handle that was closed waits no longer than this. */
+const CLOSING_MS = 300;
 const MOST_MARKS = 100;
 
 /** A state of the primary, which holds all that the primary had done when it was taken. */
@@ -62,12 +64,11 @@ export class InSync {
   #marks: Mark[] = [];
   #marksTaken = 0;
   #safeNumber = 0;
-  #recentlySafe?: Mark;
   #acknowledgedAt = -Infinity;
   #running?: Promise<unknown>;
   #next?: Round;
-  /** Since when no round has made a mark safe. */
-  #stalledSince?: number;
+  /** When the first and the last of the rounds in a row ended that made no mark safe. */
+  #stall?: { since: number; until: number };
   /** What the last round lacked, for an error's message. */
   #obstacle = "the primary has not answered";
 
@@ -141,10 +142,16 @@ export class InSync {
   async #until(isDone: () => boolean, deadline: number, stop?: AbortSignal): Promise<void> {
     while (!isDone()) {
       const now = this.#clock.now();
-      const isStalled = now - (this.#stalledSince ?? now) >= LATE_MS;
-      if (now >= deadline || (stop?.aborted && isStalled)) throw new Error(this.#obstacle);
+      const isGivenUp = stop?.aborted && this.#stalledMs(now) >= CLOSING_MS;
+      if (now >= deadline || isGivenUp) throw new Error(this.#obstacle);
       await (this.#running ?? this.#nextRound().done);
     }
+  }
+
+  /** For how long rounds have followed each other in vain, up to now. */
+  #stalledMs(now: number): number {
+    const stall = this.#stall;
+    return stall && now - stall.until < 2 * LATE_MS ? stall.until - stall.since : 0;
   }
 
   #hasLease(at: number): boolean {
@@ -169,7 +176,7 @@ export class InSync {
     if (this.#membership.isComplete(set, status)) this.#noteAcknowledged(sentAt);
     if (!this.#hasLease(sentAt)) return false;
     this.#watch(status, set, []);
-    this.#noteSafe(status);
+    this.#noteSafe(status, sentAt);
     return true;
   }
 
@@ -181,7 +188,7 @@ export class InSync {
       // The other calls of this tick join in.
       await this.#running?.catch(() => {});
       // Some rounds do not block on the server, such as those that wait for its log.
-      const stalledMs = this.#clock.now() - (this.#stalledSince ?? Infinity);
+      const stalledMs = this.#stalledMs(this.#clock.now());
       if (stalledMs >= 4) await this.#clock.sleep(Math.min(stalledMs / 4, LATE_MS));
       this.#next = undefined;
       return await this.#start(receipts);
@@ -226,8 +233,11 @@ export class InSync {
       this.#replicas = Math.min(set.members.length, Math.max(1, linked));
       if (waits || set.members.length === 0) await this.#advance(probe, set, takenAt);
     } else this.#obstacle = "the sentinels or the cluster have not confirmed this primary";
-    if (this.#safeNumber > safeNumber) this.#stalledSince = undefined;
-    else this.#stalledSince ??= this.#clock.now();
+    const now = this.#clock.now();
+    const since = this.#stall && takenAt - this.#stall.until < 2 * LATE_MS
+      ? this.#stall.since
+      : now;
+    this.#stall = this.#safeNumber > safeNumber ? undefined : { since, until: now };
     return { mark, found };
   }
 
@@ -260,17 +270,17 @@ export class InSync {
     if (!safe) return;
     this.#marks = this.#marks.filter(({ number }) => number > safe.number);
     this.#safeNumber = safe.number;
-    this.#noteSafe(safe.status);
-    if (now - (this.#recentlySafe?.takenAt ?? -Infinity) < 1.5 * LEASE_MS) return;
-    this.#membership.settledOffset = this.#recentlySafe?.status.offset ?? 0;
-    this.#recentlySafe = safe;
+    this.#noteSafe(safe.status, safe.takenAt);
   }
 
   /** How much of the history a member is known to have. */
   async #offsetOf(name: string, { status, waited }: Probe, set: InSyncSet): Promise<number> {
     const links = waited?.links ?? status.links;
-    // A user who may not see the links can only count, and one who may not wait either knows nothing.
-    if (!links) return !waited ? 0 : waited.acknowledged >= set.members.length ? 1 : -1;
+    if (!links) {
+      // Every offset is 0 to a user who may not see the links, and who can at best count them.
+      if (waited) return waited.acknowledged >= set.members.length ? 1 : -1;
+      return status.writerVouches && status.safeVersion < status.version ? -1 : 0;
+    }
     const offset = syncedLink(links, name)?.offset ?? -1;
     // The primary may know it by another name than the voters do.
     const mayKnowMore = waited ? offset < 0 && waited.acknowledged > 0 : offset < status.offset;
@@ -288,8 +298,8 @@ export class InSync {
   #watch(status: Status, set: InSyncSet, late: string[]): void {
     const membership = this.#membership;
     const now = this.#clock.now();
-    const isNeeded = membership.needsWatching(set) || !this.#hasLease(now + LEASE_MS / 2);
-    const restMs = late.length > 0 ? LATE_MS : isNeeded ? LEASE_MS / 4 : Infinity;
+    const isUrgent = late.length > 0 || !this.#hasLease(now + LEASE_MS / 2);
+    const restMs = isUrgent ? LATE_MS : membership.needsWatching(set) ? LEASE_MS : Infinity;
     if (membership.reviewing || now - membership.reviewedAt <= restMs) return;
     this.#servers.track(membership.review(status, late));
   }
@@ -306,7 +316,8 @@ export class InSync {
     this.#acknowledgedAt = Math.max(this.#acknowledgedAt, at);
   }
 
-  #noteSafe({ history, version, isAlone }: Status): void {
+  #noteSafe({ history, offset, version, isAlone }: Status, takenAt: number): void {
+    this.#membership.noteSafe(offset, takenAt);
     if (version <= this.safeVersion) return;
     this.safeVersion = version;
     if (!isAlone) this.#servers.noteSafe(history, version);

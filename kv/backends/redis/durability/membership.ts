@@ -6,6 +6,8 @@ import type { Clock, Servers, Status } from "./servers.ts";
 export const LEASE_MS = 1000;
 /** For how long a member must be called down. With voters, it is a lease and a margin. */
 const PATIENCE_MS = { voters: LEASE_MS + 100, address: 5000 };
+/** A replica acknowledges at least once in this time. */
+const SETTLE_MS = 1500;
 /** Behind one address nobody says that a replica has gone for good, so this time stands for it. */
 const FORGET_MS = 600_000;
 
@@ -23,6 +25,18 @@ export interface InSyncSet {
   leftAt: { offset: number; time: number };
   /** What `stampOf` gave at the review. */
   stamp: string;
+}
+
+type Place = "member" | "outside" | "catching up" | "barred";
+
+/** What a review knows of a server that is no member. */
+interface Candidate extends Pick<InSyncSet, "leftAt"> {
+  /** All the servers of the review. */
+  names: Set<string>;
+  isUp: boolean;
+  isSuspect: boolean;
+  wasOutside: boolean;
+  mayHaveCaughtUp: boolean;
 }
 
 const NO_SET: InSyncSet = {
@@ -65,8 +79,6 @@ export class Membership {
   reviewedAt = -Infinity;
   /** The review that is under way. It never rejects. */
   reviewing?: Promise<unknown>;
-  /** An offset that was safe over a second ago. A healthy replica has acknowledged it by now. */
-  settledOffset = 0;
   readonly #servers: Servers;
   readonly #clock: Clock;
   /**
@@ -74,6 +86,10 @@ export class Membership {
    * stored, and expires if that review could not see everything.
    */
   #known = { stored: "", set: NO_SET, until: Infinity };
+  /** Offsets that were safe. A healthy replica has acknowledged `settled`, which is older. */
+  readonly #safeOffsets = { latest: 0, settled: 0, next: 0, nextAt: -Infinity };
+  /** When the newest state was taken that this set has made safe. */
+  #safeAt = -Infinity;
   /** For each member, the end of the first of the surveys in a row that called it down. */
   #downSince = new Map<string, number>();
 
@@ -88,6 +104,16 @@ export class Membership {
     const set = this.#setOf(status);
     const isSame = set.history === status.history && set.stamp === stampOf(status, set);
     return isSame && this.#clock.now() < this.#known.until ? set : undefined;
+  }
+
+  /** A server that lacks an offset which was safe without it has not caught up. */
+  noteSafe(offset: number, takenAt: number): void {
+    this.#safeAt = Math.max(this.#safeAt, takenAt);
+    const offsets = this.#safeOffsets;
+    const now = this.#clock.now();
+    offsets.latest = Math.max(offsets.latest, offset);
+    if (now - offsets.nextAt < SETTLE_MS) return;
+    Object.assign(offsets, { settled: offsets.next, next: offset, nextAt: now });
   }
 
   /** Whether only a member could be elected. */
@@ -131,69 +157,57 @@ export class Membership {
       status,
       old.primary ? [...known, old.primary] : known,
     );
-    if (survey.views.length === 0) {
-      this.#downSince.clear();
-      return;
-    }
-    const hasMajority = survey.views.length > survey.voters / 2;
+    const { primary, epoch, views, voters } = survey;
+    const isNewTerm = old.history !== status.history || old.epoch !== epoch;
+    if (isNewTerm || views.length === 0) this.#downSince.clear();
+    if (views.length === 0) return;
+    const hasMajority = views.length > voters / 2;
 
-    const isNewTerm = old.history !== status.history || old.epoch !== survey.epoch;
-    if (isNewTerm) this.#downSince.clear();
-    const members = new Set(old.members);
-    if (isNewTerm && old.primary) members.add(old.primary);
-    const names = new Set([
-      ...members,
-      ...known,
-      ...survey.views.flatMap((view) => [...view.keys()]),
-    ]);
-    names.delete(survey.primary);
+    const members = isNewTerm && old.primary ? [...old.members, old.primary] : old.members;
+    const names = new Set([...members, ...known, ...views.flatMap((view) => [...view.keys()])]);
+    names.delete(primary);
     const standings = new Map([...names].sort().map((name) => [name, standingOf(name, survey)]));
-    const leaving = this.#leaving(members, standings, survey, askedAt)
+    const leaving = this.#downForLong(members, standings, survey, askedAt)
       .filter((name) => late.includes(name));
-
     let leftAt = old.history === status.history ? old.leftAt : NO_SET.leftAt;
+    // A server that the set does not know may be a missing member under another name.
+    const missesOne = leaving.length > 0 || members.some((name) => standings.get(name) === "gone");
+
+    const places = await Promise.all([...standings].map(([name, standing]) => {
+      const stays = members.includes(name) && !leaving.includes(name);
+      if (standing === "barred" && (hasMajority || !stays)) return "barred";
+      if (standing === "foreign") return undefined;
+      if (stays) return "member";
+      if (standing === "gone") return undefined;
+      if (members.includes(name)) return "outside";
+      // The old primary may be among them, so under a new one even those that are down join first.
+      const isSuspect = isNewTerm && hasVoters;
+      const mayHaveCaughtUp = hasChanged || isNewTerm || old.barred.includes(name) ||
+        (missesOne && !known.includes(name));
+      const [isUp, wasOutside] = [standing === "up", !isNewTerm && old.outside.includes(name)];
+      return this.#admit(name, status, {
+        names,
+        leftAt,
+        isUp,
+        isSuspect,
+        wasOutside,
+        mayHaveCaughtUp,
+      });
+    }));
+    const namesIn = (...some: Place[]) =>
+      [...standings.keys()].filter((_, at) => some.includes(places[at]!));
     if (leaving.length > 0) leftAt = { offset: status.offset, time: status.time };
-    const { primary, epoch } = survey;
     const set: InSyncSet = {
-      members: [],
-      outside: [],
-      barred: [],
+      members: namesIn("member"),
+      outside: namesIn("outside", "catching up"),
+      barred: namesIn("barred"),
       primary,
       history: status.history,
       epoch,
       leftAt,
-      stamp: stampOf(status, { leftAt }),
+      // No sign on the primary would say when one has caught up, so every round must look.
+      stamp: places.includes("catching up") ? "" : stampOf(status, { leftAt }),
     };
-    const places = await Promise.all([...standings].map(async ([name, standing]) => {
-      const stays = members.has(name) && !leaving.includes(name);
-      if (standing === "barred" && (hasMajority || !stays)) return set.barred;
-      if (standing === "foreign") return [];
-      if (stays) return set.members;
-      if (standing === "gone") return [];
-      if (members.has(name)) return set.outside;
-      // The old primary may be among them, so under a new one even those that are down join first.
-      const isSuspect = isNewTerm && hasVoters;
-      // A server that the set does not know may be a member that leaves, under another name.
-      const mayHaveCaughtUp = hasChanged || isNewTerm || old.barred.includes(name) ||
-        (leaving.length > 0 && !known.includes(name));
-
-      const link = syncedLink(status.links, name);
-      if (link && !isSuspect && link.offset < old.leftAt.offset) return set.outside;
-      if (link && !isSuspect && link.offset < this.settledOffset) {
-        // It is still catching up, and no sign on the primary would say when it has.
-        set.stamp = "";
-        return set.outside;
-      }
-      if (link) return set.members;
-      if (!mayHaveCaughtUp) return set.outside;
-      // It has no link, or one under another name, or is in a full sync.
-      const hasStrangeLink = status.links?.some((link) => link.offset > 0 && !names.has(link.name));
-      const own = standing === "up" || hasStrangeLink ? await this.#servers.ask(name) : undefined;
-      if (own?.isNew) return set.outside;
-      const isFollowing = own?.history === status.history && own.offset >= leftAt.offset;
-      return isFollowing || standing === "up" || isSuspect ? set.members : set.outside;
-    }));
-    [...standings.keys()].forEach((name, index) => places[index].push(name));
 
     // What a minority knows, or a client that cannot see the links, is not passed on to others.
     const isWhole = hasMajority && status.links !== undefined;
@@ -201,20 +215,45 @@ export class Membership {
     if (isWhole && text !== status.stored && await this.#servers.store(status, text) === "stale") {
       return;
     }
-    const until = isWhole ? Infinity : this.#clock.now() + 2 * LEASE_MS;
+    const until = isWhole || !hasChanged ? Infinity : this.#clock.now() + 2 * LEASE_MS;
     this.#known = { stored: status.stored, set, until };
     if (hasMajority) this.confirmedAt = askedAt;
     return set;
   }
 
+  /** Whether a server that is no member joins. In doubt it does, since waiting for it loses nothing. */
+  async #admit(name: string, status: Status, candidate: Candidate): Promise<Place> {
+    const { names, leftAt, isUp, isSuspect, wasOutside, mayHaveCaughtUp } = candidate;
+    const { latest, settled } = this.#safeOffsets;
+    const ask = () => this.#servers.ask(name);
+    const link = syncedLink(status.links, name);
+    if (link) {
+      if (isSuspect || link.offset >= Math.max(latest, leftAt.offset)) return "member";
+      if (link.offset < leftAt.offset) return "outside";
+      if (link.offset < settled) return "catching up";
+      // Unless it is asked to, a replica acknowledges only once a second.
+      const own = await ask();
+      return own?.history === status.history && own.offset < latest ? "catching up" : "member";
+    }
+    // It has no link, or one under another name, or is in a full sync.
+    if (!mayHaveCaughtUp) return "outside";
+    const hasStrangeLink = status.links?.some((link) => link.offset > 0 && !names.has(link.name));
+    const own = isUp || hasStrangeLink ? await ask() : undefined;
+    // It was outside a moment ago, and has had no link since.
+    const isAsBefore = wasOutside && this.#clock.now() - this.#safeAt < (own?.unlinkedMs ?? 0);
+    if (own?.isNew || isAsBefore) return "outside";
+    const isFollowing = own?.history === status.history && own.offset >= leftAt.offset;
+    return isFollowing || isUp || isSuspect ? "member" : "outside";
+  }
+
   /** The members that this survey calls down, as did all since one that ended long enough ago. */
-  #leaving(
-    members: Set<string>,
+  #downForLong(
+    members: string[],
     standings: Map<string, Standing | "gone">,
     { isFailingOver }: Survey,
     askedAt: number,
   ): string[] {
-    const down = [...members].filter((name) =>
+    const down = members.filter((name) =>
       !isFailingOver && ["down", "gone"].includes(standings.get(name)!)
     );
     const now = this.#clock.now();

@@ -1,9 +1,9 @@
 import { type FailureKind, kindOf } from "../../../../core/failure.ts";
 import { startTimer, stopTimer, type Timer } from "../../../../core/timers.ts";
-import { unrefTimer } from "../../../../core/unref_timer.ts";
 import { text } from "../../../../redis/bytes.ts";
 import { infoField, linksOf, type Standing, type Survey } from "../../../../redis/replication.ts";
-import type { Primary, RawCommand, RawReply } from "../../../../redis/store.ts";
+import { hashOfScript } from "../../../../redis/script.ts";
+import type { Primary, RawCommand, RawReply, Waited } from "../../../../redis/store.ts";
 import { LOOK, PROBE, type Scope, STORE_SET } from "../lua/in_sync.ts";
 import type { OwnAccount, Probe, Servers, Status } from "./servers.ts";
 
@@ -31,6 +31,8 @@ export class RealServers implements Servers {
   readonly #handle: Handle;
   #safe = { history: "", version: -1, isSent: true };
   #publisher?: Timer;
+  /** Set while the server is likely to have the script. */
+  #probeHash?: string;
 
   constructor(primary: Primary, handle: Handle) {
     this.primary = primary;
@@ -55,18 +57,11 @@ export class RealServers implements Servers {
 
   async probe(history: string, receipts: string[], replicas: number): Promise<Probe> {
     const { limits } = this.#handle;
-    const result = limits.mayOnlyRead
-      ? undefined
-      : await this.primary.wait(this.#probeCommand(receipts), replicas).catch((error) => {
-        if (TAKES_NO_WRITES.includes(kindOf(error))) return undefined;
-        // The second connection may lead to a replica while the address moves.
-        this.primary.closeSecondConnection();
-        throw error;
-      });
+    const result = limits.mayOnlyRead ? undefined : await this.#wait(receipts, replicas);
     if (!result) return { status: await this.look() };
     const { reply, acknowledged, info } = result;
     limits.hasNoWait = acknowledged === undefined;
-    const [statusText, found] = (reply as RawReply[]).map(text);
+    const [found, statusText] = (reply as RawReply[]).map(text);
     const status = this.statusOf(statusText);
     if (status.history !== history) {
       this.primary.closeSecondConnection();
@@ -76,11 +71,30 @@ export class RealServers implements Servers {
     const isSame = infoField(info, "master_replid") === status.history;
     return {
       status,
-      found: Array.from(found, (digit) => digit === "1"),
+      found: found.split("").map((digit) => digit === "1"),
       waited: acknowledged === undefined
         ? undefined
         : { acknowledged, links: info && isSame ? linksOf(info) : undefined },
     };
+  }
+
+  /** Gives undefined if the server takes no write from this user, or none at all. */
+  async #wait(receipts: string[], replicas: number): Promise<Waited | undefined> {
+    try {
+      const waited = await this.primary.wait(
+        this.#probeCommand(receipts, this.#probeHash),
+        replicas,
+      );
+      this.#probeHash ??= await hashOfScript(PROBE);
+      return waited;
+    } catch (error) {
+      this.#probeHash = undefined;
+      if (kindOf(error) === "script-missing") return await this.#wait(receipts, replicas);
+      if (TAKES_NO_WRITES.includes(kindOf(error))) return;
+      // The second connection may lead to a replica while the address moves.
+      this.primary.closeSecondConnection();
+      throw error;
+    }
   }
 
   async store({ history, stored }: Status, set: string): Promise<"stored" | "stale" | "refused"> {
@@ -116,10 +130,15 @@ export class RealServers implements Servers {
     const isEmpty = isLoading
       ? infoField(info, "master_sync_in_progress") === "1"
       : !/\ndb\d+:/.test(info);
+    const downSeconds = infoField(info, "master_link_down_since_seconds");
+    const hasNeverLinked = downSeconds === "-1";
+    const seconds = Number(hasNeverLinked ? infoField(info, "uptime_in_seconds") : downSeconds);
     return {
       history: infoField(info, "master_replid"),
       offset: isLoading ? -1 : Number(infoField(info, "slave_repl_offset")),
-      isNew: isEmpty && infoField(info, "master_link_down_since_seconds") === "-1",
+      isNew: isEmpty && hasNeverLinked,
+      // A server counts whole seconds, and one that was a primary has forgotten its last link.
+      unlinkedMs: Math.min(seconds - 1, 3) * 1000,
     };
   }
 
@@ -128,7 +147,6 @@ export class RealServers implements Servers {
     if (this.#handle.closed.aborted || !this.isCurrent) return this.publish();
     if (this.#publisher !== undefined) return;
     this.#publisher = startTimer(this.publish, PUBLISH_MS);
-    unrefTimer(this.#publisher);
   }
 
   /** Sends the safe version now, if it has not gone yet. */
@@ -147,7 +165,7 @@ export class RealServers implements Servers {
   statusOf(reply: string): Status {
     if (!this.isCurrent) throw new Error("the connection to the primary changed");
     const [head, stored] = reply.split("\n", 2);
-    const [version, safeVersion, seconds] = head.split(" ");
+    const [version, safeVersion, seconds, vouches] = head.split(" ");
     const number = (name: string) => Number(infoField(reply, name));
     const role = infoField(reply, "role");
     if (role === "slave") throw new Error("the server has become a replica");
@@ -166,6 +184,7 @@ export class RealServers implements Servers {
       },
       version: Number(version),
       safeVersion: Number(safeVersion),
+      writerVouches: vouches !== undefined,
       stored,
     };
   }
@@ -179,10 +198,16 @@ export class RealServers implements Servers {
     return this.#command(this.#handle.limits.mayOnlyRead ? "EVAL_RO" : "EVAL", LOOK);
   }
 
-  #probeCommand(receipts: string[]): RawCommand {
+  #probeCommand(receipts: string[], hash?: string): RawCommand {
     const { history, version } = this.#safe;
     this.#safe.isSent = true;
-    return this.#command("EVAL", PROBE, history, String(version), ...receipts);
+    return this.#command(
+      hash ? "EVALSHA" : "EVAL",
+      hash ?? PROBE,
+      history,
+      String(version),
+      ...receipts,
+    );
   }
 
   #command(name: string, script: string, ...words: string[]): RawCommand {

@@ -2,7 +2,6 @@ import type { Primary } from "../../../../redis/store.ts";
 import { unrefTimer } from "../../../../core/unref_timer.ts";
 import { startInterval, stopTimer, type Timer } from "../../../../core/timers.ts";
 import { RECEIPT_LIFETIME_MS, SHORTEST_GAP_MS } from "../lua/receipts.ts";
-import { CLOCK } from "./clock.ts";
 
 /** A proxy can change servers, and a database can be replaced, on a connection that stays open. */
 const CHECK_BESIDE_READS_MS = 1000;
@@ -34,7 +33,7 @@ export class RollbackCheck {
 
   /** Gives the result of `read`, once the server that answered has been checked. */
   async beside<Result>(read: Promise<Result>): Promise<Result> {
-    if (CLOCK.now() - this.#checkedAt > CHECK_BESIDE_READS_MS) this.#check();
+    if (Date.now() - this.#checkedAt > CHECK_BESIDE_READS_MS) this.#check();
     const result = await read;
     if (this.#checking) await this.#checking;
     if (this.#primary() !== this.#checkedOn) await this.#check();
@@ -46,10 +45,10 @@ export class RollbackCheck {
    * after that, it shows in META's list of long periods without writes.
    */
   afterWrite(): void {
-    this.#wroteAt = CLOCK.now();
+    this.#wroteAt = Date.now();
     if (this.#timer !== undefined || this.#closed.aborted) return;
     this.#timer = startInterval(() => {
-      if (CLOCK.now() - this.#wroteAt < RECEIPT_LIFETIME_MS) return this.#check();
+      if (Date.now() - this.#wroteAt < RECEIPT_LIFETIME_MS) return this.#check();
       stopTimer(this.#timer);
       this.#timer = undefined;
     }, SHORTEST_GAP_MS / 2);
@@ -58,7 +57,7 @@ export class RollbackCheck {
 
   /** A failure is left for the calls to report. */
   #check(): Promise<void> {
-    this.#checkedAt = CLOCK.now();
+    this.#checkedAt = Date.now();
     return this.#checking ??= this.#ask().catch(() => {}).then(() => {
       this.#checkedOn = this.#primary();
       this.#checking = undefined;

@@ -26,6 +26,8 @@ export interface Status {
   /** The database's version, and the newest that any client has found safe. */
   version: number;
   safeVersion: number;
+  /** Whether the client that committed last will raise `safeVersion`, which kvkit 0.3 does not. */
+  writerVouches?: boolean;
   /** The in-sync set as the database stores it, or "". */
   stored: string;
 }
@@ -44,6 +46,8 @@ export interface OwnAccount {
   offset: number;
   /** Whether it has never followed a primary, and holds no data of its own. */
   isNew: boolean;
+  /** It has followed no primary for at least this long. */
+  unlinkedMs: number;
 }
 
 /** Every call rejects once the client has left this primary. */

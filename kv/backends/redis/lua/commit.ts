@@ -1,7 +1,7 @@
 import { Script } from "../../../../redis/script.ts";
 import { Encoding } from "../../../database/codec/stored.ts";
 import { FORMAT, STAMP_LENGTH } from "../layout.ts";
-import { LIST_DELETES } from "./in_sync.ts";
+import { DELETES_KEPT_MS, LIST_DELETES } from "./in_sync.ts";
 import { RECEIPTS, TICKET } from "./receipts.ts";
 import { BASICS, FIXED_KEYS, RECORDS, SHARD_OF } from "./shared.ts";
 import { SNAPSHOT_TOOLS } from "./save_records.ts";
@@ -241,7 +241,9 @@ if safeVoted or safeSeen then${LIST_DELETES}
   for key, record in pairs(after) do
     if not record or (before[key] and expiryOf(record)) then keys[#keys + 1] = key end
   end
-  local safe = math.max(tonumber(safeVoted or 0), tonumber(safeSeen or 0))
+  local safe = math.max(tonumber(safeVoted or 0), tonumber(safeSeen or 0), version - ${
+  DELETES_KEPT_MS * 1000
+})
   setInMeta("deletes", listDeletes(deletes, metaVersion or "0", digits(version), safe, keys))
 end
 if turnRequest ~= "" then

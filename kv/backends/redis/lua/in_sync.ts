@@ -10,32 +10,45 @@ export type Scope = "voted" | "seen";
 export const ALONE = "alone";
 /** The list of deletes is cut short at this size, since each commit writes all of it. */
 const MOST_DELETES_BYTES = 4000;
+/** A delete leaves the list when it is safe, or after this long if no client says so. */
+export const DELETES_KEPT_MS = 600_000;
 
 /** Needs META. durability/real_servers.ts reads what `status` gives. */
 export const STATUS: string = `
+-- It keeps only the lines of INFO that are needed. It also gives the part on replication, and
+-- the fields of META that it read.
 local function status(scope, mayBeBrief)
   local info = scope == "voted" and redis.pcall("INFO", "persistence", "replication", "stats")
     or redis.pcall("INFO", "persistence", "replication")
   if type(info) ~= "string" then info = "" end
-  local meta = redis.call("HMGET", META, "version", "safe:" .. scope, "inSync:" .. scope)
-  local isAlone = scope == "seen" and not meta[3] and not info:find("repl_backlog_active:1", 1, true)
-  if mayBeBrief and isAlone and not info:find("aof_pending_bio_fsync:[1-9]") then return "${ALONE}" end
-  return (meta[1] or "0") .. " " .. (meta[2] or "-1") .. " " .. redis.call("TIME")[1] .. "\\n" ..
-    (meta[3] or "") .. "\\n" .. info, info, meta
+  local function line(name)
+    local from = info:find(name, 1, true)
+    return from and info:sub(from - 1, (info:find("\\r", from, true))) or ""
+  end
+  local syncing, replication = line("aof_pending_bio_fsync:"), info:sub(info:find("# Replication", 1, true) or 1)
+  local meta = redis.call("HMGET", META, "version", "safe:" .. scope, "inSync:" .. scope, "format")
+  local isAlone = mayBeBrief and scope == "seen" and not meta[3] and not replication:find("repl_backlog_active:1", 1, true)
+  if isAlone and not syncing:find("[1-9]") then return "${ALONE}" end
+  -- Without INFO, a client has only the word of the one that committed last, if that gives one.
+  local vouches = info == "" and (redis.call("HGET", META, "deletes") or ""):match("^%d+:(%d+)") == meta[1]
+  return (meta[1] or "0") .. " " .. (meta[2] or "-1") .. " " .. redis.call("TIME")[1] ..
+    (vouches and " vouches\\n" or "\\n") .. (meta[3] or "") .. "\\n" ..
+    syncing .. line("aof_buffer_length:") .. line("aof_current_size:") ..
+    (scope == "voted" and line("sync_full:") .. line("sync_partial_ok:") or "") .. replication, replication, meta
 end
 `;
 
-// These are sent whole and never by their hash, since a retry after NOSCRIPT would change their
-// place among the commands around them.
+// These are no `Script`s, since its retry after NOSCRIPT would change their place among the commands
+// around them.
 
 /** KEYS: META. ARGV: the scope. */
 export const LOOK = `#!lua flags=no-writes
 local META = KEYS[1]${STATUS}return (status(ARGV[1]))`;
 
 /**
- * KEYS: META. ARGV: the scope, a history, a version that is safe in it, and receipts as "LANE
- * NUMBER". It always writes, so that a WAIT after it covers all before it. Replies with the status,
- * and a 1 or 0 for each receipt.
+ * KEYS: META. ARGV: the scope, a history, a version that is safe in it, and receipts as
+ * "LANE NUMBER". It always writes, so that a WAIT after it covers all before it.
+ * Replies with a 1 or 0 for each receipt, and the status.
  */
 export const PROBE = `#!lua flags=allow-oom
 local META = KEYS[1]${STATUS}
@@ -48,14 +61,14 @@ for i = 4, #ARGV do
 end
 local safe = meta[2] or "-1"
 if tonumber(ARGV[3]) > tonumber(safe) and info:find("master_replid:" .. ARGV[2], 1, true) then safe = ARGV[3] end
-if redis.call("HEXISTS", META, "format") == 1 then redis.call("HSET", META, "safe:" .. ARGV[1], safe) end
-return { text, found }`;
+if meta[4] then redis.call("HSET", META, "safe:" .. ARGV[1], safe) end
+return { found, text }`;
 
 /** KEYS: META. ARGV: the scope, a history, the set that is expected, and the new one. */
 export const STORE_SET = `#!lua flags=allow-oom
 local META = KEYS[1]${STATUS}
 local _, info, meta = status(ARGV[1])
-if redis.call("HEXISTS", META, "format") == 0 then return redis.error_reply("ERR The database is gone") end
+if not meta[4] then return redis.error_reply("ERR The database is gone") end
 if (meta[3] or "") ~= ARGV[3] or not info:find("master_replid:" .. ARGV[2], 1, true) then return "stale" end
 redis.call("HSET", META, "inSync:" .. ARGV[1], ARGV[4], "safe:" .. ARGV[1], meta[2] or "-1")
 return "stored"`;

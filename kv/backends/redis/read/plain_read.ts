@@ -6,9 +6,10 @@ import type { RawCommand, RawReply } from "../../../../redis/store.ts";
 import type { ByteText, ReadRange, StoredEntry } from "../../../database/codec/stored.ts";
 import type { Page } from "../../../database/backend.ts";
 import type { Database } from "../database.ts";
+import type { Read } from "../durability/answer_when_safe.ts";
 import { decodeRecord, fromRecord, hashOf, SHARDS } from "../layout.ts";
 import { CONFIRM } from "../lua/read.ts";
-import { rangeWords, runRead } from "./read_script.ts";
+import { areEventual, rangeWords, runRead, wantDeletes } from "./read_script.ts";
 
 /** What one round of plain commands found. */
 export class PlainRead {
@@ -22,20 +23,16 @@ export class PlainRead {
   readonly #versionBefore: number;
   readonly #versionAfter: number;
 
-  /**
-   * Reads the records of `keys`, and the keys of `ranges`. Without `asSnapshot`, only one key at a
-   * time may be asked of the result.
-   */
+  /** Reads the records of `keys` for `reads`, and the keys of `ranges`. */
   static async send(
     database: Database,
-    { keys, ranges = [], asSnapshot, isEventual, wantsDeletes }: {
-      keys: ByteText[];
-      ranges?: ReadRange[];
-      asSnapshot: boolean;
-      isEventual: boolean;
-      wantsDeletes: boolean;
-    },
+    reads: Read[],
+    keys: ByteText[],
+    ranges: ReadRange[] = [],
   ): Promise<PlainRead> {
+    const [isEventual, wantsDeletes] = [areEventual(reads), wantDeletes(reads)];
+    // A read of one key is a snapshot by itself.
+    const asSnapshot = ranges.length > 0 || keys.length > reads.length;
     const { store, layout: { fixedKeys: [meta, index], shardKeys } } = database;
     const groups = Map.groupBy(new Set(keys), (key) => shardKeys[hashOf(key) % SHARDS]);
     const commands: RawCommand[] = asSnapshot ? [["HGET", meta, "version"]] : [];

@@ -44,10 +44,13 @@ const shared = new WeakMap<object, Budgets>();
 export function budgetsOf(database: Database): Budgets {
   const { client, isCluster, isUpstash } = database.store;
   const owner = isCluster ? database : client;
-  const pair = () => ({
+  if (!shared.has(owner)) shared.set(owner, { gets: pair(isUpstash), pages: pair(isUpstash) });
+  return shared.get(owner)!;
+}
+
+function pair(isUpstash: boolean): Budgets["gets"] {
+  return {
     scripts: new ReadBudget(isUpstash ? UPSTASH_IN_FLIGHT_BYTES : IN_FLIGHT_BYTES.scripts),
     plain: new ReadBudget(IN_FLIGHT_BYTES.plain),
-  });
-  if (!shared.has(owner)) shared.set(owner, { gets: pair(), pages: pair() });
-  return shared.get(owner)!;
+  };
 }
