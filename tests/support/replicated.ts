@@ -1,23 +1,33 @@
 // Primaries with replicas, by themselves, under sentinels and in a cluster, and what can befall them.
-import { startValkeyServer, type ValkeyServer } from "../../fixtures/valkey/server.ts";
+import {
+  type StartOptions,
+  startValkeyServer,
+  type ValkeyServer,
+} from "../../fixtures/valkey/server.ts";
 import { startValkeyCluster } from "../../fixtures/valkey/start_valkey_cluster.ts";
 import { Valkey } from "../../valkey/mod.ts";
 import { pass, startFaultProxy, type Tap } from "./fault_proxy.ts";
+import type { Network } from "./network.ts";
 import { IMPATIENT, until } from "./valkey.ts";
 
 /** How long the sentinels and the cluster give a server to answer. */
 export const DOWN_AFTER_MS = 1000;
 /** A log that a restart keeps. */
 const CONFIG = ["appendonly yes", "appendfsync no", "repl-ping-replica-period 1"];
+/** As a server is installed: it syncs its log each second, and delays a full sync by five. */
+export const DEFAULTS = ["appendonly yes", "repl-diskless-sync-delay 5"];
 
 /** One server and a client of it. */
 export class Member implements AsyncDisposable {
   readonly server: ValkeyServer;
   readonly admin: Valkey;
+  /** Where the others reach it. */
+  readonly port: number;
   #frozenPid?: number;
 
-  constructor(server: ValkeyServer) {
+  constructor(server: ValkeyServer, port = server.port) {
     this.server = server;
+    this.port = port;
     this.admin = new Valkey(server.url, { lazyConnect: true, ...IMPATIENT });
   }
 
@@ -69,6 +79,8 @@ export interface Group extends AsyncDisposable {
   address: string;
   /** Waits until every member is up and in step, and everyone agrees on the roles. */
   settled(): Promise<Roles>;
+  /** Starts one more replica, and does not wait for its sync. */
+  addReplica(...config: string[]): Promise<Member>;
 }
 
 /** The roles, if there is one primary and all the others follow it. */
@@ -87,54 +99,88 @@ async function untilAgreed(members: Member[], agree: (roles: Roles) => Promise<b
   return roles!;
 }
 
-async function startMembers(own: AsyncDisposableStack, replicas: number, config: string[]) {
-  const start = async (...more: string[]) =>
-    own.use(new Member(own.use(await startValkeyServer({ config: [...config, ...more] }))));
-  const members = [await start()];
-  const follow = `replicaof 127.0.0.1 ${members[0].server.port}`;
-  while (members.length <= replicas) members.push(await start(follow));
+/** Starts a server, behind a gate of `network` if there is one. */
+async function startMember(own: AsyncDisposableStack, options: StartOptions, network?: Network) {
+  const gate = await network?.addGate(options.mode === "sentinel");
+  const config = [...options.config!, ...gate?.config ?? []];
+  const server = own.use(await startValkeyServer({ ...options, config }));
+  gate?.leadTo(server.port);
+  return own.use(new Member(server, gate?.port));
+}
+
+async function startMembers(
+  own: AsyncDisposableStack,
+  replicas: number,
+  config: string[],
+  network?: Network,
+) {
+  const members = [await startMember(own, { config }, network)];
+  async function addReplica(...more: string[]): Promise<Member> {
+    const roles = await Promise.all(members.map((member) => member.isPrimary()));
+    const follow = `replicaof 127.0.0.1 ${members[roles.indexOf(true)].port}`;
+    members.push(await startMember(own, { config: [...config, follow, ...more] }, network));
+    return members.at(-1)!;
+  }
+  while (members.length <= replicas) await addReplica();
   await untilAgreed(members, () => true);
-  return members;
+  return { members, addReplica };
+}
+
+/** Keeps what `start` has started, unless it fails. */
+async function owning<Started>(start: (own: AsyncDisposableStack) => Promise<Started>) {
+  const own = new AsyncDisposableStack();
+  const dispose = () => own.disposeAsync();
+  const started = await start(own).catch((error) => dispose().then(() => Promise.reject(error)));
+  return { ...started, [Symbol.asyncDispose]: dispose };
 }
 
 /** A primary and its replicas, with nothing that would promote one. */
-export async function startReplicated({ replicas = 1, config = CONFIG } = {}): Promise<Group> {
-  await using own = new AsyncDisposableStack();
-  const members = await startMembers(own, replicas, config);
-  const owned = own.move();
-  return {
-    address: members[0].server.url,
-    settled: () => untilAgreed(members, () => true),
-    [Symbol.asyncDispose]: () => owned.disposeAsync(),
-  };
+export function startReplicated({ replicas = 1, config = CONFIG } = {}): Promise<Group> {
+  return owning(async (own) => {
+    const { members, addReplica } = await startMembers(own, replicas, config);
+    const settled = () => untilAgreed(members, () => true);
+    return { address: members[0].server.url, settled, addReplica };
+  });
+}
+
+interface SentinelGroupOptions {
+  replicas?: number;
+  config?: string[];
+  sentinelConfig?: string[];
+  downAfterMs?: number;
+  network?: Network;
 }
 
 /** A primary called "main", its replicas, and three sentinels that act within a second or two. */
-export async function startSentinelGroup(
-  { replicas = 1, config = CONFIG, sentinelConfig = [] as string[] } = {},
+export function startSentinelGroup(
+  options: SentinelGroupOptions = {},
 ): Promise<Group & { sentinels: Member[] }> {
-  await using own = new AsyncDisposableStack();
-  const members = await startMembers(own, replicas, config);
+  return owning((own) => sentinelGroup(own, options));
+}
+
+async function sentinelGroup(own: AsyncDisposableStack, options: SentinelGroupOptions) {
+  const { replicas = 1, config = CONFIG, sentinelConfig = [], network } = options;
+  const { downAfterMs = DOWN_AFTER_MS } = options;
+  const { members, addReplica } = await startMembers(own, replicas, config, network);
   const sentinels: Member[] = [];
   while (sentinels.length < 3) {
-    const monitor = `sentinel monitor main 127.0.0.1 ${members[0].server.port} 2`;
-    const config = [...sentinelConfig, monitor];
-    const server = own.use(await startValkeyServer({ mode: "sentinel", config }));
-    const sentinel = own.use(new Member(server));
+    const config = [...sentinelConfig, `sentinel monitor main 127.0.0.1 ${members[0].port} 2`];
+    const sentinel = await startMember(own, { mode: "sentinel", config }, network);
     const tell = (words: string) => sentinel.admin.call("sentinel", ...words.split(" "));
     await tell("debug info-period 200 ping-period 200 publish-period 200 ask-period 100");
     await tell("debug tilt-period 100");
-    await tell(`set main down-after-milliseconds ${DOWN_AFTER_MS} failover-timeout 2000`);
+    await tell(`set main down-after-milliseconds ${downAfterMs} failover-timeout 2000`);
     sentinels.push(sentinel);
   }
   const agrees = async ({ admin }: Member, { primary }: Roles) => {
     const [master, followers, peers] = await Promise.all(
       ["master", "replicas", "sentinels"].map((topic) => admin.call("sentinel", topic, "main")),
     ) as string[][];
-    return String(master).includes(`,port,${primary.server.port},`) &&
+    return String(master).includes(`,port,${primary.port},`) &&
       String(master).includes(",flags,master,link-") &&
-      String(followers).match(/,flags,slave,link-.*?,master-link-status,ok,/g)?.length ===
-        replicas &&
+      (String(followers).match(/,flags,slave,link-.*?,master-link-status,ok,/g) ?? []).length ===
+        followers.length &&
+      String(master).includes(`,num-slaves,${members.length - 1},`) &&
       String(peers).match(/,flags,sentinel,link-/g)?.length === 2;
   };
   const settled = () =>
@@ -144,31 +190,25 @@ export async function startSentinelGroup(
         (await Promise.all(sentinels.map((one) => agrees(one, roles)))).every(Boolean),
     );
   await settled();
-  const owned = own.move();
-  return {
-    address: `${sentinels[0].server.url}?master=main`,
-    sentinels,
-    settled,
-    [Symbol.asyncDispose]: () => owned.disposeAsync(),
-  };
+  const address = `valkey://127.0.0.1:${sentinels[0].port}?master=main`;
+  return { address, sentinels, settled, addReplica };
 }
 
 /** A cluster with one replica of each primary. The group is the shard of the default KV database. */
-export async function startClusterGroup(
-  { config = CONFIG } = {},
-): Promise<Group & { isolate(member?: Member): Promise<void> }> {
-  await using own = new AsyncDisposableStack();
-  const { servers, client } = own.use(
-    await startValkeyCluster({
-      replicas: 1,
-      config: [
-        ...config,
-        `cluster-node-timeout ${DOWN_AFTER_MS}`,
-        "cluster-replica-validity-factor 0",
-        "cluster-allow-replica-migration no",
-      ],
-    }),
+export function startClusterGroup({ config = CONFIG } = {}) {
+  return owning((own) =>
+    clusterGroup(own, [
+      ...config,
+      `cluster-node-timeout ${DOWN_AFTER_MS}`,
+      "cluster-replica-validity-factor 0",
+      "cluster-allow-replica-migration no",
+    ])
   );
+}
+
+async function clusterGroup(own: AsyncDisposableStack, config: string[]) {
+  const cluster = own.use(await startValkeyCluster({ replicas: 1, config }));
+  const { servers, client } = cluster;
   const everyone = servers.map((server) => own.use(new Member(server)));
   const shard = Math.floor(await client.cluster("KEYSLOT", "{default}") / 16384 * 3);
   const members = [everyone[shard], everyone[shard + 3]];
@@ -187,7 +227,7 @@ export async function startClusterGroup(
   let buses: Awaited<ReturnType<typeof startFaultProxy>>[] | undefined;
   async function isolate(member?: Member): Promise<void> {
     buses ??= await Promise.all(everyone.map(async ({ server, admin }) => {
-      const bus = owned.use(await startFaultProxy(server.port + 1));
+      const bus = own.use(await startFaultProxy(server.port + 1));
       await admin.config("SET", "cluster-announce-bus-port", bus.port);
       return bus;
     }));
@@ -208,11 +248,16 @@ export async function startClusterGroup(
     if (!member) await Promise.all(buses.map((bus) => bus.dropAll()));
   }
 
-  const owned = own.move();
-  return {
-    address: servers[(shard + 1) % 3].url,
-    settled,
-    isolate,
-    [Symbol.asyncDispose]: () => owned.disposeAsync(),
-  };
+  async function addReplica(...more: string[]): Promise<Member> {
+    const { primary } = await settled();
+    const options = { config: [...config, "cluster-ping-interval 100", ...more] };
+    const added = await startMember(own, { ...options, mode: "cluster" });
+    for (const { port } of everyone) await added.admin.cluster("MEET", "127.0.0.1", port, port + 1);
+    const id = await primary.admin.cluster("MYID");
+    await until(() => added.admin.cluster("REPLICATE", id).catch(() => false));
+    for (const list of [everyone, members]) list.push(added);
+    return added;
+  }
+
+  return { address: servers[(shard + 1) % 3].url, cluster, settled, isolate, addReplica };
 }

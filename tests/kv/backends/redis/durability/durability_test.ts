@@ -228,3 +228,60 @@ Deno.test("sentinels may give the primary's host name, also after a reconnect", 
   await primary.admin.call("client", "kill", "type", "normal");
   assert.ok((await increment(kv)).ok);
 });
+
+Deno.test("a commit or a claim waits while the server has put off writing its log", async () => {
+  // No command holds up an fsync, so the scripts are given an INFO that tells of one.
+  let isPutOff = false;
+  await using server = await startValkey();
+  const { client } = server;
+  const send = client.sendCommand.bind(client);
+  const told =
+    'info = "\\naof_pending_bio_fsync:1\\r\\naof_buffer_length:9\\r\\naof_current_size:1\\r" .. info';
+  client.sendCommand = (command) => {
+    const { name, args } = command;
+    if (isPutOff && name.startsWith("evalsha")) args[0] = "0".repeat(40);
+    if (isPutOff && name === "eval") {
+      args[0] = `${args[0]}`.replace('then info = "" end', `$& ${told}`);
+    }
+    return send(command);
+  };
+  await using kv = await open(client);
+  await kv.enqueue("job");
+  isPutOff = true;
+  const handled = Promise.withResolvers<unknown>();
+  const calls = [increment(kv), handled.promise];
+  kv.listenQueue(handled.resolve);
+  await assertPending(calls);
+  isPutOff = false;
+  await Promise.all(calls);
+});
+
+Deno.test("with the sentinels down, or a user who sees less, the replicas are still waited for", async () => {
+  await using group = await startSentinelGroup({
+    config: [
+      "appendonly yes",
+      "user blind on nopass ~* &* +@all -info",
+      "user hasty on nopass ~* &* +@all -wait",
+    ],
+  });
+  const { replicas: [replica] } = await group.settled();
+  const sentinels = [{ host: "127.0.0.1", port: group.sentinels[0].port }];
+  await using own = new AsyncDisposableStack();
+  const handles: Deno.Kv[] = [];
+  for (const username of ["default", "blind", "hasty"]) {
+    const client = own.use(new Valkey({ sentinels, name: "main", username, password: "any" }));
+    handles.push(own.use(await open(client)));
+  }
+  await Promise.all(handles.map(increment));
+  await replica.cutLink();
+  const commits = handles.map(increment);
+  await assertPending(commits);
+  await replica.mendLink();
+  await Promise.all(commits);
+
+  await increment(handles[0]);
+  await Promise.all(group.sentinels.map(({ server }) => server.stop()));
+  await delay(1100);
+  await increment(handles[0]);
+  assert.equal(await counter(handles[0]), 8);
+});
