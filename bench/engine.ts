@@ -4,6 +4,7 @@ import { startValkey, tempKv } from "@scope/kvkit/fixtures";
 import { countAll, dropDatabase, multiSet, openKv, wipe } from "@scope/kvkit/kv";
 import { type Contender, rates, report } from "./measure.ts";
 import { entries, entry } from "./workload.ts";
+import { writerProcess } from "./writer_process.ts";
 
 const SIZE = 100_000;
 const rows = entries(SIZE);
@@ -87,4 +88,15 @@ while (!(await valkey.client.info("replication")).includes("state=online")) awai
 for (const [who, callers, target] of [["100 callers", 100, 4], ["one caller", 1, 0.5]] as const) {
   const work = `set, ${who}, with a replica that is waited for`;
   await compare(work, target, (kv) => calling(kv, CALLS.set, callers));
+}
+
+// With durability "none" a get waits for nothing, which is also how kvkit 0.3 read.
+using unguarded = await openKv(valkey.client, { durability: "none" });
+await using _writer = await writerProcess(valkey.url, SIZE);
+for (const [who, callers] of [["100 callers", 100], ["one caller", 1]] as const) {
+  const rate = await rates({
+    ours: calling(ours, CALLS.get, callers),
+    unguarded: calling(unguarded, CALLS.get, callers),
+  }, 11);
+  report(`get, ${who}, beside writes / durability "none"`, rate.ours, rate.unguarded, 0.8);
 }
