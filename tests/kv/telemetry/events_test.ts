@@ -29,6 +29,7 @@ Deno.test("commits that share a request each show its wait for a replica that is
   };
   waitOf("healthy");
   for (const n of [1, 2]) assert(waitOf(`late ${n}`) > 1);
+  assert.deepEqual(eventsOf(collector), [0, 0, 1, 0]);
   // So the questions to the sentinels have none.
   assert.equal(collector.spans().filter(({ scope }) => scope !== "test").length, 3);
 });

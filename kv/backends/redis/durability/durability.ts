@@ -1,5 +1,6 @@
 import { classified, kindOf } from "../../../../core/failure.ts";
 import { timeReplicaWait } from "../../../../core/telemetry/shared_request.ts";
+import { countEvent } from "../../../../core/telemetry/tracer.ts";
 import { text } from "../../../../redis/bytes.ts";
 import { infoField } from "../../../../redis/replication.ts";
 import type { Primary, RawReply, RedisStore } from "../../../../redis/store.ts";
@@ -65,7 +66,8 @@ export class Durability {
     this.#settings = settings;
     this.#closed = closed;
     if (settings.durability === "safe") this.#findPrimary = store.primaryFinder?.(metaKey);
-    this.#handle = { metaKey, closed, primary: () => this.primary, track, limits: {} };
+    const onGivenUp = (replicas: number) => countEvent("REPLICA_GIVEN_UP", settings, replicas);
+    this.#handle = { metaKey, closed, primary: () => this.primary, track, onGivenUp, limits: {} };
     closed.addEventListener("abort", () => this.#current?.servers.publish());
   }
 

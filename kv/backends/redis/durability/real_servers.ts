@@ -5,6 +5,7 @@ import { infoField, linksOf, type Standing, type Survey } from "../../../../redi
 import { hashOfScript } from "../../../../redis/script.ts";
 import type { Primary, RawCommand, RawReply, Waited } from "../../../../redis/store.ts";
 import { LOOK, PROBE, type Scope, STORE_SET } from "../lua/in_sync.ts";
+import type { InSyncSet } from "./membership.ts";
 import type { OwnAccount, Probe, Servers, Status } from "./servers.ts";
 
 /** A safe version that no probe has carried to the server goes by itself after this long. */
@@ -19,6 +20,7 @@ export interface Handle {
   /** The primary that the client is connected to now. */
   primary(): Primary | undefined;
   track(work: Promise<unknown>): unknown;
+  onGivenUp?(replicas: number): void;
   /** What the handle has learnt of its user's rights, and of the server. */
   limits: { mayOnlyRead?: boolean; hasNoWait?: boolean };
 }
@@ -97,12 +99,16 @@ export class RealServers implements Servers {
     }
   }
 
-  async store({ history, stored }: Status, set: string): Promise<"stored" | "stale" | "refused"> {
+  async store(
+    { history, stored, time }: Status,
+    set: string,
+  ): Promise<"stored" | "stale" | "refused"> {
     if (this.#handle.limits.mayOnlyRead) return "refused";
     const reply = await this.primary.send(this.#command("EVAL", STORE_SET, history, stored, set))
       .catch((error) =>
         TAKES_NO_WRITES.includes(kindOf(error)) ? "refused" : Promise.reject(error)
       );
+    if (stored && text(reply) === "stored") this.#noteGivenUp(stored, set, time);
     return text(reply) as "stored" | "stale" | "refused";
   }
 
@@ -212,5 +218,15 @@ export class RealServers implements Servers {
 
   #command(name: string, script: string, ...words: string[]): RawCommand {
     return [name, script, "1", this.#handle.metaKey, this.scope, ...words];
+  }
+
+  /** Only one handle stores each change of the set, so each replica is reported once. */
+  #noteGivenUp(before: string, after: string, time: number): void {
+    const [old, set]: InSyncSet[] = [JSON.parse(before), JSON.parse(after)];
+    if (set.leftAt.time !== time) return;
+    const kept = [set.primary, ...set.members, ...set.barred];
+    // After a failover, the old primary is a member too.
+    const left = [old.primary, ...old.members].filter((name) => name && !kept.includes(name));
+    this.#handle.onGivenUp?.(left.length);
   }
 }
