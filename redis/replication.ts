@@ -51,7 +51,7 @@ export function infoField(info: string, name: string): string {
   return at < 0 ? "" : info.slice(at + name.length + 1, info.indexOf("\r", at));
 }
 
-const LINK = /\nslave\d+:ip=([^,]*),port=(\d+),state=(\w+),offset=(\d+),lag=(\d+)/g;
+const LINK = /\nslave\d+:ip=([^,]*),port=(\d+),state=(\w+),offset=(\d+),lag=(-?\d+)/g;
 
 export function linksOf(info: string): Link[] {
   const links: Link[] = [];
@@ -60,7 +60,8 @@ export function linksOf(info: string): Link[] {
     links.push({
       name: `${host}:${port}`,
       offset: state === "online" ? Number(offset) : 0,
-      lag: Number(lag),
+      // The primary reads two clocks for it, so at the turn of a second it can say -1.
+      lag: Math.max(0, Number(lag)),
       isMainChannel: state === "bg_transfer",
       mayBeSynced: offset === "0" && state === "online" &&
         infoField(info, "repl_backlog_first_byte_offset") === "1",
