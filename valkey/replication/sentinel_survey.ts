@@ -88,12 +88,15 @@ function viewOf(answer: SentinelAnswer, { names, links }: KnownServers): Map<str
   for (const [name, standing] of pairByPort(unnamed, hidden, aliases, links)) {
     view.set(name, standing);
   }
-  // A hidden replica for which no name is left stands under its port, until it connects.
-  for (
-    const { port = 0, standing } of hidden.length > [...unlisted].filter(isReal).length
-      ? hidden
-      : []
-  ) {
+  // A hidden replica for which no name is left stands under its port. Once that stand-in is in use,
+  // only a link takes its place, since a name without one may be that of any server.
+  const standsIn = !names.every(isReal);
+  const taken = standsIn
+    ? unnamed.filter((name) => linked.includes(name))
+    : [...unlisted].filter((name) => unnamed.includes(name) || names.includes(name));
+  const down = hidden.filter(({ standing }) => standing === "down");
+  const needsNames = hidden.length - (standsIn ? down.length : 0) > taken.length;
+  for (const { port = 0, standing } of needsNames ? hidden : standsIn ? down : []) {
     if (view.get(NAMELESS + port) !== "up") view.set(NAMELESS + port, standing);
   }
   return view;

@@ -159,7 +159,8 @@ export class Membership {
     );
     const { primary, epoch, views, voters } = survey;
     const isNewTerm = old.history !== status.history || old.epoch !== epoch;
-    if (isNewTerm || views.length === 0) this.#downSince.clear();
+    const hasLookedAway = askedAt - this.reviewedAt > LEASE_MS;
+    if (isNewTerm || hasLookedAway || views.length === 0) this.#downSince.clear();
     if (views.length === 0) return;
     const hasMajority = views.length > voters / 2;
 
@@ -170,7 +171,8 @@ export class Membership {
     const leaving = this.#downForLong(members, standings, survey, askedAt)
       .filter((name) => late.includes(name));
     let leftAt = old.history === status.history ? old.leftAt : NO_SET.leftAt;
-    // A server that the set does not know may be a missing member under another name.
+    // A server that the set does not know may be a missing member under another name. If it has no
+    // link, it may also have followed an earlier primary.
     const missesOne = leaving.length > 0 || members.some((name) => standings.get(name) === "gone");
 
     const places = await Promise.all([...standings].map(([name, standing]) => {
@@ -183,7 +185,7 @@ export class Membership {
       // The old primary may be among them, so under a new one even those that are down join first.
       const isSuspect = isNewTerm && hasVoters;
       const mayHaveCaughtUp = hasChanged || isNewTerm || old.barred.includes(name) ||
-        (missesOne && !known.includes(name));
+        (!known.includes(name) && (missesOne || !status.links?.some((link) => link.name === name)));
       const [isUp, wasOutside] = [standing === "up", !isNewTerm && old.outside.includes(name)];
       return this.#admit(name, status, {
         names,

@@ -233,7 +233,10 @@ class Connection implements Servers {
 
   store({ history, stored }: Status, set: string): Promise<"stored" | "stale" | "refused"> {
     return this.call(true, (server) => {
-      if (this.client.mayOnlyRead) return "refused";
+      if (this.client.mayOnlyRead) {
+        this.#time.log(() => `${this.client.name} keeps ${set} to itself`);
+        return "refused";
+      }
       if (server.term.id !== history || server.data.stored !== stored) return "stale";
       this.#time.log(() => `${this.client.name} stores ${set}`);
       server.write({ ...server.data, stored: set });

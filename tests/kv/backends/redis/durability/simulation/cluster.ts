@@ -64,7 +64,8 @@ export class Cluster implements Group {
   disowns(server: Server): boolean {
     // Nothing ties a replica of a former primary to this shard, unless the database names it.
     const { latest } = this;
-    const isAstray = server.follows && server.follows !== latest;
+    const isAstray = server.follows &&
+      this.hosts.some((host) => this.#views.get(host)!.peers.get(server)!.follows !== latest);
     if (isAstray && !latest.data.stored.includes(server.name)) return true;
     let votes = 0;
     for (const [node, { owner, peers }] of this.#views) {

@@ -156,6 +156,7 @@ class History {
     const startedAt = this.time.now;
     const check = this.#promises.onRead(key);
     const found = await client.read(key);
+    this.time.log(() => `${client.name} reads: ${found?.[1]?.receipt}`);
     if (found) check(...found);
     if (this.time.now - startedAt > this.#longestMs.read) this.#promises.broken("A read paused");
   }

@@ -14,6 +14,7 @@ export class Promises {
   /** In order. A server that is chosen may be a primary already. */
   readonly #promoted: Server[] = [];
   readonly #chosen: Server[] = [];
+  #group?: Group;
 
   constructor(readonly time: Timeline, readonly servers: Server[]) {}
 
@@ -23,16 +24,13 @@ export class Promises {
   }
 
   tick(group: Group): void {
-    const { latest } = group;
+    const { latest } = this.#group = group;
     for (const server of this.servers) {
       const link = server.upstream;
       const hasCaughtUp = server === latest ||
         (link?.primary === latest && link.acknowledged > 0 && link.acknowledged === latest.offset &&
           latest.downstream.includes(link));
-      // One that has no data, or drops it, for its first snapshot since a restart is like a new one.
-      const startsAnew = server.follows && !server.isLinked && server.linkDownSince === undefined &&
-        (server.isLoading || !server.data.last);
-      if (server.isBarred || startsAnew || group.disowns(server)) this.excused.add(server);
+      if (isExcusedNow(server, group)) this.excused.add(server);
       else if (hasCaughtUp) this.excused.delete(server);
       // A majority that never heard of a planned promotion may give that server up as down.
       if (server.follows || !group.disowns(server)) continue;
@@ -40,25 +38,19 @@ export class Promises {
         const isOlder = [this.#promoted, this.#chosen].some((order) =>
           order.lastIndexOf(other) < order.lastIndexOf(server)
         );
-        if (!other.follows && isOlder) other.term.isDoomed = true;
+        if (!other.follows && isOlder) doom(other, server);
       }
     }
   }
 
   onPromotion(server: Server): void {
-    const isExcused = this.excused.has(server);
+    const isExcused = this.#isExcused(server);
     this.time.log(() => `${server.name} is promoted${isExcused ? ", and may lose commits" : ""}`);
     this.#chosen.push(server);
     if (server.follows) this.#promoted.push(server);
     this.promotions[isExcused ? "excused" : "safe"]++;
     if (!isExcused) return;
-    for (const other of this.servers) {
-      if (other === server) continue;
-      other.term.isDoomed = true;
-      for (let { last } = other.data; last && !holds(server.data, last); last = last.parent) {
-        last.isLost = true;
-      }
-    }
+    for (const other of this.servers) if (other !== server) doom(other, server);
     for (const commit of this.acknowledged) commit.isLost ||= !holds(server.data, commit);
   }
 
@@ -89,9 +81,29 @@ export class Promises {
   #mustSurvive(commit: Commit, what: string): void {
     if (mayBeLost(commit)) return;
     const lacking = this.servers.find((server) =>
-      !this.excused.has(server) && !holds(server.logged, commit)
+      !holds(server.logged, commit) && !this.#isExcused(server)
     );
     if (lacking) this.broken(`${lacking.name} lacks ${what}`);
+  }
+
+  #isExcused(server: Server): boolean {
+    return this.excused.has(server) ||
+      (this.#group !== undefined && isExcusedNow(server, this.#group));
+  }
+}
+
+function isExcusedNow(server: Server, group: Group): boolean {
+  // One that has no data, or drops it, for its first snapshot since a restart is like a new one.
+  const startsAnew = server.follows && !server.isLinked && server.linkDownSince === undefined &&
+    (server.isLoading || !server.data.last);
+  return server.isBarred || startsAnew || group.disowns(server);
+}
+
+/** What `loser` has or will get, and `winner` lacks, may be lost. */
+function doom(loser: Server, winner: Server): void {
+  loser.term.isDoomed = true;
+  for (let { last } = loser.data; last && !holds(winner.data, last); last = last.parent) {
+    last.isLost = true;
   }
 }
 
