@@ -3,22 +3,31 @@ import { setTimeout as delay } from "node:timers/promises";
 import { startValkey } from "@scope/kvkit/fixtures";
 import { openKv } from "@scope/kvkit/kv";
 import { startFaultProxy } from "../support/fault_proxy.ts";
+import { Network } from "../support/network.ts";
 import { DEFAULTS, startReplicated } from "../support/replicated.ts";
 import { startLedger } from "./ledger.ts";
 
-for (const isGivenUp of [false, true]) {
-  const name = "a handle that has only read follows its address before it writes";
-  Deno.test(isGivenUp ? `${name}, also once another has given the replica up` : name, async () => {
-    await using group = await startReplicated({ config: DEFAULTS });
-    const { primary, replicas: [replica] } = await group.settled();
-    await using address = await startFaultProxy(primary.port);
+const WAYS = ["it is cut off", "another handle has given it up", "no handle ever saw it"] as const;
+
+for (const way of WAYS) {
+  Deno.test(`a handle that has only read follows its address to a replica, though ${way}`, async () => {
+    await using network = new Network();
+    const replicas = Number(way !== "no handle ever saw it");
+    await using group = await startReplicated({ replicas, config: DEFAULTS, network });
+    const { primary } = await group.settled();
+    await using address = await startFaultProxy(primary.server.port);
     using direct = await openKv(group.address);
     await direct.set(["a"], 1);
     using reader = await openKv(`valkey://127.0.0.1:${address.port}`);
-    await reader.get(["a"]);
+    if (replicas === 0) await group.addReplica();
+    const { replicas: [replica] } = await group.settled();
+
+    if (way === "it is cut off") network.part([primary], [replica]);
     await replica.admin.replicaof("NO", "ONE");
-    address.targetPort = replica.port;
-    if (isGivenUp) await direct.set(["a"], 2);
+    await reader.get(["a"]);
+    address.targetPort = replica.server.port;
+    if (way === "another handle has given it up") await direct.set(["a"], 2);
+    await delay(6000);
     for (const id of [1, 2, 3]) await reader.set(["n", id], id);
     using promoted = await openKv(replica.server.url);
     assert.equal((await Array.fromAsync(promoted.list({ prefix: ["n"] }))).length, 3);

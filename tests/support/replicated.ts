@@ -135,9 +135,11 @@ async function owning<Started>(start: (own: AsyncDisposableStack) => Promise<Sta
 }
 
 /** A primary and its replicas, with nothing that would promote one. */
-export function startReplicated({ replicas = 1, config = CONFIG } = {}): Promise<Group> {
+export function startReplicated(
+  { replicas = 1, config = CONFIG, network = undefined as Network | undefined } = {},
+): Promise<Group> {
   return owning(async (own) => {
-    const { members, addReplica } = await startMembers(own, replicas, config);
+    const { members, addReplica } = await startMembers(own, replicas, config, network);
     const settled = () => untilAgreed(members, () => true);
     return { address: members[0].server.url, settled, addReplica };
   });

@@ -117,9 +117,12 @@ export class Membership {
   }
 
   /** Whether only a member could be elected. */
-  isComplete({ outside }: InSyncSet, { links = [] }: Status): boolean {
-    const isFilling = this.#servers.hasVoters && links.some(({ offset }) => offset === 0);
-    return outside.length === 0 && !isFilling;
+  isComplete({ outside }: InSyncSet, { links = [], hasBacklog }: Status): boolean {
+    // Behind one address, the backlog may be the only trace of a replica that no client saw.
+    const isUnsure = this.#servers.hasVoters
+      ? links.some(({ offset }) => offset === 0)
+      : hasBacklog && links.length === 0;
+    return outside.length === 0 && !isUnsure;
   }
 
   /** Whether the set could go out of date with no sign on the primary. */

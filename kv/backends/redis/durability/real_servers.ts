@@ -175,13 +175,15 @@ export class RealServers implements Servers {
     const number = (name: string) => Number(infoField(reply, name));
     const role = infoField(reply, "role");
     if (role === "slave") throw new Error("the server has become a replica");
-    const showsNone = !role || (!stored && number("repl_backlog_active") === 0);
+    const hasBacklog = number("repl_backlog_active") === 1;
+    const showsNone = !role || (!stored && !hasBacklog);
     return {
       history: infoField(reply, "master_replid"),
       offset: number("master_repl_offset"),
       time: Number(seconds) * 1000,
       links: role ? linksOf(reply) : undefined,
       syncs: number("sync_full") + number("sync_partial_ok"),
+      hasBacklog,
       isAlone: !this.hasVoters && (showsNone || Boolean(this.#handle.limits.hasNoWait)),
       log: {
         isSyncing: number("aof_pending_bio_fsync") > 0,

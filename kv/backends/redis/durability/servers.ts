@@ -20,6 +20,8 @@ export interface Status {
   links?: Link[];
   /** How many syncs the primary has begun, full or partial. */
   syncs: number;
+  /** Whether it has had a replica lately. */
+  hasBacklog: boolean;
   /** Whether there is no sign of a replica, or no way to wait for one. */
   isAlone: boolean;
   log: { isSyncing: boolean; bufferedBytes: number; size: number };

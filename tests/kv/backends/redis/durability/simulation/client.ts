@@ -189,6 +189,7 @@ class Connection implements Servers {
       time: this.#time.now,
       links: server.links(),
       syncs: server.syncs,
+      hasBacklog: server.syncs > 0,
       isAlone: !this.hasVoters,
       log: {
         isSyncing: this.#time.now < server.logSyncEndsAt,

@@ -30,12 +30,15 @@ export class Cluster implements Group {
   readonly #views = new Map<Host, View>();
   /** With cluster-replica-validity-factor 0, a replica stands however old its data is. */
   readonly #checksAge: boolean;
+  /** As when the nodes have different timeouts. */
+  readonly #servesAlone: boolean;
   #epoch = 1;
   #ticks = 0;
 
   constructor(readonly time: Timeline, servers: Server[], readonly promote: (one: Server) => void) {
     this.latest = servers[0];
     this.#checksAge = time.chance(0.5);
+    this.#servesAlone = time.chance(0.4);
     for (const node of [...this.hosts, ...servers]) this.add(node);
   }
 
@@ -53,7 +56,7 @@ export class Cluster implements Group {
   /** A primary that reaches no other stops serving, once it has noticed. */
   serves(server: Server): boolean {
     const view = this.#views.get(server)!;
-    return this.hosts.some((host) => !this.#isSilent(view, host));
+    return this.#servesAlone || this.hosts.some((host) => !this.#isSilent(view, host));
   }
 
   find(client: Host): Server | undefined {

@@ -272,6 +272,13 @@ class History {
           group.plannedFailover();
           time.after(time.pick([0, 700]), () => this.#splitClients(primary));
         },
+        "the primary loses the voters, but not its replicas": () => {
+          const primary = this.#primary;
+          for (const voter of group.hosts) primary.cutFrom.add(voter);
+          if (this.#clients.length < 4) {
+            time.after(time.between(2000, 5000), () => this.#addClient());
+          }
+        },
         "new replica": () => this.#servers.length < 4 && this.#addReplica(),
         "late client": () => this.#clients.length < 3 && time.after(0, () => this.#addClient()),
       },
