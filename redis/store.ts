@@ -32,6 +32,8 @@ export interface Subscriber extends AsyncDisposable {
 export interface Primary {
   /** Whether there are voters to ask: sentinels, or the primaries of a cluster. */
   readonly hasVoters: boolean;
+  /** Whether a command would go at once, and not wait for a connection. */
+  readonly isReady: boolean;
   /** Sends on the client's own connection, and follows no redirection. */
   send(command: RawCommand): Promise<RawReply>;
   /** Sends a write on a second connection, and waits a moment for this many replicas to have it. */

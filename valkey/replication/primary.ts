@@ -93,6 +93,10 @@ class ConnectedPrimary implements Primary {
     this.#epoch = supervisorOf(server.client).epoch;
   }
 
+  get isReady(): boolean {
+    return this.#server.client.status === "ready";
+  }
+
   isOn(client: Redis): boolean {
     return client === this.#server.client && supervisorOf(client).epoch === this.#epoch;
   }

@@ -160,7 +160,8 @@ export class RealServers implements Servers {
     stopTimer(this.#publisher);
     this.#publisher = undefined;
     if (this.#safe.isSent || !this.isCurrent || this.#handle.limits.mayOnlyRead) return;
-    this.track(this.primary.send(this.#probeCommand([])));
+    // A command that waits for a connection would keep an idle program alive.
+    if (this.primary.isReady) this.track(this.primary.send(this.#probeCommand([])));
   };
 
   track(work: Promise<unknown>): void {
