@@ -8,7 +8,10 @@ import { openKv, stopListening } from "@scope/kvkit/kv";
 import { UpstashRedis } from "@scope/kvkit/upstash";
 import { deliverReminders, remindersApi } from "./app.ts";
 
-const kv = await openKv(UpstashRedis.fromEnv());
+// The job also runs for each git branch, and must not take production's reminders there.
+const timeline = Deno.env.get("DENO_TIMELINE") ?? "production";
+const name = timeline === "production" ? "default" : timeline;
+const kv = await openKv(UpstashRedis.fromEnv(), { name });
 
 // Deno Deploy finds only the jobs that are registered at the top level, before the server starts.
 Deno.cron("deliver reminders", "* * * * *", async () => void await deliverReminders(kv));

@@ -49,30 +49,33 @@ Deno.test("the README's first example counts its runs on Valkey, and exits", asy
 });
 
 // Its code must be at the top level and never ends, so `deno test --doc` cannot run it.
-Deno.test("the Deno Deploy guide's app queues a visit on Upstash, and ends on SIGINT", async () => {
-  await using upstash = await startUpstash();
-  await using folder = await tempDir();
-  const path = `${folder.path}/socket`;
-  const env = {
-    KV_URL: upstash.url.replace("http", "upstash"),
-    UPSTASH_REDIS_REST_TOKEN: upstash.token,
-    DENO_SERVE_ADDRESS: `unix:${path}`,
-  };
-  const app = spawnDeno(["run", "-A", "--unstable-cron", "-"], { env });
-  let hasEnded = false;
-  const ended = finished(app, firstExampleOf("docs/guides/deno-deploy.md"))
-    .finally(() => hasEnded = true);
-  try {
-    while (!hasEnded && !existsSync(path)) await delay(20);
-    if (hasEnded) assert.fail((await ended).stderr);
-    using client = Deno.createHttpClient({ proxy: { transport: "unix", path } });
-    assert.match(await (await fetch("http://localhost/home", { client })).text(), /later/);
-  } finally {
-    if (!hasEnded) app.kill("SIGINT");
-    await ended;
-  }
-  assert.equal((await ended).code, 0);
-  await using kv = await openKv(upstash.client);
-  const { waiting, delayed } = await countMessages({ kv });
-  assert.equal(waiting + delayed, 1);
-});
+for (const [timeline, name] of [["production", "default"], ["git-branch/x", "git-branch/x"]]) {
+  Deno.test(`on ${timeline}, the Deploy guide's app queues a visit in ${name}, and ends on SIGINT`, async () => {
+    await using upstash = await startUpstash();
+    await using folder = await tempDir();
+    const path = `${folder.path}/socket`;
+    const env = {
+      KV_URL: upstash.url.replace("http", "upstash"),
+      UPSTASH_REDIS_REST_TOKEN: upstash.token,
+      DENO_TIMELINE: timeline,
+      DENO_SERVE_ADDRESS: `unix:${path}`,
+    };
+    const app = spawnDeno(["run", "-A", "--unstable-cron", "-"], { env });
+    let hasEnded = false;
+    const ended = finished(app, firstExampleOf("docs/guides/deno-deploy.md"))
+      .finally(() => hasEnded = true);
+    try {
+      while (!hasEnded && !existsSync(path)) await delay(20);
+      if (hasEnded) assert.fail((await ended).stderr);
+      using client = Deno.createHttpClient({ proxy: { transport: "unix", path } });
+      assert.match(await (await fetch("http://localhost/home", { client })).text(), /later/);
+    } finally {
+      if (!hasEnded) app.kill("SIGINT");
+      await ended;
+    }
+    assert.equal((await ended).code, 0);
+    await using kv = await openKv(upstash.client, { name });
+    const { waiting, delayed } = await countMessages({ kv });
+    assert.equal(waiting + delayed, 1);
+  });
+}
