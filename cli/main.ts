@@ -20,6 +20,7 @@ import { serveCommand } from "./commands/serve.ts";
 import { setCommand } from "./commands/set.ts";
 import { treeCommand } from "./commands/tree.ts";
 import { undoCommand } from "./commands/undo.ts";
+import { uiCommand } from "./commands/ui.ts";
 import { wipeCommand } from "./commands/wipe.ts";
 import { COMMON_FLAGS } from "./flags.ts";
 import { reportError } from "./output/report.ts";
@@ -27,6 +28,7 @@ import { clearProgress, progressLine, say } from "./output/terminal.ts";
 import { UsageError } from "./usage_error.ts";
 
 const COMMANDS: CommandDefinition[] = [
+  uiCommand,
   treeCommand,
   listCommand,
   getCommand,

@@ -1,7 +1,7 @@
 /**
- * The command line, for Deno KV, Valkey and Upstash: look with `tree`, `list`, `get`, `count` and
- * `diff`; change with `set`, `delete` and `wipe`; move with `export`, `import`, `copy` and `pull`;
- * and manage KV databases on a server with `databases`, `drop`, `queue` and `serve`.
+ * The command line, for Deno KV, Valkey and Upstash: look with `ui`, `tree`, `list`, `get`, `count`
+ * and `diff`; change with `set`, `delete` and `wipe`; move with `export`, `import`, `copy` and
+ * `pull`; and manage KV databases on a server with `databases`, `drop`, `queue` and `serve`.
  *
  * ```sh
  * deno install -gA --unstable-kv -n kvkit jsr:@scope/kvkit/cli

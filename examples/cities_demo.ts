@@ -1,4 +1,5 @@
-// Bulk work on real data, in temporary stores only. Run it with `deno task demo`.
+// Bulk work on real data, in temporary stores only. Run it with `deno task demo`, and add
+// --ui to end in the page of `kvkit ui`.
 import { startRemoteKv, startValkey, tempKv } from "@scope/kvkit/fixtures";
 import {
   copy,
@@ -9,6 +10,7 @@ import {
   replaceLocalDataWithRemote,
   wipe,
 } from "@scope/kvkit/kv";
+import { main } from "../cli/main.ts";
 import { clearProgress, formatCount, progressLine } from "../cli/output/terminal.ts";
 import { ensureValkey } from "../scripts/ensure_valkey.ts";
 import { cities } from "./cities.ts";
@@ -77,3 +79,11 @@ console.log(
   `\nOne by one, the load would take ${Math.round(cities.length / oneByOne / 60)} minutes: ` +
     `multiSet is ${formatCount(Math.round(inBulk / oneByOne))} times as fast.`,
 );
+
+if (Deno.args.includes("--ui")) {
+  for (const [index, country] of ["FR", "JP", "BR"].entries()) {
+    await onValkey.enqueue({ kind: "refresh", country }, { delay: (index + 1) * 3_600_000 });
+  }
+  console.log();
+  Deno.exitCode = await main(["ui", `kv+${valkey.url}`, "--write"]);
+}

@@ -21,9 +21,11 @@ const DEVELOPMENT_ONLY = [
   "bullmq",
   "socket.io",
   "rate-limiter-flexible",
+  "playwright-core",
+  "axe-core",
 ];
 const LIBRARY_FILE =
-  /^\/((address|cli|core|fixtures|kv|upstash|valkey)\/.*|mod|copy|diff|open_kv|register)\.ts$/;
+  /^\/((cli|core|fixtures|formats|kv|redis|ui|upstash|valkey)\/.*|mod|copy|diff|register)\.ts$/;
 
 ensureValkey();
 await using cleanUp = new AsyncDisposableStack();
@@ -47,7 +49,7 @@ function newProject(label: string, settings: object = {}) {
   };
   Deno.mkdirSync(cwd);
   Deno.writeTextFileSync(`${cwd}/deno.json`, JSON.stringify({ unstable: ["kv"], ...settings }));
-  for (const program of ["use_library.ts", "use_fixtures.ts", "use_register.ts"]) {
+  for (const program of ["use_library.ts", "use_fixtures.ts", "use_register.ts", "use_ui.ts"]) {
     Deno.copyFileSync(`${import.meta.dirname}/${program}`, `${cwd}/${program}`);
   }
   const output = async (...args: string[]) =>
@@ -64,6 +66,10 @@ async function use(project: ReturnType<typeof newProject>, { withTools }: { with
   const { label, output, downloaded } = project;
   assert.equal(await output("run", "-A", "--check", "use_library.ts"), "2500 42");
   assert.equal(await output("run", "-A", "--check", "use_register.ts"), "1 default");
+  assert.equal(
+    await output("run", "--check", "use_ui.ts"),
+    "true text/css text/javascript user,1,Ada",
+  );
   if (withTools) {
     assert.equal(await output("run", "-A", "--check", "use_fixtures.ts"), "1 1");
     assert.equal(await output("run", "-A", `jsr:${name}/cli`, "count", "app.db"), "1");

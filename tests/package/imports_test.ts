@@ -16,10 +16,12 @@ const ALLOWED: Record<string, string[]> = {
   "mod.ts": [...CLIENTS, "copy.ts", "diff.ts"],
   fixtures: [...CLIENTS, "core", "redis", "iovalkey"],
   formats: ["core", "kv", "csv-stringify"],
+  ui: ["core", "formats", "kv", "hono"],
   cli: [
     ...CLIENTS,
     "core",
     "formats",
+    "ui",
     "redis",
     "copy.ts",
     "diff.ts",
@@ -156,6 +158,7 @@ Deno.test("the command line uses the public entry points, and few modules behind
     // The root's copy and diff are public, but its mod.ts would load iovalkey for every command.
     .filter((path) => !/^(cli\/.*|\w+\/mod\.ts|deno\.json|copy\.ts|diff\.ts)$/.test(path));
   assert.deepEqual([...new Set(internal)].sort(), [
+    "core/base64.ts",
     "core/exact_json.ts",
     "core/export/json_records.ts",
     "core/unless_aborted.ts",
@@ -188,6 +191,8 @@ Deno.test("the command line uses the public entry points, and few modules behind
     "kv/transfer/restorer.ts",
     "redis/export/selected.ts",
     "redis/own_keys.ts",
+    "ui/routes.ts",
+    "ui/visit.ts",
   ]);
 });
 
@@ -200,4 +205,12 @@ Deno.test("one module imports the JSON parser, and it is loaded only on demand",
     if (!targets.includes(users[0][0])) continue;
     assert.doesNotMatch(await Deno.readTextFile(new URL(file)), /from "[^"]*json_lines\.ts"/);
   }
+});
+
+Deno.test("only the command kvkit ui reaches the page, and it loads that on demand", async () => {
+  const users = [...imports]
+    .filter(([file, targets]) => partOf(file) !== "ui" && targets.map(partOf).includes("ui"))
+    .map(([file]) => file);
+  assert.deepEqual(users, [new URL("../../cli/commands/ui.ts", import.meta.url).href]);
+  assert.doesNotMatch(await Deno.readTextFile(new URL(users[0])), /^import (?!type).*\/ui\//m);
 });

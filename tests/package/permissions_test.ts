@@ -1,6 +1,7 @@
 // Runs each row of the table in the docs with its flags, and again without each of them.
 import assert from "node:assert/strict";
 import { startRemoteKv, startUpstash, startValkey } from "@scope/kvkit/fixtures";
+import { backup } from "@scope/kvkit/kv";
 import { ROOT, runProgram, tempDir } from "../support/run_deno.ts";
 
 const table = Deno.readTextFileSync(`${ROOT}docs/reference/permissions.md`).split("\n")
@@ -35,8 +36,15 @@ Deno.test("each entry point needs exactly the permissions that the docs list", a
   const commands = [
     ["pull", remote.url, `${folder.path}/app.db`, "--yes"],
     ["export", `${folder.path}/app.db`, "-o", `${folder.path}/backup`],
-    ["copy", valkey.url, upstash.url.replace("http", "upstash")],
+    ["copy", valkey.url, upstash.url.replace("http", "upstash"), "--redis-keys"],
   ];
+
+  await backup(remote.kv, `${folder.path}/ui.backup`);
+  const onUi = (option: string, view: string) =>
+    `${onKv} import { uiHandler } from "@scope/kvkit/ui";
+    const request = new Request("http://localhost?view=${view}", { headers: { authorization: "Bearer t" } });
+    const page = await uiHandler(kv, { token: "t", ${option} })(request);
+    if (!page.ok) throw new Error(/role="alert">.*/.exec(await page.text())[0]);`;
 
   const programs: Record<string, string> = {
     "/kv: Importing; the default store, or one that is already open": `${onKv}
@@ -87,6 +95,8 @@ Deno.test("each entry point needs exactly the permissions that the docs list", a
       await kv.advance(1);`,
     "/fixtures: All the others": `import * as fixtures from "@scope/kvkit/fixtures";
       for (const start of Object.values(fixtures)) { await using _ = await start(); }`,
+    "/ui: uiHandler, beside what the store and the server need": onUi("", "data"),
+    "/ui: With the backup option": onUi(`backup: "${folder.path}/ui.backup"`, "past"),
     "/cli: Every kind of store": `import { main } from "./cli/main.ts";
       for (const args of ${JSON.stringify(commands)}) if (await main(args)) Deno.exit(1);
       Deno.exit();`,
