@@ -1,4 +1,4 @@
-import { type Backup, isBackup } from "./core/export/backup_bytes.ts";
+import { type Backup, isExportSource } from "./core/export/export_bytes.ts";
 import type { Difference } from "./core/bulk/types.ts";
 import { diffKeys, type Side } from "./redis/diff.ts";
 import { redisStoreOf, storeOptionsOf } from "./redis/store.ts";
@@ -27,9 +27,9 @@ export function diff(
  *
  * await using valkey = await startValkey();
  * await valkey.client.set("user:1", "Ada");
- * const backup = await new Response(valkey.client.exportEntries()).blob();
+ * const exported = await new Response(valkey.client.exportEntries()).blob();
  * await valkey.client.set("user:1", "Grace");
- * const differences = await Array.fromAsync(diff(backup, valkey.client));
+ * const differences = await Array.fromAsync(diff(exported, valkey.client));
  * assert.deepEqual(differences, [{ key: "user:1", kind: "changed" }]);
  * ```
  */
@@ -49,7 +49,7 @@ export function diff(
   }
   const [first, second] = [a, b].map((side, index): Side => {
     if (stores[index]) return { store: stores[index] };
-    if (isBackup(side)) return { backup: side };
+    if (isExportSource(side)) return { backup: side };
     throw new TypeError(
       "diff compares Valkey, Valkey.Cluster or UpstashRedis with one of those or an export. " +
         "For a Deno KV store that is kept on one, pass await openKv(client)",

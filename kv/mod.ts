@@ -14,9 +14,9 @@
  *
  * @module
  */
-export type { Backup } from "../core/export/backup_bytes.ts";
+export type { Backup } from "../core/export/export_bytes.ts";
 export { jsonRecords } from "../core/export/json_records.ts";
-export type { ExportStreamOptions } from "../core/export/write_backup.ts";
+export type { ExportStreamOptions } from "../core/export/export_stream.ts";
 export { BulkError, type BulkTally } from "../core/bulk/bulk_error.ts";
 export type {
   BulkOptions,

@@ -1,10 +1,10 @@
 import { checkOptions } from "../core/arguments.ts";
-import type { Backup } from "../core/export/backup_bytes.ts";
+import type { Backup } from "../core/export/export_bytes.ts";
 import { Operation } from "../core/bulk/operation.ts";
 import { schedule } from "../core/bulk/scheduler.ts";
 import type { Difference } from "../core/bulk/types.ts";
 import { traced } from "../core/telemetry/bulk.ts";
-import { BackupReader } from "./export/backup_reader.ts";
+import { ExportReader } from "./export/export_reader.ts";
 import { identityOf, text, toBytes } from "./bytes.ts";
 import { emitted } from "./emitted.ts";
 import { Endpoint } from "./endpoint.ts";
@@ -42,10 +42,10 @@ export function diffKeys(
         };
         if ("backup" in a) {
           const { store } = b as { store: RedisStore };
-          await compareBackup(a.backup, store, operation, selection, report);
+          await compareExport(a.backup, store, operation, selection, report);
         } else if ("backup" in b) {
           const swapped: Report = (names, inB, inA) => report(names, inA, inB);
-          await compareBackup(b.backup, a.store, operation, selection, swapped);
+          await compareExport(b.backup, a.store, operation, selection, swapped);
         } else await compareStores([a.store, b.store], operation, selection, report);
         throwIfAnyFailed(operation);
       });
@@ -71,7 +71,7 @@ async function compareStores(
   }
 }
 
-async function compareBackup(
+async function compareExport(
   backup: Backup,
   store: RedisStore,
   operation: RedisOperation,
@@ -81,8 +81,8 @@ async function compareBackup(
   const end = await Endpoint.open(store, operation);
   const reader = new KeyReader(end);
   const seen = new NameSet();
-  const compare = async (names: RawArgument[], inBackup: Summaries) =>
-    await report(names, inBackup, await summarize(reader, names));
+  const compare = async (names: RawArgument[], inExport: Summaries) =>
+    await report(names, inExport, await summarize(reader, names));
   const toJob = (summary: Summary) =>
     // Of a key that comes twice, an import takes the first.
     seen.add(toBytes(summary.name))
@@ -98,7 +98,7 @@ async function compareBackup(
   }, (add) => {
     const whole = async (keys: RedisKey[]) =>
       await add(await Promise.all(keys.map(summaryOf)), toJob);
-    return new BackupReader(backup, operation, selection)
+    return new ExportReader(backup, operation, selection)
       .read({ whole, parted: (key) => whole([key]) });
   });
   // What a damaged export lacks would pass for keys that only the store has.

@@ -1,5 +1,5 @@
-import type { Backup } from "../core/export/backup_bytes.ts";
-import type { ExportStreamOptions } from "../core/export/write_backup.ts";
+import type { Backup } from "../core/export/export_bytes.ts";
+import type { ExportStreamOptions } from "../core/export/export_stream.ts";
 import type { BulkOptions, EntryInput, MultiResult, Source } from "../core/bulk/types.ts";
 import type { PrefixCount, PrefixOptions } from "../core/prefix_counter.ts";
 import type { SetEntryOptions, SetEntryResult } from "../core/set_entry.ts";

@@ -15,8 +15,8 @@
  *
  * @module
  */
-export type { Backup } from "../core/export/backup_bytes.ts";
-export type { ExportStreamOptions } from "../core/export/write_backup.ts";
+export type { Backup } from "../core/export/export_bytes.ts";
+export type { ExportStreamOptions } from "../core/export/export_stream.ts";
 export { BulkError, type BulkTally } from "../core/bulk/bulk_error.ts";
 export type { PrefixCount, PrefixOptions } from "../core/prefix_counter.ts";
 export type { SetEntryOptions, SetEntryResult } from "../core/set_entry.ts";

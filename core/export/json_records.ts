@@ -1,4 +1,4 @@
-import { type Backup, backupBytes, checkBackup } from "./backup_bytes.ts";
+import { type Backup, checkExportSource, exportBytes } from "./export_bytes.ts";
 import { KeyTemplate } from "./key_template.ts";
 import type { Selected } from "./mark.ts";
 
@@ -13,7 +13,7 @@ export class JsonInput implements AsyncIterable<Uint8Array> {
   readonly selections: (Selected | undefined)[] = [];
 
   constructor(source: Backup, key?: string | Deno.KvKey) {
-    checkBackup(source);
+    checkExportSource(source);
     this.source = source;
     this.template = key === undefined ? undefined : new KeyTemplate(key);
   }
@@ -30,7 +30,7 @@ export class JsonInput implements AsyncIterable<Uint8Array> {
   }
 
   [Symbol.asyncIterator](): AsyncGenerator<Uint8Array> {
-    return backupBytes(this.source);
+    return exportBytes(this.source);
   }
 }
 

@@ -1,4 +1,4 @@
-// The field "kvkit" that ends every line of an export. docs/internals/backup-formats.md describes it.
+// The field "kvkit" that ends every line of an export. docs/internals/export-formats.md describes it.
 import { isPlainObject } from "../arguments.ts";
 
 const FORMAT = 2;

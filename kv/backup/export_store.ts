@@ -1,7 +1,7 @@
 import { Operation } from "../../core/bulk/operation.ts";
 import type { BulkOptions } from "../../core/bulk/types.ts";
 import type { JsonInput } from "../../core/export/json_records.ts";
-import { readBackup } from "../../core/export/read_backup.ts";
+import { readExport } from "../../core/export/read_export.ts";
 import { EVERYTHING, Selection } from "../bulk/read/selection.ts";
 import { EngineKv } from "../database/engine_kv.ts";
 import { settingsOf } from "../database/settings.ts";
@@ -25,7 +25,7 @@ export async function openExportStore(input: JsonInput, options: BulkOptions): P
       file.write(async () => {
         const writer = new PointWriter(file);
         for await (
-          const page of readBackup(input, operation, entryLines(new Selection(EVERYTHING)))
+          const page of readExport(input, operation, entryLines(new Selection(EVERYTHING)))
         ) {
           for (const { key, encoding, data, expiresAt } of page) {
             // Of a key that comes twice the first counts, as in an import.

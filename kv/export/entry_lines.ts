@@ -1,9 +1,9 @@
-import type { LineFormat } from "../../core/export/read_backup.ts";
+import type { LineFormat } from "../../core/export/read_export.ts";
 import type { Selection } from "../bulk/read/selection.ts";
 import { LazyEntry } from "../database/codec/lazy_entry.ts";
 import { readKey, readValue } from "./read_entry.ts";
 
-/** How `readBackup` finds the selected entries of a Deno KV export. */
+/** How `readExport` finds the selected entries of a Deno KV export. */
 export function entryLines(selection: Selection): LineFormat<Deno.KvKey, LazyEntry> {
   return {
     store: "kv",

@@ -1,4 +1,4 @@
-import type { ExportStreamOptions } from "../../core/export/write_backup.ts";
+import type { ExportStreamOptions } from "../../core/export/export_stream.ts";
 import { checkKvOptions, checkTransform, type KvOptions } from "../bulk/options.ts";
 import { type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
@@ -23,8 +23,8 @@ export interface ExportOptions
  * import { exportEntries } from "@scope/kvkit/kv";
  *
  * await using kv = await tempKv([[["user", 1], "Ada"]]);
- * const backup = await new Response(exportEntries({ prefix: [] }, { kv })).text();
- * assert.deepEqual(JSON.parse(backup).value, { type: "string", value: "Ada" });
+ * const exported = await new Response(exportEntries({ prefix: [] }, { kv })).text();
+ * assert.deepEqual(JSON.parse(exported).value, { type: "string", value: "Ada" });
  * ```
  */
 export function exportEntries(

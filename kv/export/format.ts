@@ -1,4 +1,4 @@
-// What the writer and the reader of the export format agree on. docs/internals/backup-formats.md describes it.
+// What the writer and the reader of the export format agree on. docs/internals/export-formats.md describes it.
 
 /** The type of a value that has no readable form, and is kept as V8's own bytes. */
 export const V8_TYPE = "v8";

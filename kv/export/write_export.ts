@@ -1,6 +1,6 @@
 import type { MultiCounts, MultiResult } from "../../core/bulk/types.ts";
 import type { Origin } from "../../core/export/mark.ts";
-import { type ExportStreamOptions, writeBackup } from "../../core/export/write_backup.ts";
+import { exportStream, type ExportStreamOptions } from "../../core/export/export_stream.ts";
 import { traced } from "../../core/telemetry/bulk.ts";
 import { borrowStore, type KvOptions } from "../bulk/options.ts";
 import { scanPages } from "../bulk/read/scan_pages.ts";
@@ -25,7 +25,7 @@ export function writeExport(
   const origin: Origin = transform
     ? { store: "kv", filtered: true }
     : { store: "kv", selected: writeSelected(selectors, options.exclude) };
-  return writeBackup(
+  return exportStream(
     origin,
     traced("exportEntries", { ...options, onResult }),
     async function* (operation) {

@@ -1,7 +1,7 @@
 import { checkOptions } from "../../core/arguments.ts";
 import { Operation } from "../../core/bulk/operation.ts";
 import type { BulkOptions, Difference } from "../../core/bulk/types.ts";
-import { type Backup, isBackup } from "../../core/export/backup_bytes.ts";
+import { type Backup, isExportSource } from "../../core/export/export_bytes.ts";
 import { traced } from "../../core/telemetry/bulk.ts";
 import { isStore, type KvOperation } from "../bulk/options.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
@@ -38,7 +38,7 @@ export function diff(
   b: Deno.Kv | Backup,
   options: KvDiffOptions = {},
 ): AsyncGenerator<Difference, void> {
-  if (![a, b].some(isStore) || ![a, b].every((side) => isStore(side) || isBackup(side))) {
+  if (![a, b].some(isStore) || ![a, b].every((side) => isStore(side) || isExportSource(side))) {
     throw new TypeError("diff takes two open Deno.Kv stores, or one and an export");
   }
   checkOptions(options, ["selector", "exclude"]);
@@ -47,14 +47,14 @@ export function diff(
   return Operation.stream(traced("diff", options, a, b), async function* (operation: KvOperation) {
     const { backendOf } = await import("../backends/backend_of.ts");
     const { snapshotOf } = await import("../bulk/read/snapshot.ts");
-    const { betweenBackupAndStore, betweenStores } = await import("./compare/differences.ts");
+    const { betweenExportAndStore, betweenStores } = await import("./compare/differences.ts");
     await using first = isStore(a) ? await snapshotOf(backendOf(a), operation) : undefined;
     await using second = isStore(b) ? await snapshotOf(backendOf(b), operation) : undefined;
     const pages = first && second
       ? betweenStores(first, second, operation, selection)
       : first
-      ? betweenBackupAndStore(b as Backup, first, operation, selection, ["extra", "missing"])
-      : betweenBackupAndStore(a as Backup, second!, operation, selection, ["missing", "extra"]);
+      ? betweenExportAndStore(b as Backup, first, operation, selection, ["extra", "missing"])
+      : betweenExportAndStore(a as Backup, second!, operation, selection, ["missing", "extra"]);
     for await (const differences of pages) {
       yield* differences;
       operation.reportProgress();

@@ -1,5 +1,5 @@
 import type { MultiResult } from "../../core/bulk/types.ts";
-import type { Backup } from "../../core/export/backup_bytes.ts";
+import type { Backup } from "../../core/export/export_bytes.ts";
 import { traced } from "../../core/telemetry/bulk.ts";
 import { checkKvOptions, type KvOptions, withStore } from "../bulk/options.ts";
 import type { BackupOptions } from "./restorer.ts";

@@ -1,9 +1,9 @@
 import { Operation } from "../../core/bulk/operation.ts";
 import { schedule, type Target } from "../../core/bulk/scheduler.ts";
 import type { BulkOptions, MultiResult } from "../../core/bulk/types.ts";
-import { type Backup, checkBackup } from "../../core/export/backup_bytes.ts";
+import { type Backup, checkExportSource } from "../../core/export/export_bytes.ts";
 import { JsonInput } from "../../core/export/json_records.ts";
-import { readBackup } from "../../core/export/read_backup.ts";
+import { readExport } from "../../core/export/read_export.ts";
 import { backendOf } from "../backends/backend_of.ts";
 import type { KvOperation } from "../bulk/options.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
@@ -12,7 +12,7 @@ import { expiryFunction, toCopy } from "../bulk/write/expiry.ts";
 import type { WriteJob } from "../bulk/write/write_job.ts";
 import type { Backend } from "../database/backend.ts";
 import { entryLines } from "../export/entry_lines.ts";
-import { mirrorBackup } from "./mirror/mirror_backup.ts";
+import { mirrorExport } from "./mirror/mirror_export.ts";
 import { type RestoreOptions, targetFor } from "./restore.ts";
 
 /** What an import takes from an export, and how it writes that. */
@@ -49,14 +49,14 @@ export async function importInto(
 
 /** Checks the arguments of an import, and gives its work. */
 export function restorer(backup: Backup, options: BackupOptions): Restore {
-  checkBackup(backup);
+  checkExportSource(backup);
   const { selectors = EVERYTHING, exclude, mirror, allowEmpty = !mirror } = options;
   const selection = new Selection(selectors, exclude);
   const format = entryLines(selection);
   const expiryOf = expiryFunction(options.expireIn);
   if (mirror) {
     return (operation, open) =>
-      mirrorBackup(JsonInput.of(backup), operation, open, selection, { ...options, allowEmpty });
+      mirrorExport(JsonInput.of(backup), operation, open, selection, { ...options, allowEmpty });
   }
   return async (operation, open) => {
     let store: Backend;
@@ -68,7 +68,7 @@ export function restorer(backup: Backup, options: BackupOptions): Restore {
       send: (jobs) => target.send(jobs),
     };
     await schedule(operation, onceOpen, async (add) => {
-      for await (const entries of readBackup(backup, operation, format, allowEmpty)) {
+      for await (const entries of readExport(backup, operation, format, allowEmpty)) {
         if (entries.length > 0) target ??= targetFor(store = await open(), operation, options);
         await add(entries, (entry) => toCopy(store, operation, entry, expiryOf));
       }

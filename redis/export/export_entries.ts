@@ -1,5 +1,5 @@
 import { MAX_LINE_BYTES } from "../../core/export/limits.ts";
-import { writeBackup } from "../../core/export/write_backup.ts";
+import { exportStream } from "../../core/export/export_stream.ts";
 import { refusal } from "../../core/failure.ts";
 import { toBytes } from "../bytes.ts";
 import { emitted } from "../emitted.ts";
@@ -26,7 +26,7 @@ export function exportEntries(
 ): ReadableStream<Uint8Array> {
   checkExport(selectors, options);
   const selection = new RedisSelection(selectors, options.exclude);
-  return writeBackup<string>(
+  return exportStream<string>(
     { store: "redis", selected: writeSelected(selectors, options.exclude) },
     options,
     (operation) =>

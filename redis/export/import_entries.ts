@@ -1,5 +1,5 @@
 import { checkOptions } from "../../core/arguments.ts";
-import { type Backup, checkBackup } from "../../core/export/backup_bytes.ts";
+import { type Backup, checkExportSource } from "../../core/export/export_bytes.ts";
 import { JsonInput } from "../../core/export/json_records.ts";
 import type { Job } from "../../core/bulk/batch.ts";
 import { Operation } from "../../core/bulk/operation.ts";
@@ -15,7 +15,7 @@ import type { RedisImportOptions } from "../types.ts";
 import { KeyWriter } from "../write/key_writer.ts";
 import { Mirror } from "../write/mirror.ts";
 import { withDefaults, WRITE_OPTIONS } from "../write/write_options.ts";
-import { BackupReader } from "./backup_reader.ts";
+import { ExportReader } from "./export_reader.ts";
 import { selectedBy } from "./selected.ts";
 
 /** What a row costs in a request, and in memory, beside its bytes. */
@@ -32,7 +32,7 @@ export async function importEntries(
   options: RedisImportOptions = {},
 ): Promise<MultiResult<string>> {
   checkOptions(options, ["selectors", "exclude", ...WRITE_OPTIONS]);
-  checkBackup(backup);
+  checkExportSource(backup);
   const { overwrite, dryRun, allowEmpty } = withDefaults(options);
   const selection = new RedisSelection(options.selectors, options.exclude);
   return await new Operation<string>(options).run(async (operation) => {
@@ -40,7 +40,7 @@ export async function importEntries(
     const writer = new KeyWriter(to, overwrite);
     const input = JsonInput.of(backup);
     const isForMirror = options.mirror;
-    const reader = new BackupReader(input, operation, selection, { allowEmpty, isForMirror });
+    const reader = new ExportReader(input, operation, selection, { allowEmpty, isForMirror });
     const guard = new KvDatabaseGuard(to);
     const mirror = options.mirror ? new Mirror(to) : undefined;
 

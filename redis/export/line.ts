@@ -1,4 +1,4 @@
-// A line of a Redis export. This is a stored format, which docs/internals/backup-formats.md describes.
+// A line of a Redis export. This is a stored format, which docs/internals/export-formats.md describes.
 import { toBase64 } from "../../core/base64.ts";
 import { toBytes } from "../bytes.ts";
 import type { RedisText } from "../entries/types.ts";

@@ -99,7 +99,11 @@ assert.deepEqual([...registry.files.keys()].filter((path) => !LIBRARY_FILE.test(
   "/deno.json",
 ]);
 const published = newProject("registry");
-await published.output("eval", `import "jsr:${name}/kv"; import "jsr:${name}/upstash";`);
+await published.output("eval", `import "jsr:${name}/upstash";`);
 assert.deepEqual(published.downloaded(), []);
+// Deno fetches the client that `openKv` may load, and must fetch nothing of the tools.
+await published.output("eval", `import "jsr:${name}/kv";`);
+const OF_TOOLS = ["commander", "csv-stringify", "hono", "stream-json"];
+assert.deepEqual(published.downloaded().filter((name) => OF_TOOLS.includes(name)), []);
 await published.output("add", `jsr:${name}`);
 await use(published, { withTools: true });

@@ -46,6 +46,11 @@ Deno.test("each entry point needs exactly the permissions that the docs list", a
     const page = await uiHandler(kv, { token: "t", ${option} })(request);
     if (!page.ok) throw new Error(/role="alert">.*/.exec(await page.text())[0]);`;
 
+  const onAddress = (address: string) =>
+    `import { openKv } from "@scope/kvkit/kv";
+    await using kv = await openKv("${address}");
+    await kv.set(["a"], 1);`;
+
   const programs: Record<string, string> = {
     "/kv: Importing; the default store, or one that is already open": `${onKv}
       const shared = {};
@@ -67,6 +72,8 @@ Deno.test("each entry point needs exactly the permissions that the docs list", a
     "/kv: openKv(url) without that option, or a pull from a URL": `${onKv}
       (await kit.openKv("${remote.url}")).close();
       await kit.replaceLocalDataWithRemote("${remote.url}", undefined, { kv });`,
+    "/kv: openKv(address) on Upstash, with its token in the address": onAddress(upstashAddress),
+    "/kv: openKv(address) on Valkey": onAddress(database),
     "/kv: A pull of over 16 MB, for its temporary file": `${onKv}
       const source = await Deno.openKv(":memory:");
       const value = new Uint8Array(60_000);
@@ -83,11 +90,6 @@ Deno.test("each entry point needs exactly the permissions that the docs list", a
       await using valkey = new Valkey("${valkey.url}", { maxRetriesPerRequest: 1 });
       await valkey.multiSet([["a", 1]]);`,
     "The root: Importing": `import "@scope/kvkit";`,
-    "The root: openKv(address), on Valkey or Upstash": `import { openKv } from "@scope/kvkit";
-      for (const address of ["${upstashAddress}", "${database}"]) {
-        await using kv = await openKv(address);
-        await kv.set(["a"], 1);
-      }`,
     [VALKEY_ROW]: onRegister,
     "/register: Upstash in KVKIT_STORE, with its token in the address": onRegister,
     "/fixtures: memoryKv": `import { memoryKv } from "@scope/kvkit/fixtures";

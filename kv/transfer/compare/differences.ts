@@ -1,6 +1,6 @@
 import type { Difference } from "../../../core/bulk/types.ts";
-import type { Backup } from "../../../core/export/backup_bytes.ts";
-import { readBackup } from "../../../core/export/read_backup.ts";
+import type { Backup } from "../../../core/export/export_bytes.ts";
+import { readExport } from "../../../core/export/read_export.ts";
 import type { KvOperation } from "../../bulk/options.ts";
 import { decodeEntries } from "../../bulk/read/decode_entries.ts";
 import { scanSpans } from "../../bulk/read/scan_pages.ts";
@@ -26,14 +26,14 @@ export function betweenStores(
   return differences(covered(pairs, a, b), [a, b], operation, ["missing", "extra"]);
 }
 
-export async function* betweenBackupAndStore(
+export async function* betweenExportAndStore(
   backup: Backup,
   store: Reader,
   operation: KvOperation,
   selection: Selection,
   kinds: Kinds,
 ): AsyncGenerator<Difference[], void> {
-  const entries = readBackup(backup, operation, entryLines(selection));
+  const entries = readExport(backup, operation, entryLines(selection));
   const pairs = pairExport(entries, store, operation, selection);
   yield* differences(pairs, [store, store], operation, kinds);
   if (operation.errors.length > 0) throw operation.errors[0];

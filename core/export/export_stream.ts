@@ -22,7 +22,7 @@ export interface ExportStreamOptions<Key = Deno.KvKey> extends BulkOptions {
  * each line's JSON members without braces, as in `"key":"a","value":1`. It adds the keys that it
  * exports to `operation.read`, and reports the others to `operation.fail`.
  */
-export function writeBackup<Key>(
+export function exportStream<Key>(
   origin: Origin,
   options: ExportStreamOptions<Key>,
   lines: (operation: Operation<Key>) => AsyncIterable<string[]>,

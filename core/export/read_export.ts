@@ -1,7 +1,7 @@
 import { isPlainObject } from "../arguments.ts";
 import type { Operation } from "../bulk/operation.ts";
 import { checkNumbers } from "../exact_json.ts";
-import { type Backup, backupBytes } from "./backup_bytes.ts";
+import { type Backup, exportBytes } from "./export_bytes.ts";
 import { certainFormat, FORMAT_SAMPLE_BYTES, likelyFormat, SQLITE } from "./file_format.ts";
 import { JsonInput } from "./json_records.ts";
 import { type Line, LineSplitter } from "./line_splitter.ts";
@@ -31,7 +31,7 @@ export interface LineFormat<Key, Item> {
  * `operation`, and so, at the end, are lines that an export lacks. It throws for input in another
  * format or for another kind of store, and for input without a line if `allowEmpty` is false.
  */
-export async function* readBackup<Key, Item>(
+export async function* readExport<Key, Item>(
   backup: Backup,
   operation: Operation<Key>,
   format: LineFormat<Key, Item>,
@@ -39,7 +39,7 @@ export async function* readBackup<Key, Item>(
 ): AsyncGenerator<Item[], void> {
   const input = JsonInput.of(backup);
   const reader = new LineReader(input, operation, format);
-  for await (const bytes of backupBytes(input.source)) {
+  for await (const bytes of exportBytes(input.source)) {
     operation.stopped.throwIfAborted();
     yield reader.read(bytes);
   }
@@ -98,7 +98,7 @@ class LineReader<Key, Item> {
         parsed = parseLine(line);
         if (parsed === undefined) continue;
         const text = line!.trim();
-        const json = this.#toBackupLine(parsed, text);
+        const json = this.#toExportLine(parsed, text);
         key = format.key(json);
         // kvkit's own lines hold no such number, and Redis keeps each as it was written.
         if (format.store === "kv" && !isPlainObject(json.kvkit)) checkNumbers(text);
@@ -113,7 +113,7 @@ class LineReader<Key, Item> {
     return items;
   }
 
-  #toBackupLine(json: unknown, text: string): Record<string, unknown> {
+  #toExportLine(json: unknown, text: string): Record<string, unknown> {
     if (this.#records) return this.#records.toLine(json, text);
     if (!isPlainObject(json)) throw new NotAnEntry('not an object with "key" and "value"');
     const mark = readMark(json, this.#format.store);

@@ -1,6 +1,6 @@
 import type { MultiResult } from "../../../core/bulk/types.ts";
 import type { JsonInput } from "../../../core/export/json_records.ts";
-import { readBackup } from "../../../core/export/read_backup.ts";
+import { readExport } from "../../../core/export/read_export.ts";
 import { unlessAborted } from "../../../core/unless_aborted.ts";
 import type { KvOperation } from "../../bulk/options.ts";
 import type { Selection } from "../../bulk/read/selection.ts";
@@ -12,7 +12,7 @@ import { pairExport } from "../compare/pairs.ts";
 import { Mirror, type MirrorSettings } from "./mirror.ts";
 
 /** Mirrors an export's selected entries. `open` waits for the first, since it may create the store. */
-export async function mirrorBackup(
+export async function mirrorExport(
   input: JsonInput,
   operation: KvOperation,
   open: () => Promise<Backend>,
@@ -20,7 +20,7 @@ export async function mirrorBackup(
   settings: MirrorSettings & { allowEmpty: boolean },
 ): Promise<MultiResult & { deleted: number }> {
   const format = { ...entryLines(selection), isForMirror: true };
-  const pages = readBackup(input, operation, format, settings.allowEmpty);
+  const pages = readExport(input, operation, format, settings.allowEmpty);
   // What the export had selected is known only once it has been read.
   let wasSelected: ((key: ByteText) => boolean) | undefined;
   const covers = (key: ByteText) => (wasSelected ??= selectedBy(input))(key);

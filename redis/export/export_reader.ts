@@ -1,5 +1,5 @@
-import type { Backup } from "../../core/export/backup_bytes.ts";
-import { readBackup } from "../../core/export/read_backup.ts";
+import type { Backup } from "../../core/export/export_bytes.ts";
+import { readExport } from "../../core/export/read_export.ts";
 import { isAboutKeys, refusal } from "../../core/failure.ts";
 import { unlessAborted } from "../../core/unless_aborted.ts";
 import { identityOf, text } from "../bytes.ts";
@@ -18,7 +18,7 @@ export interface KeyConsumer {
 }
 
 /** Reads the selected keys of an export. It counts and leaves out those that have expired. */
-export class BackupReader {
+export class ExportReader {
   /** Whether any line was selected. */
   hasMatched = false;
   readonly #operation: RedisOperation;
@@ -33,7 +33,7 @@ export class BackupReader {
     { allowEmpty = true, isForMirror = false } = {},
   ) {
     this.#operation = operation;
-    this.#batches = readBackup(backup, operation, {
+    this.#batches = readExport(backup, operation, {
       store: "redis",
       isForMirror,
       noKey: "",

@@ -7,18 +7,18 @@ export type Backup = string | Uint8Array | Blob | AsyncIterable<Uint8Array | str
 const PIECE_BYTES = 32 * 1024;
 const GZIP_MAGIC = 0x1f;
 
-export function isBackup(value: unknown): value is Backup {
+export function isExportSource(value: unknown): value is Backup {
   return typeof value === "string" || value instanceof Uint8Array || value instanceof Blob ||
     isSource(value);
 }
 
-export function checkBackup(value: unknown): void {
-  if (isBackup(value)) return;
+export function checkExportSource(value: unknown): void {
+  if (isExportSource(value)) return;
   throw new TypeError("An export is text, bytes, a Blob or a stream, such as file.readable");
 }
 
 /** The bytes of an export's text, in small pieces. */
-export async function* backupBytes(backup: Backup): AsyncGenerator<Uint8Array> {
+export async function* exportBytes(backup: Backup): AsyncGenerator<Uint8Array> {
   const pieces = inPieces(backup);
   try {
     const first = await pieces.next();
