@@ -136,7 +136,7 @@ Deno.test("stopListening ends, and processQueue rejects, when the server is gone
   patient.disconnect();
 });
 
-const ENDINGS = {
+const ENDINGS: Record<string, (server: { client: Valkey }, client: Valkey) => unknown> = {
   "database is dropped": (server) => server.client.flushall(),
   "scripts are forbidden": (server) => server.client.acl("SETUSER", "default", "-@scripting"),
   "client is closed": (_, client) => client.disconnect(),

@@ -15,7 +15,8 @@ const [HOUR, queue] = [3_600_000, true];
 const fail = () => Promise.reject(new Error("no luck"));
 
 /** Messages that are due at the same time are listed in an order of the store's choosing. */
-const byId = (messages) => messages.toSorted((a, b) => a.id < b.id ? -1 : 1);
+const byId = <Message extends { id: string }>(messages: Message[]) =>
+  messages.toSorted((a, b) => a.id < b.id ? -1 : 1);
 
 async function drain(kv: Deno.Kv): Promise<unknown[]> {
   const seen: unknown[] = [];

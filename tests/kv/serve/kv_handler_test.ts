@@ -231,7 +231,8 @@ Deno.test("a wrapper is served through its methods, and its error is no outage",
   const refuse = () => {
     throw new Error("not yours");
   };
-  const get = (kv, name) => ["getMany", "atomic"].includes(name) ? refuse : kv[name];
+  const get = (kv: Deno.Kv, name: string) =>
+    ["getMany", "atomic"].includes(name) ? refuse : Reflect.get(kv, name);
   await using served = await serve(new Proxy(kv, { get }));
   await assert.rejects(served.remote.get(["a"]), /status=400.*not yours/);
   await assert.rejects(served.remote.set(["a"], 2), /status=400.*not yours/);

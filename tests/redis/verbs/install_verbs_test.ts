@@ -22,7 +22,9 @@ Deno.test("/upstash loads no bulk code at start-up", async () => {
   const { roots, modules } = JSON.parse(info.stdout);
   const loaded = new Set<string>(roots);
   for (const file of loaded) {
-    const { dependencies = [] } = modules.find(({ specifier }) => specifier === file);
+    const { dependencies = [] } = modules.find((one: { specifier: string }) =>
+      one.specifier === file
+    );
     for (const { code, isDynamic } of dependencies) {
       if (code && !isDynamic) loaded.add(code.specifier);
     }

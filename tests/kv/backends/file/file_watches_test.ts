@@ -11,7 +11,8 @@ async function inOtherProcess(path: string, body: string): Promise<void> {
 Deno.test("a watch sees each change of another process once, among its own", async () => {
   await using kv = await tempKv();
   const states = kv.watch([["a"], ["b"]]).values();
-  const next = async () => (await states.next()).value?.map(({ value }) => value);
+  const next = async () =>
+    (await states.next()).value?.map(({ value }: Deno.KvEntryMaybe<unknown>) => value);
   assert.deepEqual(await next(), [null, null]);
   let coming = next();
   await inOtherProcess(kv.path, `await kv.set(["c"], 0); await kv.set(["a"], 1);`);

@@ -43,7 +43,10 @@ Deno.test(":memory: refuses and shows a commit as Deno's own does", async () => 
   }
   assert.deepEqual(await countMessages({ kv: ours }), counts());
   for (
-    const build of [(kv) => kv.atomic().enqueue(1), (kv) => kv.atomic().enqueue(1).set([1], 2)]
+    const build of [
+      (kv: Deno.Kv) => kv.atomic().enqueue(1),
+      (kv: Deno.Kv) => kv.atomic().enqueue(1).set([1], 2),
+    ]
   ) {
     assert.equal(Deno.inspect(build(ours)), Deno.inspect(build(denos)));
   }
