@@ -39,6 +39,8 @@ export interface Survey {
    */
   views: Map<string, Standing>[];
   isFailingOver: boolean;
+  /** Whether an operator can have a barred server elected all the same, as in a cluster. */
+  mayElectBarred?: boolean;
 }
 
 /** The value of one field in the text of INFO, or "". */

@@ -91,6 +91,7 @@ export function clusterSurvey(
     voters: voters.size,
     views: isReplaced ? [] : agreeing.map(viewOf),
     isFailingOver: false,
+    mayElectBarred: true,
   };
 }
 

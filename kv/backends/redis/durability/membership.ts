@@ -14,7 +14,7 @@ const FORGET_MS = 600_000;
 /** The servers beside the primary, by name, as the database stores them. */
 export interface InSyncSet {
   members: string[];
-  /** Those that could be elected, but are down or have not caught up. */
+  /** Those that could be elected, but are down, have not caught up, or need an operator for it. */
   outside: string[];
   barred: string[];
   /** The primary that it was made for. */
@@ -204,7 +204,9 @@ export class Membership {
     if (leaving.length > 0) leftAt = { offset: status.offset, time: status.time };
     const set: InSyncSet = {
       members: namesIn("member"),
-      outside: namesIn("outside", "catching up"),
+      outside: namesIn("outside", "catching up").concat(
+        survey.mayElectBarred ? namesIn("barred") : [],
+      ),
       barred: namesIn("barred"),
       primary,
       history: status.history,
