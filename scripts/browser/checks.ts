@@ -77,6 +77,9 @@ Deno.test(
     /** Checks the view as it is now, in each look. */
     async function inspect(view: string): Promise<void> {
       await page.waitForLoadState();
+      // axe-core misjudges an element that is replaced while it looks.
+      await page.locator("[aria-busy=true]").waitFor({ state: "detached" });
+      for (const toggle of await page.getByLabel("Live updates").all()) await toggle.uncheck();
       for (const { name, colorScheme, size } of LOOKS) {
         await page.emulateMedia({ colorScheme });
         await page.setViewportSize(size);
@@ -234,7 +237,7 @@ Deno.test(
       await see("SPRING");
       await inspect("moment");
       await link("Back to the present").click();
-      await see("Versions");
+      await link("Edit").waitFor();
       await inspect("versions");
       await page.getByRole("link", { name: "Restore this version" }).last().click();
       await inspect("restore");
@@ -299,16 +302,24 @@ Deno.test(
       assert(remote.requests.read < 6);
 
       await page.goBack();
-      remote.delay = 400;
+      // The store answers the first read of the search, and holds the others back.
+      const held: (() => void)[] = [];
+      const first = remote.requests.read + 1;
+      remote.fault = ({ number }) =>
+        number > first ? new Promise<void>((go) => held.push(go)) : undefined;
       await page.getByRole("searchbox").fill("value = 3");
       await page.getByRole("searchbox").press("Enter");
       await link("n / 3").waitFor();
       await see(/Searching: [\d,]+ read/);
       await button("Stop").click();
       await see(/Stopped: [\d,]+ read/);
+      await delay(300);
+      remote.fault = undefined;
+      for (const go of held) go();
       await isIdle();
+      assert(remote.requests.read < first + 10);
       if (SCREENSHOTS) await page.screenshot({ path: `${SCREENSHOTS}/stopped.png` });
-      remote.delay = 0;
+
       await button("Count").click();
       await link(/^n 20,000 /).waitFor();
       await page.goto("about:blank");
