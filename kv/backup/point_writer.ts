@@ -102,7 +102,8 @@ function isLasting(entry?: StoredEntry): boolean {
 /** A server's times are moved to this machine's clock, and not by the same amount at each read. */
 function isSameEntry(a: StoredEntry, b: StoredEntry): boolean {
   const slack = a.versionstamp === b.versionstamp ? EXPIRY_SLACK_MS : 0;
-  return haveSameBytes(a, b) &&
+  // An entry from Deno's own API becomes bytes only when they are asked for.
+  return haveSameBytes({ encoding: a.encoding, data: a.data }, b) &&
     (a.expiresAt === b.expiresAt || Math.abs(a.expiresAt! - b.expiresAt!) <= slack);
 }
 

@@ -2,7 +2,7 @@ import { blobKeyOf } from "../blob/layout.ts";
 import type { KvOperation } from "../bulk/options.ts";
 import { decodePage, type Entry } from "../bulk/read/decode_entries.ts";
 import { getMany } from "../bulk/read/get_many.ts";
-import { readRange, readStoredPage } from "../bulk/read/read_page.ts";
+import { isReceiptKey, readRange, readStoredPage } from "../bulk/read/read_page.ts";
 import { meanSize, sampledSize, scanSpans } from "../bulk/read/scan_pages.ts";
 import { rangeOf, type Selector } from "../bulk/read/selector.ts";
 import { decodeKey } from "../database/codec/decode_key.ts";
@@ -145,7 +145,7 @@ const backwards: Step = async (store, operation, range, limit) => {
     throw new Error("A key holds a negated NaN, so this store can only be listed forwards");
   }
   const end = decodeKey(pattern?.jumpFrom(last, true) ?? last);
-  const matching = pattern ? found.filter(({ key }) => pattern.matches(key)) : found;
+  const matching = found.filter(({ key }) => !isReceiptKey(key) && (pattern?.matches(key) ?? true));
   return {
     size: sizeAfter(found, pattern?.nextPageSize(found, true)),
     page: await decodePage(store, operation, matching),

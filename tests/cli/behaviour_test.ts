@@ -235,7 +235,7 @@ Deno.test("--timeout ends the retries on a failing remote", async () => {
 Deno.test("--version is the package's, and each command's help has an example", async () => {
   assert.equal((await kvkit(["--version"])).stdout, `${config.version}\n`);
   const names = [...(await kvkit(["--help"])).stdout.matchAll(/^ {2}(\w+) \[options]/gm)];
-  assert.equal(names.length, 20);
+  assert.equal(names.length, 21);
   const helps = await kvkitEach(names.map(([, name]) => [name, "-h"]));
   for (const [index, [, name]] of names.entries()) {
     assert.match(helps[index].stdout, new RegExp(`Examples:\n  kvkit ${name} \\S`));

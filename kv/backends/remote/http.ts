@@ -12,7 +12,7 @@ const SILENCE_MS = 60_000;
 /** In seconds. A 4xx that names a longer wait, as for a quota, is not tried again. */
 const LONGEST_RETRY_AFTER = 1;
 /** The protocol asks for the library and its version. A test holds it equal to deno.json. */
-const USER_AGENT = "kvkit/0.3.0";
+const USER_AGENT = "kvkit/0.4.0";
 const LONGEST_QUOTE = 300;
 const BLOCKED_PORT = /Requests to port \d+ are blocked/;
 /** The statuses with which a gateway says that it has stopped waiting. The last is Cloudflare's. */

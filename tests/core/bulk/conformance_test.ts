@@ -104,7 +104,8 @@ const CASES: Record<string, (subject: Subject) => Promise<void>> = {
       concurrency: 1,
       onProgress: (progress) => seen.push(progress),
     });
-    assert.deepEqual(seen, [1000, 2000, 2500].map((done) => ({ done, failed: 0 })));
+    const { batch = 1000 } = subject;
+    assert.deepEqual(seen, [batch, 2 * batch, 2500].map((done) => ({ done, failed: 0 })));
   },
 
   async "says what was applied when the source throws"(subject) {
@@ -121,14 +122,14 @@ const CASES: Record<string, (subject: Subject) => Promise<void>> = {
   },
 
   async "stops at an abort"(subject) {
-    const { verbs } = subject;
+    const { verbs, batch = 1000 } = subject;
     const controller = new AbortController();
     const { signal } = controller;
     const options = { signal, concurrency: 1, onProgress: () => controller.abort() };
     const error = await bulkError(verbs.multiSet(rows(subject, 5000), options), /abort/);
-    assert.deepEqual([error.applied, error.unknown], [1000, 0]);
+    assert.deepEqual([error.applied, error.unknown], [batch, 0]);
     await bulkError(verbs.wipe({ signal }), /abort/);
-    assert.equal(await verbs.countAll(), 1000);
+    assert.equal(await verbs.countAll(), batch);
   },
 };
 

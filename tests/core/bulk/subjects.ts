@@ -9,6 +9,8 @@ export interface Subject {
   under(group: string): never;
   verbs: kit.RedisBulk;
   collect?(): Promise<void>;
+  /** The entries of a full batch, unless that is 1,000. */
+  batch?: number;
 }
 
 function onKv(kv: Deno.Kv): Subject {
@@ -46,7 +48,11 @@ export const SUBJECTS: Record<string, (own: AsyncDisposableStack) => Promise<Sub
     };
     return { ...onKv(own.use(await Deno.openKv(path))), collect };
   },
-  "Deno KV remote": async (own) => onKv(own.use(await fixtures.startRemoteKv()).kv),
+  "Deno KV remote": async (own) => ({
+    ...onKv(own.use(await fixtures.startRemoteKv()).kv),
+    // A receipt takes the last place.
+    batch: 999,
+  }),
   Valkey: async (own) => onRedis(own.use(await fixtures.startValkey()).client),
   "Valkey with keyPrefix": async (own) => {
     const { client } = own.use(await fixtures.startValkey());

@@ -394,3 +394,14 @@ Deno.test("a key's versions, and the changes over time", async () => {
   );
   assert.deepEqual([from, points, sums], [times[0], 7, [1, 1, 1]]);
 });
+
+Deno.test("a handle that kvkit did not open has only its changes recorded", async () => {
+  await using folder = await tempDir();
+  const path = `${folder.path}/app.backup`;
+  using kv = await Deno.openKv(":memory:");
+  await kv.atomic().set(["a"], { tags: new Set([1n]) }).set(["b"], "a\\b").commit();
+  assert.equal((await backup(kv, path)).count, 2);
+  assert.equal((await backup(kv, path)).count, 0);
+  await kv.set(["b"], "changed");
+  assert.equal((await backup(kv, path)).count, 1);
+});
