@@ -21,7 +21,7 @@ import { sameValue } from "../../../kv/transfer/compare/same_value.ts";
 import { bulkError } from "../../support/bulk_error.ts";
 import { listed, numbered } from "../../support/kv.ts";
 import { assertExpiry, HOUR } from "../../support/kv_backup.ts";
-import { finished, ROOT } from "../../support/run_deno.ts";
+import { finished, ROOT, tempDir } from "../../support/run_deno.ts";
 import { seeded } from "../../support/seeded.ts";
 import { behindProxy } from "../backends/redis/clients.ts";
 import { entriesAt, messagesAt, moment, record, tempBackup } from "./recorder.ts";
