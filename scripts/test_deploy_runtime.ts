@@ -9,6 +9,8 @@ const env = {
   DENO_DIR: `${ROOT}.cache/deno-${VERSION}`,
   // Trust what npm trusts, for machines behind a package proxy.
   DENO_TLS_CA_STORE: "system,mozilla",
+  // For a step of the manual that asks for a newer Deno.
+  NEWER_DENO: Deno.execPath(),
 };
 const oldDeno = (...args: string[]) => run("npx", ["-y", `deno@${VERSION}`, ...args], { env });
 

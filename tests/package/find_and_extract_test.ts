@@ -13,17 +13,23 @@ deno() { verb=$1; shift; ${forShell([Deno.execPath()])} $verb ${
   forShell([`--config=${ROOT}deno.json`])
 } "$@"; }
 `;
+/** The guide asks for a Deno after 2.5 to run VACUUM. That one gets a cache of its own. */
+const NEWER_DENO = `deno() { DENO_DIR=$CACHE ${
+  forShell([Deno.env.get("NEWER_DENO") ?? Deno.execPath()])
+} "$@"; }
+`;
 
 Deno.test("the guide to finding, extracting and erasing runs as written", async () => {
   await using folder = await tempDir();
-  const cwd = folder.path;
+  await using cache = await tempDir();
+  const [cwd, env] = [folder.path, { NO_COLOR: "1", CACHE: cache.path }];
   for (const [, name, code] of GUIDE.matchAll(/Save\sthis\sas\s`(.+?)`[^]*?```ts.*\n([^]*?)```/g)) {
     Deno.writeTextFileSync(`${cwd}/${name}`, code);
   }
-  async function follow(heading: string): Promise<string> {
+  async function follow(heading: string, setUp = ""): Promise<string> {
     const section = GUIDE.split(/^## /m).find((text) => text.startsWith(heading))!;
     const script = Array.from(section.matchAll(/```sh\n([^]*?)```/g), ([, code]) => code).join("");
-    const options = { args: ["-c", INSTALLED + script], cwd, env: { NO_COLOR: "1" } };
+    const options = { args: ["-c", INSTALLED + setUp + script], cwd, env };
     const { code, stdout, stderr } = await new Deno.Command("/bin/sh", options).output();
     assert.equal(code, 0, new TextDecoder().decode(stderr));
     return new TextDecoder().decode(stdout);
@@ -43,7 +49,7 @@ Deno.test("the guide to finding, extracting and erasing runs as written", async 
   assert.deepEqual(filesWith("Grace").filter((name) => name.startsWith("dev")), []);
   assert.match(await follow("Build"), /value +2\n/);
   assert(filesWith("zoe@").some((name) => name.startsWith("shop.db")));
-  assert.match(await follow("Erase"), /^0\|0\|0$/m);
+  assert.match(await follow("Erase", NEWER_DENO), /^0\|0\|0$/m);
   assert.deepEqual(filesWith("zoe@"), []);
   assert.deepEqual((await listed(app)).map(([key]) => key.at(-1)), [8, 9, 2, "grace@example.com"]);
 });

@@ -65,7 +65,10 @@ for (const [timeline, name] of [["production", "default"], ["git-branch/x", "git
     const ended = finished(app, firstExampleOf("docs/guides/deno-deploy.md"))
       .finally(() => hasEnded = true);
     try {
-      while (!hasEnded && !existsSync(path)) await delay(20);
+      // The socket's file appears a moment before it takes connections.
+      const isListening = () =>
+        Deno.connect({ transport: "unix", path }).then((conn) => (conn.close(), true), () => false);
+      while (!hasEnded && !await isListening()) await delay(20);
       if (hasEnded) assert.fail((await ended).stderr);
       using client = Deno.createHttpClient({ proxy: { transport: "unix", path } });
       assert.match(await (await fetch("http://localhost/home", { client })).text(), /later/);

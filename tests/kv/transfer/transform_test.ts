@@ -1,11 +1,11 @@
 // `transform`, and what an export remembers for its mirror.
 import assert from "node:assert/strict";
 import { startValkey, tempKv } from "@scope/kvkit/fixtures";
-import { copy, exportEntries, exportToFile, importEntries, multiSet } from "@scope/kvkit/kv";
+import { copy, count, exportEntries, exportToFile, importEntries, multiSet } from "@scope/kvkit/kv";
 import type { ExportOptions, KvSelectors } from "@scope/kvkit/kv";
 import { bulkError } from "../../support/bulk_error.ts";
 import { listed, numbered } from "../../support/kv.ts";
-import { assertExpiry, HOUR } from "../../support/kv_backup.ts";
+import { assertExpiry, HOUR, tamper } from "../../support/kv_backup.ts";
 
 const ALL = { prefix: [] };
 const textOf = (selectors: KvSelectors, options: ExportOptions) =>
@@ -109,9 +109,13 @@ Deno.test("so does a mirror of Redis keys", async () => {
 Deno.test("a mirror of an export deletes no entry that failed to export", async () => {
   const secret = await crypto.subtle.generateKey({ name: "HMAC", hash: "SHA-256" }, true, ["sign"]);
   await using kv = await tempKv([[["a"], 1], [["b"], 2], [["secret"], secret]]);
+  // Deno 2.5 keeps nothing of a CryptoKey, so there the entry is one that a newer Deno wrote.
+  const isKept = (await kv.get(["secret"])).value instanceof CryptoKey;
+  if (!isKept) tamper(kv, "UPDATE kv SET v = x'ff7f4902' WHERE k = x'0273656372657400'");
   const text = await new Response(exportEntries({ prefix: [] }, { kv, onResult() {} })).text();
   const { errors, deleted } = await importEntries(text, { kv, mirror: true });
   assert.match(errors![0].message, /cannot be mirrored/);
   assert.equal(deleted, 0);
-  assert((await kv.get(["secret"])).value instanceof CryptoKey);
+  assert.equal(await count({ prefix: [] }, { kv }), 3);
+  if (isKept) assert((await kv.get(["secret"])).value instanceof CryptoKey);
 });
