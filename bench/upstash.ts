@@ -1,7 +1,7 @@
 // UpstashRedis beside @upstash/redis with its defaults. An argument scales the work: 0.01 is quick.
 import { Redis } from "@upstash/redis";
 import { UpstashRedis } from "../upstash/mod.ts";
-import { median, rates, report } from "./measure.ts";
+import { rates, report } from "./measure.ts";
 import { serverProcess } from "./server_process.ts";
 
 interface Client {
@@ -53,35 +53,13 @@ async function compare(
   }
 }
 
-/** Milliseconds that a new process takes to import `specifier`. */
-async function importTime(specifier: string): Promise<number> {
-  // As a variable, the specifier is not loaded before the clock starts.
-  const program = `const specifier = ${JSON.stringify(specifier)}, start = performance.now();
-    await import(specifier);
-    console.log(String(performance.now() - start));`;
-  const { success, stdout } = await new Deno.Command(Deno.execPath(), {
-    args: ["eval", program],
-    cwd: import.meta.dirname,
-    stderr: "inherit",
-  }).output();
-  if (!success) throw new Error(`Could not import ${specifier}`);
-  return Number(new TextDecoder().decode(stdout));
-}
-
 const burst = { count: 20_000, concurrent: true, value: "a short value" };
 await compare("concurrent", client, { ...burst, target: 1.5 });
 await compare("concurrent, the SDK on our requester", new Redis(client.requester), burst);
-// The server bounds single calls, and Deno's loader the import, so these have no target.
+// The server bounds single calls, so these have no target.
 await compare("sequential", client, { count: 500, concurrent: false, value: "a short value" });
 await compare("100 KB values", client, {
   count: 100,
   concurrent: false,
   value: "x".repeat(100_000),
 });
-
-const times = { ours: [] as number[], peer: [] as number[] };
-for (let round = 0; round < scaled(11); round++) {
-  times.ours.push(await importTime(import.meta.resolve("../upstash/mod.ts")));
-  times.peer.push(await importTime("@upstash/redis"));
-}
-report("imports, each in a new process", 1000 / median(times.ours), 1000 / median(times.peer));
