@@ -54,7 +54,7 @@ const ENTRY_STEPS: Record<string, Step> = {
   "updateEach, file": async (at) => kit.updateEach(ALL, ({ value }) => ({ value }), await file(at)),
   "export, file": async (at) => kit.exportToFile(`${at.folder}/backup`, ALL, await file(at)),
   "import, file": async (at) => kit.importEntries(await backup(at), await file(at, "b")),
-  "diff, file and backup": async (at) => drain(kit.diff((await file(at)).kv, await backup(at))),
+  "diff, file and export": async (at) => drain(kit.diff((await file(at)).kv, await backup(at))),
   "wipe, file": async (at) => kit.wipe(await file(at, "b")),
   "copy, file to file": async (at) => kit.copy((await file(at)).kv, (await file(at, "b")).kv),
   "multiSet, remote": async (at) => kit.multiSet(generate(at), await remote(at)),
