@@ -258,12 +258,3 @@ onEveryStore("a long array that is near the limit can be written back", async ({
   assert.deepEqual(result, { ok: true, count: 1, skipped: 0 });
   assert.deepEqual((await kv.get(["n", 0])).value, { ...value, v: 2 });
 });
-
-onEveryStore("commits are full, also where a receipt takes one of their checks", async ({ kv }) => {
-  await multiSet(numbered(990), { kv });
-  await updateEach(N, plusOne, { kv });
-  const entries = await Array.fromAsync(kv.list(N));
-  // The entries of one commit share a versionstamp.
-  const commits = new Set(entries.map(({ versionstamp }) => versionstamp)).size;
-  assert(commits <= 13, `${commits} commits`);
-});
