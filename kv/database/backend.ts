@@ -15,7 +15,14 @@ export type Arithmetic = "sum" | "min" | "max";
 export type Mutation =
   | { type: "delete"; key: ByteText }
   /** "set-stamped" appends the commit's versionstamp to the key, as a string part. */
-  | { type: "set" | "set-stamped"; key: ByteText; value: StoredValue; expireIn?: number }
+  | {
+    type: "set" | "set-stamped";
+    key: ByteText;
+    /** `key` decoded, where the caller has that anyway. It spares Deno's own store the work. */
+    parts?: Deno.KvKey;
+    value: StoredValue;
+    expireIn?: number;
+  }
   | { type: Arithmetic; key: ByteText; value: StoredValue };
 
 export interface Enqueue {

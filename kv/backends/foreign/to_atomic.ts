@@ -19,15 +19,15 @@ export function toAtomic(
   for (const { key, versionstamp } of checks) atomic.check({ key: decodeKey(key), versionstamp });
 
   function add(mutation: Mutation): void {
-    const key = decodeKey(mutation.key);
+    const key = (mutation.type === "set" && mutation.parts) || decodeKey(mutation.key);
     if (mutation.type === "delete") return void atomic.delete(key);
     const value = valueOf(mutation.value);
     if (mutation.type !== "set" && mutation.type !== "set-stamped") {
       return void atomic.mutate({ type: mutation.type, key, value: value as Deno.KvU64 });
     }
-    if (mutation.type === "set-stamped") key.push(COMMIT_VERSIONSTAMP);
+    const whole = mutation.type === "set" ? key : [...key, COMMIT_VERSIONSTAMP];
     const { expireIn } = mutation;
-    atomic.set(key, value, expireIn === undefined ? undefined : { expireIn });
+    atomic.set(whole, value, expireIn === undefined ? undefined : { expireIn });
   }
 
   const refused = new Map<number, unknown>();

@@ -1,7 +1,7 @@
 import type { Job } from "../../../core/bulk/batch.ts";
 import { schedule, type Target } from "../../../core/bulk/scheduler.ts";
 import type { MultiResult } from "../../../core/bulk/types.ts";
-import { MAX_CHECKS, MAX_COMMIT_BYTES } from "../../database/limits.ts";
+import { MAX_COMMIT_BYTES } from "../../database/limits.ts";
 import { type KvOptions, withStore } from "../options.ts";
 import type { Entry } from "../read/decode_entries.ts";
 import { sampledSize, scanPages } from "../read/scan_pages.ts";
@@ -25,7 +25,7 @@ export async function updateSelected(
       ? dryRunUpdater(store, operation, update)
       : (entries: Entry[]) => updater.run(entries);
     const target: Target<Job<Deno.KvKey> & { entry: Entry }> = {
-      limits: { count: MAX_CHECKS, bytes: MAX_COMMIT_BYTES, keyBytes: Infinity },
+      limits: { count: updater.batchSize, bytes: MAX_COMMIT_BYTES, keyBytes: Infinity },
       send: (jobs) => run(jobs.map(({ entry }) => entry)),
     };
     const onUnreadable = (key: Deno.KvKey, reason: unknown) => operation.fail(key, reason);

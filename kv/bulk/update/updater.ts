@@ -49,6 +49,11 @@ export class Updater {
     this.#limits = new LearnedLimits(store, MAX_CHECKS, this.#signed);
   }
 
+  /** How many entries fill one commit, beside its receipt. */
+  get batchSize(): number {
+    return this.#limits.count;
+  }
+
   /** `earlier` has the last try of each entry that is asked about again. */
   async run(entries: Entry[], earlier?: Map<Entry, EntryUpdate>): Promise<void> {
     await this.#apply(await this.#decide(entries, earlier));

@@ -62,7 +62,7 @@ export class WriteJob implements Job<Deno.KvKey> {
       : Math.max(1, Math.min(expiresAt - Date.now(), LONGEST_EXPIRY_MS));
     return this.#isStamped
       ? { type: "set-stamped", key: id.slice(0, -1), value, expireIn }
-      : { type: "set", key: id, value, expireIn };
+      : { type: "set", key: id, parts: this.givenKey, value, expireIn };
   }
 }
 

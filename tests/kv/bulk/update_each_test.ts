@@ -228,15 +228,15 @@ Deno.test("a value that cannot be stored fails alone; an abort and a silent stor
 
 Deno.test("moves that pass a store's lower limits do not fail the batches beside them", async () => {
   await using remote = await startRemoteKv(numbered(300), { limits: { checks: 10 } });
-  // The first batch ends, and the third begins, while the second is being refused.
+  // The first batch of 99 ends, and the third begins, while the second is being refused.
   const sent = Promise.withResolvers<void>();
   remote.fault = async ({ kind, number }) => {
     if (kind === "write" && number === 1) await (sent.resolve(), sleep(50));
   };
   const result = await updateEach<number>(N, ({ value }) => {
-    return value < 100 ? sent.promise : { key: ["n", `${value}`], value };
+    return value < 99 ? sent.promise : { key: ["n", `${value}`], value };
   }, { kv: remote.kv, concurrency: 2 });
-  assert.deepEqual(result, { ok: true, count: 200, skipped: 100 });
+  assert.deepEqual(result, { ok: true, count: 201, skipped: 99 });
 });
 
 Deno.test("an abort ends a call whose function is stuck, and fails no key", async () => {
@@ -257,4 +257,13 @@ onEveryStore("a long array that is near the limit can be written back", async ({
   });
   assert.deepEqual(result, { ok: true, count: 1, skipped: 0 });
   assert.deepEqual((await kv.get(["n", 0])).value, { ...value, v: 2 });
+});
+
+onEveryStore("commits are full, also where a receipt takes one of their checks", async ({ kv }) => {
+  await multiSet(numbered(990), { kv });
+  await updateEach(N, plusOne, { kv });
+  const entries = await Array.fromAsync(kv.list(N));
+  // The entries of one commit share a versionstamp.
+  const commits = new Set(entries.map(({ versionstamp }) => versionstamp)).size;
+  assert(commits <= 13, `${commits} commits`);
 });
