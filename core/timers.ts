@@ -76,3 +76,17 @@ function builtIn(name: string): unknown {
 
 /** `performance.now()`, on real time. Use it, and never `Date.now()`, to measure a wait. */
 export const monotonicNow: () => number = clock.now.bind(clock);
+
+/** Waits `ms` of real time, or until `signal` aborts. */
+export function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal?.aborted) return resolve();
+    const end = () => {
+      stopTimer(timer);
+      signal?.removeEventListener("abort", end);
+      resolve();
+    };
+    const timer = startTimer(end, ms);
+    signal?.addEventListener("abort", end);
+  });
+}

@@ -1,6 +1,6 @@
 import { isObject } from "../core/arguments.ts";
 import { toBase64 } from "../core/base64.ts";
-import { MAX_DEPTH } from "../core/export/limits.ts";
+import { MAX_DEPTH } from "../core/export/lines.ts";
 import { KvU64 } from "../kv/database/codec/kv_u64.ts";
 import type { ValueOrBlob } from "../kv/mod.ts";
 

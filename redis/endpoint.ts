@@ -1,7 +1,7 @@
+import type { Operation } from "../core/bulk/operation.ts";
 import { isAboutKeys, kindOf, refusal } from "../core/failure.ts";
 import { retry } from "../core/retry.ts";
 import { text, textIfExact, toBytes } from "./bytes.ts";
-import { apply, type RedisOperation } from "./outcome.ts";
 import { slotOf } from "./slot.ts";
 import type { RawArgument, RawCommand, RawReply, RedisStore } from "./store.ts";
 
@@ -124,5 +124,29 @@ export class Endpoint {
     return Promise.reject(
       refusal(`Upstash has no way to take bytes that are not UTF-8 where ${command[0]} needs them`),
     );
+  }
+}
+
+export type RedisOperation = Operation<string>;
+
+/** Sends a command or script that writes `entries` keys. If no reply comes, they count as unknown. */
+export async function apply(
+  store: RedisStore,
+  operation: RedisOperation,
+  command: RawCommand | (() => Promise<RawReply>),
+  entries: number,
+): Promise<RawReply> {
+  operation.stopped.throwIfAborted();
+  let answered = false;
+  try {
+    return await operation.request(() =>
+      (Array.isArray(command) ? store.send(command) : command()).catch((error) => {
+        answered = kindOf(error) !== "outcome-unknown";
+        throw error;
+      })
+    );
+  } catch (error) {
+    if (!answered) operation.unknown += entries;
+    throw error;
   }
 }

@@ -1,6 +1,6 @@
 import { text } from "./bytes.ts";
 import type { Endpoint } from "./endpoint.ts";
-import type { RedisSelection } from "./select/selection.ts";
+import type { RedisSelection } from "./selection.ts";
 import type { RawArgument } from "./store.ts";
 
 /** What the keys of one database start with: any client's `keyPrefix`, then the encoded name. */

@@ -4,13 +4,12 @@ import type { BulkOptions, MultiResult } from "../core/bulk/types.ts";
 import { kindOf } from "../core/failure.ts";
 import { NameSet } from "../core/name_set.ts";
 import { Endpoint } from "./endpoint.ts";
-import { readItem } from "./export/read_line.ts";
+import { readItem } from "./export/line.ts";
 import { DATABASE_KEYS, KvDatabaseGuard, stemOf } from "./kv_database_guard.ts";
-import { RedisSelection } from "./select/selection.ts";
+import { RedisSelection } from "./selection.ts";
 import { redisStoreOf } from "./store.ts";
-import type { RedisText } from "./entries/types.ts";
-import type { KeySelectors, RedisBulk, RedisExcludeOptions } from "./types.ts";
-import { deleteFound } from "./verbs/multi_delete.ts";
+import type { KeySelectors, RedisBulk, RedisExcludeOptions, RedisText } from "./types.ts";
+import { deleteFound } from "./verbs/multi_key.ts";
 
 /** Whether the server has any key of the database that `openKv` opens without a name. */
 export function hasDefaultDatabase(client: RedisBulk, options: BulkOptions): Promise<boolean> {

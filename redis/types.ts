@@ -1,9 +1,9 @@
+// The public types that both clients share. Each of them exports all of this file.
+import type { BulkOptions, EntryInput, MultiResult, Source } from "../core/bulk/types.ts";
 import type { Backup } from "../core/export/export_bytes.ts";
 import type { ExportStreamOptions } from "../core/export/export_stream.ts";
-import type { BulkOptions, EntryInput, MultiResult, Source } from "../core/bulk/types.ts";
 import type { PrefixCount, PrefixOptions } from "../core/prefix_counter.ts";
 import type { SetEntryOptions, SetEntryResult } from "../core/set_entry.ts";
-import type { RedisEntry, RedisListOptions, RedisPreview, RedisText } from "./entries/types.ts";
 
 /** Keys that start with exactly `prefix`, or that match the glob `match`. */
 export type KeySelector = { prefix: string; match?: never } | { match: string; prefix?: never };
@@ -190,4 +190,77 @@ export interface RedisBulk {
   ): Promise<SetEntryResult>;
   /** Deletes one key, whose name may be bytes, and tells whether it existed. `dryRun` only looks. */
   deleteEntry(key: RedisText, options?: BulkOptions & { dryRun?: boolean }): Promise<boolean>;
+}
+
+/** Text as it is, or other bytes in base64. */
+export type RedisText = string | { base64: string };
+
+/**
+ * The content of a key, as an export spells it. A string is its text. A list or a set is an array of
+ * its elements. A hash is an array of `[field, value, expiresAt?]`, a sorted set of
+ * `[member, score]`, and a stream of `[id, field, value, …]`.
+ */
+export type RedisContent = RedisText | RedisText[] | (RedisText | number)[][];
+
+/** One whole key, as a line of an export has it. It survives `JSON.stringify`. */
+export interface RedisEntry {
+  /** Its name, without the client's `keyPrefix`. */
+  key: RedisText;
+  /** Its type. */
+  type: "string" | "hash" | "list" | "set" | "zset" | "stream";
+  /** Its content. */
+  value: RedisContent;
+  /** Unix time in milliseconds, if it expires. */
+  expiresAt?: number;
+  /** A stream's last id and consumer groups. */
+  stream?: object;
+}
+
+/** The start of a key, which costs the same to read however large the key is. */
+export interface RedisPreview {
+  /** Its name, without the client's `keyPrefix`. */
+  key: RedisText;
+  /** Its type, which may be a module's. */
+  type: string;
+  /** A string's first 200 bytes, or up to five elements. Absent if the key cannot be read. */
+  value?: RedisContent;
+  /** How many elements it has, unless it is a string. */
+  length?: number;
+  /** Unix time in milliseconds, if it expires. */
+  expiresAt?: number;
+}
+
+/** Options of a client's `listEntries`. */
+export interface RedisListOptions<Values = "whole" | "start" | "none"> extends BulkOptions {
+  /**
+   * How much of each key to read. With "none", the scan is all that it costs.
+   * @default {"whole"}
+   */
+  values?: Values;
+  /** Stop after this many. */
+  limit?: number;
+}
+
+/** What `@upstash/redis` asks of its {@linkcode Requester}. */
+export interface SdkRequest {
+  /** The route, as segments. A lone command has none. */
+  path?: string[];
+  /** A command, or an array of them. */
+  body?: unknown;
+  /** Takes each event of a subscription. */
+  onMessage?: (data: string) => void;
+  /** Ends a subscription. */
+  signal?: AbortSignal;
+}
+
+/** What `new Redis()` of `@upstash/redis` takes in place of a URL and token. */
+export interface Requester {
+  /** The `readYourWritesSyncToken` of an Upstash client. */
+  upstashSyncToken?: string;
+  /**
+   * Sends a request for the SDK. A pipeline or transaction gives an array, which the SDK expects
+   * though its type does not say so. A subscription stays pending until it ends. It rejects with
+   * the errors of the client that it came from.
+   */
+  request<Result = unknown>(request: SdkRequest): Promise<{ result?: Result; error?: string }>;
 }

@@ -1,4 +1,4 @@
-import { pause } from "../core/pause.ts";
+import { pause } from "../core/timers.ts";
 import { Problem } from "./problem.ts";
 import type { Visit } from "./visit.ts";
 

@@ -24,21 +24,7 @@ export type { ExportStreamOptions } from "../core/export/export_stream.ts";
 export { BulkError, type BulkTally } from "../core/bulk/bulk_error.ts";
 export type { PrefixCount, PrefixOptions } from "../core/prefix_counter.ts";
 export type { SetEntryOptions, SetEntryResult } from "../core/set_entry.ts";
-export type * from "../redis/entries/types.ts";
-export type {
-  KeySelector,
-  KeySelectors,
-  RedisBulk,
-  RedisBulkValue,
-  RedisCopyOptions,
-  RedisDiffOptions,
-  RedisExcludeOptions,
-  RedisExportOptions,
-  RedisImportOptions,
-  RedisMultiGetOptions,
-  RedisMultiSetOptions,
-  RedisWriteOptions,
-} from "../redis/types.ts";
+export type * from "../redis/types.ts";
 export type {
   BulkOptions,
   EntryInput,
@@ -49,8 +35,7 @@ export type {
   Progress,
   Source,
 } from "../core/bulk/types.ts";
-export type { Lifetime, SetOptions } from "../core/set_options.ts";
-export type { Requester, SdkRequest } from "../redis/requester.ts";
+export type { Lifetime, SetOptions } from "../core/option_words.ts";
 export { UpstashRedis } from "./upstash_redis.ts";
 export {
   UpstashRedisError,

@@ -8,8 +8,7 @@ import type {
   RedisStore,
   RedisStoreOptions,
 } from "../redis/store.ts";
-import { raw } from "./commands/declare/decoders.ts";
-import { sendCommand } from "./commands/declare/method.ts";
+import { raw, sendCommand } from "./commands/declare.ts";
 import { followCursor } from "./commands/keys.ts";
 import { Batcher } from "./http/batcher.ts";
 import { bytesRequest, fitsInPath } from "./http/rest_request.ts";

@@ -1,6 +1,5 @@
-import type { Requester, SdkRequest } from "../redis/requester.ts";
-import { raw } from "./commands/declare/decoders.ts";
-import { sendCommand } from "./commands/declare/method.ts";
+import type { Requester, SdkRequest } from "../redis/types.ts";
+import { raw, sendCommand } from "./commands/declare.ts";
 import type { Batcher } from "./http/batcher.ts";
 import { sendPipeline, sendTransaction } from "./http/pipeline.ts";
 import type { Transport } from "./http/transport.ts";

@@ -1,8 +1,7 @@
 import { toBase64 } from "../core/base64.ts";
-import { FROM_BASE64 } from "../redis/lua_bytes.ts";
-import { type SetOptions, setWords } from "../core/set_options.ts";
-import { ok, orNull } from "./commands/declare/decoders.ts";
-import { sendCommand, undecodable, unencodable } from "./commands/declare/method.ts";
+import { FROM_BASE64 } from "../redis/bytes.ts";
+import { type SetOptions, setWords } from "../core/option_words.ts";
+import { ok, orNull, sendCommand, undecodable, unencodable } from "./commands/declare.ts";
 import type { Batcher } from "./http/batcher.ts";
 import { bytesRequest, fitsInPath } from "./http/rest_request.ts";
 import type { Argument } from "./types.ts";

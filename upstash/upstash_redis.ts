@@ -1,13 +1,11 @@
-import { InexactNumberError } from "../core/exact_json.ts";
-import { fromJsonText, toJsonText } from "../core/json_text.ts";
+import { fromJsonText, InexactNumberError, toJsonText } from "../core/exact_json.ts";
 import { otel, restClients } from "../core/telemetry/otel.ts";
-import type { Requester } from "../redis/requester.ts";
+import type { RedisBulk, Requester } from "../redis/types.ts";
 import { installVerbs, type VerbHost } from "../redis/verbs/install_verbs.ts";
-import type { RedisBulk } from "../redis/types.ts";
-import { type SetOptions, setWords } from "../core/set_options.ts";
+import { type SetOptions, setWords } from "../core/option_words.ts";
 import { BitmapCommands } from "./commands/bitmaps.ts";
 import { ChannelCommands } from "./commands/channels.ts";
-import { sendCommand } from "./commands/declare/method.ts";
+import { ok, orNull, raw, sendCommand, unexpected } from "./commands/declare.ts";
 import { GeoCommands } from "./commands/geo.ts";
 import { HashCommands } from "./commands/hashes.ts";
 import { HyperLogLogCommands } from "./commands/hyperloglogs.ts";
@@ -18,7 +16,6 @@ import {
   type ScanOptions,
 } from "./commands/keys.ts";
 import { ListCommands } from "./commands/lists.ts";
-import { ok, orNull, raw, unexpected } from "./commands/declare/decoders.ts";
 import { ScriptCommands } from "./commands/scripts.ts";
 import { SetCommands } from "./commands/sets.ts";
 import { type ScoredMember, SortedSetCommands } from "./commands/sorted_sets.ts";

@@ -1,9 +1,8 @@
-import { InexactNumberError } from "../core/exact_json.ts";
-import { fromJsonText, toJsonText } from "../core/json_text.ts";
+import { fromJsonText, InexactNumberError, toJsonText } from "../core/exact_json.ts";
 import { installVerbs } from "../redis/verbs/install_verbs.ts";
 import * as verbs from "../redis/verbs/verbs.ts";
-import { type SetOptions, setWords } from "../core/set_options.ts";
-import type { Requester } from "../redis/requester.ts";
+import { type SetOptions, setWords } from "../core/option_words.ts";
+import type { Requester } from "../redis/types.ts";
 import type { Bytes } from "./commands/bytes.ts";
 import { type AnyClient, close, finishPending, supervisorOf } from "./connection/supervisor.ts";
 import { UnsafeIntegerError } from "./errors.ts";

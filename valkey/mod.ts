@@ -20,22 +20,7 @@ export type { ExportStreamOptions } from "../core/export/export_stream.ts";
 export { BulkError, type BulkTally } from "../core/bulk/bulk_error.ts";
 export type { PrefixCount, PrefixOptions } from "../core/prefix_counter.ts";
 export type { SetEntryOptions, SetEntryResult } from "../core/set_entry.ts";
-export type { Requester, SdkRequest } from "../redis/requester.ts";
-export type * from "../redis/entries/types.ts";
-export type {
-  KeySelector,
-  KeySelectors,
-  RedisBulk,
-  RedisBulkValue,
-  RedisCopyOptions,
-  RedisDiffOptions,
-  RedisExcludeOptions,
-  RedisExportOptions,
-  RedisImportOptions,
-  RedisMultiGetOptions,
-  RedisMultiSetOptions,
-  RedisWriteOptions,
-} from "../redis/types.ts";
+export type * from "../redis/types.ts";
 export type {
   BulkOptions,
   EntryInput,
@@ -70,7 +55,7 @@ export type { BytesCommands, PipelineMethods, ValkeyPipeline } from "./commands/
 export type { Credentials, CredentialsOptions } from "./connection/credentials.ts";
 export type { TelemetryOptions } from "./telemetry.ts";
 export type { CommonMethods, SetJsonOptions } from "./common_methods.ts";
-export type { Lifetime, SetOptions } from "../core/set_options.ts";
+export type { Lifetime, SetOptions } from "../core/option_words.ts";
 export type { MessagesOptions, ValkeyMessage, ValkeySubscription } from "./iterators/messages.ts";
 export type { ReadStreamOptions, ValkeyStreamEntry } from "./iterators/read_stream.ts";
 export type { ScanKeysOptions } from "./iterators/scan_keys.ts";

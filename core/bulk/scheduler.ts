@@ -1,5 +1,4 @@
-import { Batch, cut, type Job, type Load } from "./batch.ts";
-import { KeyOrder } from "./key_order.ts";
+import { Batch, cut, type Job, KeyOrder, type Load } from "./batch.ts";
 import type { Operation } from "./operation.ts";
 import type { Source } from "./types.ts";
 import { monotonicNow, startInterval, startTimer, stopTimer, type Timer } from "../timers.ts";

@@ -2,11 +2,9 @@
 import { checkExpiry, isObject } from "../arguments.ts";
 import { numberText, withNumbersAsWritten } from "../exact_json.ts";
 import { NameSet } from "../name_set.ts";
-import { adviceOnArray } from "./find_array.ts";
-import type { KeyTemplate } from "./key_template.ts";
-import { MAX_DEPTH, tooDeep } from "./limits.ts";
+import { adviceOnArray, type KeyTemplate } from "./key_template.ts";
+import { MAX_DEPTH, NotAnEntry, tooDeep } from "./lines.ts";
 import { checkStore, ForeignLine, type StoreKind } from "./mark.ts";
-import { NotAnEntry } from "./parse_line.ts";
 
 type Json = Record<string, unknown>;
 

@@ -4,10 +4,8 @@ import { checkNumbers } from "../exact_json.ts";
 import { type Backup, exportBytes } from "./export_bytes.ts";
 import { certainFormat, FORMAT_SAMPLE_BYTES, likelyFormat, SQLITE } from "./file_format.ts";
 import { JsonInput } from "./json_records.ts";
-import { type Line, LineSplitter } from "./line_splitter.ts";
-import { ForeignLine, readMark, type StoreKind } from "./mark.ts";
-import { MissingLines } from "./missing_lines.ts";
-import { NotAnEntry, parseLine } from "./parse_line.ts";
+import { type Line, LineSplitter, NotAnEntry, parseLine } from "./lines.ts";
+import { ForeignLine, MissingLines, readMark, type StoreKind } from "./mark.ts";
 import { fromEntry, Records } from "./plain_json.ts";
 
 /** An input that begins with this many bad lines is refused whole. */

@@ -1,5 +1,4 @@
-import { backoff } from "../../core/backoff.ts";
-import { retry } from "../../core/retry.ts";
+import { backoff, retry } from "../../core/retry.ts";
 import type { KvOptions } from "../bulk/options.ts";
 import { withBlob } from "./access.ts";
 import { type BlobKeys, newId } from "./layout.ts";

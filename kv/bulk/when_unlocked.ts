@@ -1,5 +1,4 @@
-import { shortBackoff } from "../../core/backoff.ts";
-import { retry } from "../../core/retry.ts";
+import { retry, shortBackoff } from "../../core/retry.ts";
 import { explain, isLocked, isUnavailable } from "../database/errors.ts";
 import type { KvOperation } from "./options.ts";
 

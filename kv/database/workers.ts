@@ -1,4 +1,4 @@
-import { pause } from "../../core/pause.ts";
+import { pause } from "../../core/timers.ts";
 import { closedError } from "./closed_error.ts";
 import type { Settings } from "./settings.ts";
 import type { Queue } from "./queue.ts";

@@ -1,5 +1,5 @@
 import { isPlainObject } from "../../core/arguments.ts";
-import { MAX_DEPTH, tooDeep } from "../../core/export/limits.ts";
+import { MAX_DEPTH, tooDeep } from "../../core/export/lines.ts";
 import { PlainValue } from "../../core/export/plain_json.ts";
 import { fromBase64 } from "../../core/base64.ts";
 import { NEGATIVE_NAN } from "../database/codec/encode_key.ts";

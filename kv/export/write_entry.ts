@@ -1,4 +1,4 @@
-import { MAX_DEPTH, MAX_LINE_BYTES } from "../../core/export/limits.ts";
+import { MAX_DEPTH, MAX_LINE_BYTES } from "../../core/export/lines.ts";
 import { toBase64 } from "../../core/base64.ts";
 import { encodeKey } from "../database/codec/encode_key.ts";
 import { KvU64 } from "../database/codec/kv_u64.ts";

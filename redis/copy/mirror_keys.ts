@@ -1,9 +1,9 @@
 import type { MultiResult } from "../../core/bulk/types.ts";
 import { identityOf } from "../bytes.ts";
 import type { Endpoint } from "../endpoint.ts";
-import { PART_ITEMS } from "../key/key.ts";
+import { PART_ITEMS } from "../key.ts";
 import { summarize } from "../read/summary.ts";
-import type { RedisSelection } from "../select/selection.ts";
+import type { RedisSelection } from "../selection.ts";
 import type { RawArgument } from "../store.ts";
 import type { RedisWriteOptions } from "../types.ts";
 import { comparingReader, Mirror } from "../write/mirror.ts";

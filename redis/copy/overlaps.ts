@@ -1,6 +1,6 @@
-import { backoff } from "../../core/backoff.ts";
+import { backoff } from "../../core/retry.ts";
 import { kindOf } from "../../core/failure.ts";
-import { pause } from "../../core/pause.ts";
+import { pause } from "../../core/timers.ts";
 import { text } from "../bytes.ts";
 import type { Endpoint } from "../endpoint.ts";
 

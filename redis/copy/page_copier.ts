@@ -1,6 +1,6 @@
 import { isAboutKeys, kindOf } from "../../core/failure.ts";
 import type { Endpoint } from "../endpoint.ts";
-import { type DumpedKey, isKeyType } from "../key/key.ts";
+import { type DumpedKey, isKeyType } from "../key.ts";
 import { KeyReader } from "../read/key_reader.ts";
 import type { RawArgument } from "../store.ts";
 import type { KeyWriter } from "../write/key_writer.ts";

@@ -1,13 +1,13 @@
-import { MAX_LINE_BYTES } from "../../core/export/limits.ts";
+import { MAX_LINE_BYTES } from "../../core/export/lines.ts";
 import { exportStream } from "../../core/export/export_stream.ts";
 import { refusal } from "../../core/failure.ts";
 import { toBytes } from "../bytes.ts";
-import { emitted } from "../emitted.ts";
+import { emitted } from "../pages.ts";
 import { Endpoint } from "../endpoint.ts";
-import { isOnePart, partsOf, type RedisKey, type Row } from "../key/key.ts";
+import { isOnePart, partsOf, type RedisKey, type Row } from "../key.ts";
 import { KvDatabaseGuard } from "../kv_database_guard.ts";
 import { KeyReader } from "../read/key_reader.ts";
-import { RedisSelection } from "../select/selection.ts";
+import { RedisSelection } from "../selection.ts";
 import type { RedisStore } from "../store.ts";
 import type { KeySelectors, RedisExportOptions } from "../types.ts";
 import { checkExport } from "../verbs/arguments.ts";

@@ -3,10 +3,10 @@ import { readExport } from "../../core/export/read_export.ts";
 import { isAboutKeys, refusal } from "../../core/failure.ts";
 import { unlessAborted } from "../../core/unless_aborted.ts";
 import { identityOf, text } from "../bytes.ts";
-import type { RedisKey, Row } from "../key/key.ts";
-import type { RedisOperation } from "../outcome.ts";
-import type { RedisSelection } from "../select/selection.ts";
-import { type Line, readItem, readLine } from "./read_line.ts";
+import type { RedisKey, Row } from "../key.ts";
+import type { RedisOperation } from "../endpoint.ts";
+import type { RedisSelection } from "../selection.ts";
+import { type Line, readItem, readLine } from "./line.ts";
 
 const ABANDONED = new Error("The export gave up these parts");
 

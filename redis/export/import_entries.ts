@@ -7,14 +7,13 @@ import { schedule, type Target } from "../../core/bulk/scheduler.ts";
 import type { MultiResult } from "../../core/bulk/types.ts";
 import { identityOf } from "../bytes.ts";
 import { Endpoint } from "../endpoint.ts";
-import { PART_BYTES, type RedisKey, sizeOf } from "../key/key.ts";
+import { PART_BYTES, type RedisKey, sizeOf } from "../key.ts";
 import { KvDatabaseGuard } from "../kv_database_guard.ts";
-import { RedisSelection } from "../select/selection.ts";
+import { RedisSelection } from "../selection.ts";
 import type { RedisStore } from "../store.ts";
 import type { RedisImportOptions } from "../types.ts";
-import { KeyWriter } from "../write/key_writer.ts";
+import { KeyWriter, withDefaults, WRITE_OPTIONS } from "../write/key_writer.ts";
 import { Mirror } from "../write/mirror.ts";
-import { withDefaults, WRITE_OPTIONS } from "../write/write_options.ts";
 import { ExportReader } from "./export_reader.ts";
 import { selectedBy } from "./selected.ts";
 

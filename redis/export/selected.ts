@@ -1,6 +1,6 @@
 // What an export of Redis keys remembers of its selection. This is part of the stored format.
 import type { JsonInput } from "../../core/export/json_records.ts";
-import { RedisSelection } from "../select/selection.ts";
+import { RedisSelection } from "../selection.ts";
 import type { RawArgument } from "../store.ts";
 import type { KeySelectors } from "../types.ts";
 

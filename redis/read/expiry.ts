@@ -1,7 +1,15 @@
+import { classified } from "../../core/failure.ts";
 import type { Endpoint } from "../endpoint.ts";
-import { LATEST_EXPIRY } from "../key/key.ts";
+import { LATEST_EXPIRY } from "../key.ts";
 import type { RawArgument, RawReply } from "../store.ts";
-import { KeyChanged } from "./key_changed.ts";
+
+/** The key changed while it was read, so it has to be read again. */
+export class KeyChanged extends Error {
+  constructor() {
+    super("The key kept changing while it was read; try again when it is written less");
+    classified(this, "refused");
+  }
+}
 
 const MISSING = -2;
 /** An expiry that moves by less than this during a read, as a sliding one does, is no change. */

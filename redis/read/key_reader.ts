@@ -1,23 +1,22 @@
 import { isAboutKeys, kindOf, refusal } from "../../core/failure.ts";
-import { text } from "../bytes.ts";
+import { Limiter } from "../../core/limiter.ts";
+import { text, textIfExact, toBytes } from "../bytes.ts";
 import type { Endpoint } from "../endpoint.ts";
-import { Fingerprint } from "../key/fingerprint.ts";
 import {
   compareIds,
   type DumpedKey,
+  Fingerprint,
   isKeyType,
   LENGTH_COMMANDS,
   PART_BYTES,
   type RedisKey,
+  type Row,
   sizeOf,
   type StreamState,
-} from "../key/key.ts";
+} from "../key.ts";
 import type { RawArgument } from "../store.ts";
-import { withExpiry } from "./expiry.ts";
-import { KeyChanged } from "./key_changed.ts";
-import { Limiter } from "../../core/limiter.ts";
-import { PageReader } from "./page_reader.ts";
-import { SMALL_KEY_BYTES, SMALL_KEY_SAMPLES } from "./page_scripts.ts";
+import { KeyChanged, withExpiry } from "./expiry.ts";
+import { PageReader, SMALL_KEY_BYTES, SMALL_KEY_SAMPLES } from "./page_reader.ts";
 import { allRows, rowsInParts, type StoredKey } from "./rows.ts";
 import { streamStateReader } from "./stream_state.ts";
 
@@ -207,4 +206,22 @@ async function readTwice(stored: StoredKey): Promise<Content> {
     if (`${first}` !== `${second}`) throw new KeyChanged();
   }
   return { type, expiresAt, stream, rows: [], rest: rest() };
+}
+
+/** One key of any size with all its rows in memory, and a string as one row. */
+export async function readWhole(
+  reader: KeyReader,
+  name: RawArgument,
+): Promise<RedisKey | undefined> {
+  let whole: RedisKey | undefined;
+  await reader.readOne(name, async ({ rest, ...key }) => {
+    const rows = [key.rows, ...await Array.fromAsync(rest ?? [])].flat();
+    whole = { ...key, rows: key.type === "string" ? [[await joined(rows)]] : rows };
+  });
+  return whole;
+}
+
+async function joined(pieces: Row[]): Promise<RawArgument> {
+  const blob = new Blob(pieces.map(([piece]) => toBytes(piece) as Uint8Array<ArrayBuffer>));
+  return textIfExact(await blob.bytes());
 }

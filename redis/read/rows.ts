@@ -3,10 +3,9 @@ import { chunk } from "../../core/chunk.ts";
 import { kindOf } from "../../core/failure.ts";
 import { cutBetweenCharacters, text, textIfExact } from "../bytes.ts";
 import type { Endpoint } from "../endpoint.ts";
-import { type KeyType, PART_BYTES, PART_ITEMS, type Row, sizeOf, toRows } from "../key/key.ts";
+import { type KeyType, PART_BYTES, PART_ITEMS, type Row, sizeOf, toRows } from "../key.ts";
 import type { RawArgument, RawCommand, RawReply } from "../store.ts";
-import { expiresAtOf } from "./expiry.ts";
-import { KeyChanged } from "./key_changed.ts";
+import { expiresAtOf, KeyChanged } from "./expiry.ts";
 
 const FIRST_PART_ROWS = 8;
 

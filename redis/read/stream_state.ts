@@ -1,9 +1,9 @@
 import { refusal } from "../../core/failure.ts";
 import { text, textIfExact } from "../bytes.ts";
 import type { Endpoint } from "../endpoint.ts";
-import type { PendingEntry, StreamState } from "../key/key.ts";
+import type { PendingEntry, StreamState } from "../key.ts";
 import type { RawArgument, RawReply } from "../store.ts";
-import { KeyChanged } from "./key_changed.ts";
+import { KeyChanged } from "./expiry.ts";
 
 /** Pending entries are read at once, and share one line of an export. */
 const MOST_PENDING = 100_000;

@@ -1,6 +1,5 @@
 import { identityOf } from "../bytes.ts";
-import { Fingerprint } from "../key/fingerprint.ts";
-import type { RedisKey, Row } from "../key/key.ts";
+import { Fingerprint, type RedisKey, type Row } from "../key.ts";
 import type { RawArgument } from "../store.ts";
 import type { KeyReader } from "./key_reader.ts";
 

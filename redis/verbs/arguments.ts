@@ -1,11 +1,11 @@
 // The checks that throw at the call. They load no bulk code, which a client may not have yet.
 import { checkFields, checkLimit, checkOptions, isPlainObject } from "../../core/arguments.ts";
-import type { RedisListOptions } from "../entries/types.ts";
 import type {
   KeySelector,
   KeySelectors,
   RedisExcludeOptions,
   RedisExportOptions,
+  RedisListOptions,
 } from "../types.ts";
 
 export function checkExport(selectors?: KeySelectors, options: RedisExportOptions = {}): void {

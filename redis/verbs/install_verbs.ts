@@ -3,7 +3,7 @@ import { otel } from "../../core/telemetry/otel.ts";
 import { REDIS_STORE, type RedisStore, type RedisStoreOptions, storeOptionsOf } from "../store.ts";
 import type { RedisBulk } from "../types.ts";
 import { checkExport, checkListing } from "./arguments.ts";
-import type { withSpan } from "./with_span.ts";
+import type { withSpan } from "./verbs.ts";
 
 /** The exports of verbs.ts. */
 export type Verbs =

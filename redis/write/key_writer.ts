@@ -1,17 +1,22 @@
 import { allOnceSettled } from "../../core/all_once_settled.ts";
 import { kindOf, refusal } from "../../core/failure.ts";
 import { text } from "../bytes.ts";
-import type { Endpoint } from "../endpoint.ts";
+import { apply, type Endpoint } from "../endpoint.ts";
 import { errorInScript } from "../error_reply.ts";
-import { type DumpedKey, isOnePart, MOST_ARGUMENTS, type RedisKey, type Row } from "../key/key.ts";
-import { apply } from "../outcome.ts";
+import { type DumpedKey, isOnePart, MOST_ARGUMENTS, type RedisKey, type Row } from "../key.ts";
 import type { PackedKeys } from "../read/page_reader.ts";
 import type { Script } from "../script.ts";
 import type { RawArgument, RawReply } from "../store.ts";
-import { build } from "./build.ts";
-import { ADD_COMMANDS, itemsOf } from "./commands.ts";
-import { Draft } from "./draft.ts";
-import { RESTORE_PAGE, scriptWords, WRITE_PAGE, WRITTEN } from "./scripts.ts";
+import type { RedisWriteOptions } from "../types.ts";
+import { build, Draft } from "./draft.ts";
+import {
+  ADD_COMMANDS,
+  itemsOf,
+  RESTORE_PAGE,
+  scriptWords,
+  WRITE_PAGE,
+  WRITTEN,
+} from "./scripts.ts";
 
 /** Beside the items of its keys, a call of WRITE_PAGE has this many arguments. */
 const [WORDS_PER_CALL, WORDS_PER_KEY] = [4, 5];
@@ -203,4 +208,12 @@ export class KeyWriter {
     if (wasWritten) this.#to.operation.applied++;
     else this.#to.operation.skipped++;
   }
+}
+
+/** The names in {@linkcode RedisWriteOptions}, for `checkOptions`. */
+export const WRITE_OPTIONS = ["overwrite", "dryRun", "mirror", "allowEmpty", "onDelete"];
+
+export function withDefaults(options: RedisWriteOptions) {
+  const { mirror = false, overwrite = mirror, dryRun = false, allowEmpty = !mirror } = options;
+  return { mirror, overwrite, dryRun, allowEmpty };
 }

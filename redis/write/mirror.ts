@@ -1,14 +1,14 @@
 import type { MultiResult } from "../../core/bulk/types.ts";
 import { identityOf, text, textIfExact, toBytes } from "../bytes.ts";
 import { CLOCK_TOLERANCE_MS, type Endpoint } from "../endpoint.ts";
-import type { RedisKey, Row } from "../key/key.ts";
+import type { RedisKey, Row } from "../key.ts";
 import { KvDatabaseGuard } from "../kv_database_guard.ts";
 import { KeyReader } from "../read/key_reader.ts";
 import { type Summaries, summarize, Summarizer, type Summary } from "../read/summary.ts";
-import type { RedisSelection } from "../select/selection.ts";
+import type { RedisSelection } from "../selection.ts";
 import type { RawArgument } from "../store.ts";
 import type { RedisWriteOptions } from "../types.ts";
-import { deleteFound } from "../verbs/multi_delete.ts";
+import { deleteFound } from "../verbs/multi_key.ts";
 import { NameSet } from "../../core/name_set.ts";
 
 const UNCHANGED = new Error("The destination has this key already");

@@ -1,8 +1,8 @@
 // Scripts that write many small keys, each at one instant. For each key they give WRITTEN, EXISTS,
 // or the text of the error that left it unwritten.
 import { toBase64 } from "../../core/base64.ts";
-import { toBytes } from "../bytes.ts";
-import { FROM_BASE64 } from "../lua_bytes.ts";
+import { FROM_BASE64, toBytes } from "../bytes.ts";
+import type { KeyType, Row } from "../key.ts";
 import { Script } from "../script.ts";
 import type { RawArgument, RedisStore } from "../store.ts";
 
@@ -79,4 +79,25 @@ export function scriptWords(
   const encodes = store.isRest && items.some((item) => typeof item !== "string");
   words.push(name, encodes ? "base64" : "", `${items.length}`);
   for (const item of items) words.push(encodes ? toBase64(toBytes(item)) : item);
+}
+
+/** The command that adds rows to a key of each type. */
+export const ADD_COMMANDS: Record<KeyType, string> = {
+  string: "APPEND",
+  hash: "HSET",
+  list: "RPUSH",
+  set: "SADD",
+  zset: "ZADD",
+  stream: "XADD",
+};
+
+/** What follows the key in that command. XADD takes one row at a time, as it is. */
+export function itemsOf(type: KeyType, rows: Row[]): RawArgument[] {
+  const items: RawArgument[] = [];
+  for (const row of rows) {
+    if (type === "zset") items.push(row[1], row[0]);
+    else if (type === "hash") items.push(row[0], row[1]);
+    else items.push(row[0]);
+  }
+  return items;
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { fromJsonText, toJsonText } from "../../core/json_text.ts";
+import { fromJsonText, toJsonText } from "../../core/exact_json.ts";
 import { startUpstash } from "../../fixtures/upstash/start_upstash.ts";
 import { startValkey } from "../../fixtures/valkey/start_valkey.ts";
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
 import { openKv } from "@scope/kvkit/kv";
-import { pause } from "../../core/pause.ts";
+import { pause } from "../../core/timers.ts";
 import { until } from "../support/valkey.ts";
 
 /** Commits without end, and keeps what it was told of each. Half of the writers race for one key. */

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { toJsonText } from "../../core/json_text.ts";
+import { toJsonText } from "../../core/exact_json.ts";
 import { startUpstash } from "../../fixtures/upstash/start_upstash.ts";
 import { failure } from "../support/upstash.ts";
 

@@ -1,8 +1,6 @@
 import { choice, optionsOf, whole } from "../../core/option_words.ts";
 import type { OneOrMany } from "../types.ts";
-import { items } from "./declare/encoders.ts";
-import { method } from "./declare/method.ts";
-import { arrayOf, integer, integers, orNull } from "./declare/decoders.ts";
+import { arrayOf, integer, integers, items, method, orNull } from "./declare.ts";
 
 /** A part of a bitmap. Negative positions count from the end. */
 export interface BitRange {

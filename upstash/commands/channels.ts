@@ -1,7 +1,5 @@
 import type { Argument, OneOrMany } from "../types.ts";
-import { items } from "./declare/encoders.ts";
-import { method } from "./declare/method.ts";
-import { integer, recordOf, texts } from "./declare/decoders.ts";
+import { integer, items, method, recordOf, texts } from "./declare.ts";
 
 /** The publishing commands of `UpstashRedis`. */
 export class ChannelCommands {

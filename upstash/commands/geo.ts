@@ -1,9 +1,17 @@
-import { choice, flag, type Option, optionsOf, whole } from "../../core/option_words.ts";
-import { NX_XX } from "../../core/set_options.ts";
+import { choice, flag, NX_XX, type Option, optionsOf, whole } from "../../core/option_words.ts";
 import type { Argument, OneOrMany } from "../types.ts";
-import { items, keyAndItems } from "./declare/encoders.ts";
-import { method } from "./declare/method.ts";
-import { array, arrayOf, float, integer, orNull, text, textsOrNulls } from "./declare/decoders.ts";
+import {
+  array,
+  arrayOf,
+  float,
+  integer,
+  items,
+  keyAndItems,
+  method,
+  orNull,
+  text,
+  textsOrNulls,
+} from "./declare.ts";
 
 /** A unit of distance. */
 export type GeoUnit = "m" | "km" | "ft" | "mi";

@@ -1,8 +1,29 @@
-import { flag, optionsOf } from "../../core/option_words.ts";
-import { LIFETIME, type Lifetime, LIFETIME_NAMES } from "../../core/set_options.ts";
+import {
+  flag,
+  LIFETIME,
+  type Lifetime,
+  LIFETIME_NAMES,
+  optionsOf,
+} from "../../core/option_words.ts";
 import type { Argument, Fields, OneOrMany } from "../types.ts";
-import { counted, items, keyAndCount, keyAndItems, pairs } from "./declare/encoders.ts";
-import { method } from "./declare/method.ts";
+import {
+  counted,
+  decimal,
+  integer,
+  integers,
+  items,
+  keyAndCount,
+  keyAndItems,
+  method,
+  oneOrArrayOf,
+  pairs,
+  pairsOf,
+  recordOf,
+  text,
+  textOrNull,
+  texts,
+  textsOrNulls,
+} from "./declare.ts";
 import {
   type ExpireOptions,
   expireOptions,
@@ -11,18 +32,6 @@ import {
   type ScanOptions,
   type ScanPage,
 } from "./keys.ts";
-import {
-  decimal,
-  integer,
-  integers,
-  oneOrArrayOf,
-  pairsOf,
-  recordOf,
-  text,
-  textOrNull,
-  texts,
-  textsOrNulls,
-} from "./declare/decoders.ts";
 import { type GetExOptions, getExOptions } from "./strings.ts";
 
 /** Options of `hsetex`. */

@@ -1,7 +1,5 @@
 import type { Argument, OneOrMany } from "../types.ts";
-import { items, keyAndItems } from "./declare/encoders.ts";
-import { method } from "./declare/method.ts";
-import { integer, ok } from "./declare/decoders.ts";
+import { integer, items, keyAndItems, method, ok } from "./declare.ts";
 
 /** The HyperLogLog commands of `UpstashRedis`. */
 export class HyperLogLogCommands {

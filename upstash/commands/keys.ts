@@ -1,9 +1,17 @@
-import { flag, named, type Option, optionsOf, whole } from "../../core/option_words.ts";
-import { NX_XX } from "../../core/set_options.ts";
+import { flag, named, NX_XX, type Option, optionsOf, whole } from "../../core/option_words.ts";
 import type { OneOrMany } from "../types.ts";
-import { GT_LT, items } from "./declare/encoders.ts";
-import { method } from "./declare/method.ts";
-import { array, type Decoder, integer, ok, text, textOrNull, texts } from "./declare/decoders.ts";
+import {
+  array,
+  type Decoder,
+  GT_LT,
+  integer,
+  items,
+  method,
+  ok,
+  text,
+  textOrNull,
+  texts,
+} from "./declare.ts";
 
 /** When an expiry may be changed. */
 export interface ExpireOptions {

@@ -1,17 +1,19 @@
 import { optionsOf, whole } from "../../core/option_words.ts";
 import type { Argument, OneOrMany } from "../types.ts";
-import { counted, keyAndCount, keyAndItems } from "./declare/encoders.ts";
-import { method } from "./declare/method.ts";
 import {
   array,
+  counted,
   integer,
+  keyAndCount,
+  keyAndItems,
+  method,
   ok,
   oneOrArrayOf,
   orNull,
   text,
   textOrNull,
   texts,
-} from "./declare/decoders.ts";
+} from "./declare.ts";
 
 /** An end of a list. */
 export type ListEnd = "LEFT" | "RIGHT";

@@ -1,7 +1,5 @@
 import type { Argument, OneOrMany, Reply } from "../types.ts";
-import { items } from "./declare/encoders.ts";
-import { method } from "./declare/method.ts";
-import { integers, ok, raw, text } from "./declare/decoders.ts";
+import { integers, items, method, ok, raw, text } from "./declare.ts";
 
 /** Runs Lua with `keys` as KEYS and `args` as ARGV. A type argument names the reply's type. */
 export type RunScript = {

@@ -1,9 +1,18 @@
 import { optionsOf, whole } from "../../core/option_words.ts";
 import type { Argument, OneOrMany } from "../types.ts";
-import { counted, items, keyAndCount, keyAndItems } from "./declare/encoders.ts";
-import { method } from "./declare/method.ts";
+import {
+  counted,
+  integer,
+  integers,
+  items,
+  keyAndCount,
+  keyAndItems,
+  method,
+  oneOrArrayOf,
+  text,
+  texts,
+} from "./declare.ts";
 import { pageOf, scanArguments, type ScanOptions, type ScanPage } from "./keys.ts";
-import { integer, integers, oneOrArrayOf, text, texts } from "./declare/decoders.ts";
 
 /** Gives a random member or null, or an array of `count` members. */
 export type PickMembers = {

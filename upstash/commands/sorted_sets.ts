@@ -1,21 +1,24 @@
-import { choice, flag, type Option, optionsOf } from "../../core/option_words.ts";
-import { NX_XX } from "../../core/set_options.ts";
+import { choice, flag, NX_XX, type Option, optionsOf } from "../../core/option_words.ts";
 import type { Argument, OneOrMany } from "../types.ts";
-import { counted, GT_LT, items, keyAndCount, keyAndItems } from "./declare/encoders.ts";
-import { method } from "./declare/method.ts";
-import { pageOf, scanArguments, type ScanOptions, type ScanPage } from "./keys.ts";
-import { countOption } from "./lists.ts";
 import {
   array,
   arrayOf,
+  counted,
   float,
+  GT_LT,
   integer,
+  items,
+  keyAndCount,
+  keyAndItems,
+  method,
   oneOrArrayOf,
   orNull,
   pairsOf,
   text,
   texts,
-} from "./declare/decoders.ts";
+} from "./declare.ts";
+import { pageOf, scanArguments, type ScanOptions, type ScanPage } from "./keys.ts";
+import { countOption } from "./lists.ts";
 import { type CountCommon, keysAndLimit, type PickMembers } from "./sets.ts";
 
 /** A member of a sorted set, with its score. */

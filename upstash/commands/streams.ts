@@ -1,19 +1,21 @@
 import { flag, named, optionsOf, whole } from "../../core/option_words.ts";
 import type { Fields, OneOrMany, Reply } from "../types.ts";
-import { items, keyAndItems, pairs } from "./declare/encoders.ts";
-import { method } from "./declare/method.ts";
-import { countOption } from "./lists.ts";
 import {
   array,
   arrayOf,
   integer,
+  items,
+  keyAndItems,
+  method,
   ok,
+  pairs,
   raw,
   recordOf,
   text,
   textOrNull,
   texts,
-} from "./declare/decoders.ts";
+} from "./declare.ts";
+import { countOption } from "./lists.ts";
 
 /** An entry of a stream. */
 export interface StreamEntry {

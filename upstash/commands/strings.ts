@@ -1,15 +1,24 @@
-import { flag, optionsOf } from "../../core/option_words.ts";
 import {
+  flag,
   LIFETIME,
   type Lifetime,
   LIFETIME_NAMES,
+  optionsOf,
   type SetOptions,
   setOptionsWith,
-} from "../../core/set_options.ts";
+} from "../../core/option_words.ts";
 import type { Argument, Fields, OneOrMany } from "../types.ts";
-import { items, pairs } from "./declare/encoders.ts";
-import { method } from "./declare/method.ts";
-import { decimal, integer, ok, text, textOrNull, textsOrNulls } from "./declare/decoders.ts";
+import {
+  decimal,
+  integer,
+  items,
+  method,
+  ok,
+  pairs,
+  text,
+  textOrNull,
+  textsOrNulls,
+} from "./declare.ts";
 
 /** Options of `getex` and `hgetex`. */
 export interface GetExOptions extends Lifetime {

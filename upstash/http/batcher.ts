@@ -1,14 +1,12 @@
-import { pause } from "../../core/pause.ts";
+import { monotonicNow, pause } from "../../core/timers.ts";
 import { operationName, otel } from "../../core/telemetry/otel.ts";
 import type { Tracer } from "../../core/telemetry/tracer.ts";
-import { monotonicNow } from "../../core/timers.ts";
 import type { CommandResult } from "../types.ts";
 import { type UpstashRedisError, withOutcome } from "../upstash_redis_error.ts";
-import type { EncodedCommand } from "./encode_command.ts";
+import { batchRequest, type EncodedCommand, onlyReads, type RestRequest } from "./rest_request.ts";
 import { batchEntryError, cutSmaller, cutToFit, isReplyTooLarge } from "./limits.ts";
 import { type ByteReply, toText } from "./parse_reply.ts";
-import { repeatableReads } from "./repeatable_reads.ts";
-import { batchRequest, onlyReads, type RestRequest } from "./rest_request.ts";
+import { repeatableReads } from "../read_commands.ts";
 import type { Transport } from "./transport.ts";
 
 /** How long after its code has loaded a call may hold up the later calls of its tick. */

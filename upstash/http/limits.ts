@@ -1,7 +1,6 @@
 // Upstash's limits on a request and its reply, and how commands are cut to stay within them.
 import { serverError, UpstashRedisError, withOutcome } from "../upstash_redis_error.ts";
-import type { EncodedCommand } from "./encode_command.ts";
-import type { RestRequest } from "./rest_request.ts";
+import type { EncodedCommand, RestRequest } from "./rest_request.ts";
 
 /** A tenth of a second's work for most plans, which delay commands beyond 10,000 a second. */
 export const MOST_COMMANDS = 1000;

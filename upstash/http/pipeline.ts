@@ -2,9 +2,8 @@
 import type { CommandResult } from "../types.ts";
 import { type UpstashRedisError, withOutcome } from "../upstash_redis_error.ts";
 import type { Batcher } from "./batcher.ts";
-import { encodeCommands, type EncodedCommand } from "./encode_command.ts";
+import { batchRequest, encodeCommands, type EncodedCommand, onlyReads } from "./rest_request.ts";
 import { batchEntryError, cutSmaller, cutToFit, isReplyTooLarge } from "./limits.ts";
-import { batchRequest, onlyReads } from "./rest_request.ts";
 import type { Transport } from "./transport.ts";
 
 type Commands = readonly (readonly unknown[])[];

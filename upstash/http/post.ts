@@ -1,10 +1,9 @@
 // One attempt at a request: its headers, its body and the sync token.
 import { isHeaderWord, singleUseBody } from "../../core/http.ts";
-import { untraced } from "../../core/telemetry/otel.ts";
+import { operationName, untraced } from "../../core/telemetry/otel.ts";
 import { type Settings, userHeaders } from "../settings.ts";
-import { invalidRequest } from "../upstash_redis_error.ts";
-import type { Exchange } from "./exchange.ts";
-import { attemptFailure, statusFailure } from "./failures.ts";
+import { invalidRequest, UpstashRedisError } from "../upstash_redis_error.ts";
+import { attemptFailure, type Exchange, isInDoubt, statusFailure } from "./exchange.ts";
 
 const SYNC_TOKEN = "upstash-sync-token";
 
@@ -62,4 +61,35 @@ async function providedHeaders(
     throw invalidRequest("headerProvider threw, so nothing was sent", { cause });
   }
   return userHeaders(provided, "headerProvider");
+}
+
+/** Makes attempt number `attempt` inside the user's `witness`, which learns no key or value. */
+export async function witnessed<Result>(
+  exchange: Exchange,
+  attempt: number,
+  post: () => Promise<Result>,
+): Promise<Result> {
+  const { request, settings } = exchange;
+  const operation = operationName(request.operation);
+  const attributes = {
+    "db.system.name": "redis",
+    "db.operation.name": operation,
+    "db.operation.batch.size": request.count ?? 1,
+    "server.address": settings.host,
+    "http.request.resend_count": attempt - 1,
+  };
+  // Whatever the witness does, the request goes once and its own outcome is what counts.
+  let outcome: Promise<Result> | undefined;
+  const send = () => outcome ??= post();
+  try {
+    await settings.witness!({ name: `upstash.${operation}`, attributes }, async () => {
+      await send().catch(({ code, status }: UpstashRedisError) => {
+        const outcomeUnknown = isInDoubt(exchange);
+        throw new UpstashRedisError(code, `${operation}: ${code}`, { status, outcomeUnknown });
+      });
+    });
+  } catch (cause) {
+    outcome ??= Promise.reject(invalidRequest("witness threw before sending", { cause }));
+  }
+  return await send();
 }

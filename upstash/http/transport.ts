@@ -1,17 +1,14 @@
-import { backoff } from "../../core/backoff.ts";
+import { backoff, retry } from "../../core/retry.ts";
 import { Limiter } from "../../core/limiter.ts";
-import { retry } from "../../core/retry.ts";
 import { monotonicNow, startInterval, startTimer, stopTimer } from "../../core/timers.ts";
 import { type Settings, toTimeoutMs } from "../settings.ts";
 import type { CommandResult } from "../types.ts";
 import { UpstashRedisError, withOutcome } from "../upstash_redis_error.ts";
-import { type Exchange, isInDoubt } from "./exchange.ts";
-import { bodyFailure, redact } from "./failures.ts";
+import { bodyFailure, type Exchange, isInDoubt, redact } from "./exchange.ts";
 import { MOST_COMMANDS } from "./limits.ts";
 import { parseReply } from "./parse_reply.ts";
-import { post, type ReadResponse } from "./post.ts";
+import { post, type ReadResponse, witnessed } from "./post.ts";
 import type { RestRequest } from "./rest_request.ts";
-import { witnessed } from "./witness.ts";
 
 const MOST_IN_FLIGHT = 10_000;
 // Over HTTP/1.1 each request has a connection, and a process may have only a thousand files open.

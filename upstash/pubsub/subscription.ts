@@ -1,8 +1,7 @@
 import type { Transport } from "../http/transport.ts";
 import type { OneOrMany } from "../types.ts";
 import { invalidRequest } from "../upstash_redis_error.ts";
-import { malformed } from "./event_parser.ts";
-import { checkChannel, type EventStream, openEventStream } from "./event_stream.ts";
+import { checkChannel, type EventStream, malformed, openEventStream } from "./event_stream.ts";
 
 /** A published message. */
 export interface ChannelMessage {

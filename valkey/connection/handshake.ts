@@ -1,5 +1,5 @@
-import { backoff } from "../../core/backoff.ts";
-import { pause } from "../../core/pause.ts";
+import { backoff } from "../../core/retry.ts";
+import { pause } from "../../core/timers.ts";
 
 export const NEEDS_NO_PASSWORD = /no password is set|without any password configured/;
 const INFO_UNAVAILABLE = /^NOPERM|unknown command/;

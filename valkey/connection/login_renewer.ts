@@ -1,4 +1,4 @@
-import { backoff } from "../../core/backoff.ts";
+import { backoff } from "../../core/retry.ts";
 import { monotonicNow, startTimer, stopTimer, type Timer } from "../../core/timers.ts";
 import { unrefTimer } from "../../core/unref_timer.ts";
 import { ConnectionError } from "../errors.ts";

@@ -1,6 +1,6 @@
 import type { EventEmitter } from "node:events";
 import type { Cluster, Redis } from "iovalkey";
-import { pause } from "../../core/pause.ts";
+import { pause } from "../../core/timers.ts";
 import { tracers } from "../../core/telemetry/tracer.ts";
 import type { LossReporter } from "./loss_reporter.ts";
 

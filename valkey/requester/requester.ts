@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import type { EventEmitter } from "node:events";
-import type { Requester, SdkRequest } from "../../redis/requester.ts";
+import type { Requester, SdkRequest } from "../../redis/types.ts";
 import { encodeArguments } from "../commands/check_arguments.ts";
 import { isRead } from "../commands/command_traits.ts";
 import { type AnyClient, close, supervisorOf } from "../connection/supervisor.ts";

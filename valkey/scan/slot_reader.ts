@@ -1,5 +1,5 @@
 import type { Buffer } from "node:buffer";
-import { globMatcher } from "../../redis/select/glob.ts";
+import { globMatcher } from "../../redis/selection.ts";
 import { slotOf } from "../../redis/slot.ts";
 import type { Node } from "./node.ts";
 import { heldThroughout, type NodeView, viewOf } from "./node_view.ts";

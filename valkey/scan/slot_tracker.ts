@@ -1,7 +1,6 @@
 import { ReplyError } from "iovalkey";
-import { backoff } from "../../core/backoff.ts";
-import { pause } from "../../core/pause.ts";
-import { monotonicNow } from "../../core/timers.ts";
+import { backoff } from "../../core/retry.ts";
+import { monotonicNow, pause } from "../../core/timers.ts";
 import { ConnectionError } from "../errors.ts";
 import type { ClusterNodes, Node } from "./node.ts";
 import { type NodeView, SLOTS, viewOf } from "./node_view.ts";

@@ -1,5 +1,4 @@
-import { pause } from "../../../core/pause.ts";
-import { monotonicNow } from "../../../core/timers.ts";
+import { monotonicNow, pause } from "../../../core/timers.ts";
 import { deserialize } from "../../database/codec/value.ts";
 import { crashError, MOST_CRASHES, SUSPECT_CRASHES } from "../../database/crashes.ts";
 import type { Delivery, QueueListener } from "../../database/queue.ts";

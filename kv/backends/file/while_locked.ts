@@ -1,5 +1,4 @@
-import { backoff } from "../../../core/backoff.ts";
-import type { RetryPolicy } from "../../../core/retry.ts";
+import { backoff, type RetryPolicy } from "../../../core/retry.ts";
 import { isLocked } from "../../database/errors.ts";
 
 /** A file's lock is free only for moments between another writer's commits, so waits stay short. */

@@ -12,7 +12,7 @@ import {
   storeOptionsOf,
 } from "../../../redis/store.ts";
 import { escapeGlob } from "../../../redis/verbs/arguments.ts";
-import { scanPages } from "../../../redis/verbs/scan_pages.ts";
+import { scanPages } from "../../../redis/pages.ts";
 import { databaseOfKey, FORMAT, Layout } from "./layout.ts";
 import { DESCRIBE } from "./lua/describe.ts";
 

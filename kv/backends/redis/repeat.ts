@@ -1,6 +1,6 @@
-import { backoff } from "../../../core/backoff.ts";
+import { backoff } from "../../../core/retry.ts";
 import { kindOf } from "../../../core/failure.ts";
-import { pause } from "../../../core/pause.ts";
+import { pause } from "../../../core/timers.ts";
 import { activeCalls } from "../../../core/telemetry/otel.ts";
 import type { RedisStore } from "../../../redis/store.ts";
 import { CLOCK } from "./durability/clock.ts";

@@ -1,7 +1,6 @@
 import { Buffer } from "node:buffer";
-import { backoff } from "../../../core/backoff.ts";
-import { pause } from "../../../core/pause.ts";
-import { monotonicNow } from "../../../core/timers.ts";
+import { backoff } from "../../../core/retry.ts";
+import { monotonicNow, pause } from "../../../core/timers.ts";
 import type { ByteText } from "../../database/codec/stored.ts";
 import { TransientError } from "../../database/errors.ts";
 import { KvStoreError } from "../../database/kv_store_error.ts";

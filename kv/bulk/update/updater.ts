@@ -1,8 +1,8 @@
 import { allOnceSettled } from "../../../core/all_once_settled.ts";
-import { shortBackoff } from "../../../core/backoff.ts";
+import { shortBackoff } from "../../../core/retry.ts";
 import { cut } from "../../../core/bulk/batch.ts";
 import { Limiter } from "../../../core/limiter.ts";
-import { pause } from "../../../core/pause.ts";
+import { pause } from "../../../core/timers.ts";
 import type { Backend } from "../../database/backend.ts";
 import { brokenLimit, RefusedMutations, wasTurnedAway } from "../../database/errors.ts";
 import { MAX_CHECKS, MAX_MUTATIONS } from "../../database/limits.ts";

@@ -1,5 +1,4 @@
-import { pause } from "../../../core/pause.ts";
-import { monotonicNow } from "../../../core/timers.ts";
+import { monotonicNow, pause } from "../../../core/timers.ts";
 import type { CommitOutcome } from "../../database/backend.ts";
 import { isLocked } from "../../database/errors.ts";
 import type { KvOperation } from "../options.ts";

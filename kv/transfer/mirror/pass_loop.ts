@@ -1,11 +1,10 @@
 // The loop that a follower and a recorder share: one state of the source after another.
-import { backoff } from "../../../core/backoff.ts";
+import { backoff } from "../../../core/retry.ts";
 import { BulkError } from "../../../core/bulk/bulk_error.ts";
 import { Operation } from "../../../core/bulk/operation.ts";
 import type { BulkOptions, MultiResult } from "../../../core/bulk/types.ts";
-import { pause } from "../../../core/pause.ts";
+import { monotonicNow, pause } from "../../../core/timers.ts";
 import { otel } from "../../../core/telemetry/otel.ts";
-import { monotonicNow } from "../../../core/timers.ts";
 import type { KvOperation } from "../../bulk/options.ts";
 import type { Backend } from "../../database/backend.ts";
 import { KvStoreError, type KvStoreErrorCode } from "../../database/kv_store_error.ts";

@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
 import { BulkError } from "@scope/kvkit";
 import { startUpstash, startValkey } from "@scope/kvkit/fixtures";
-import { globMatcher } from "../../../redis/select/glob.ts";
+import { globMatcher } from "../../../redis/selection.ts";
 import { slotOf, tagFor } from "../../../redis/slot.ts";
 import { assertSameData } from "../../support/redis_data.ts";
 import { backupOf } from "../helpers.ts";

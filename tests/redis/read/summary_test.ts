@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import type { Row } from "../../../redis/key/key.ts";
+import type { Row } from "../../../redis/key.ts";
 import { summaryOf } from "../../../redis/read/summary.ts";
 
 // Valkey 8 has no expiry for hash fields, so no test on a server reaches this.

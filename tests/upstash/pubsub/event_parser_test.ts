@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { EventParser } from "../../../upstash/pubsub/event_parser.ts";
+import { EventParser } from "../../../upstash/pubsub/event_stream.ts";
 
 const START = "message,c,";
 

@@ -1,5 +1,5 @@
 import { type Callback, Cluster, type Redis, ReplyError } from "iovalkey";
-import { backoff } from "../../../core/backoff.ts";
+import { backoff } from "../../../core/retry.ts";
 import { cancelReconnect, isCancelledReconnect } from "../deno_2_5.ts";
 import { askSlots } from "./ask_slots.ts";
 import { ClusterSupervisor } from "./cluster_supervisor.ts";

@@ -1,7 +1,7 @@
 import type { Buffer } from "node:buffer";
 import { Command, type Redis, ReplyError } from "iovalkey";
-import { backoff } from "../../../core/backoff.ts";
-import { pause } from "../../../core/pause.ts";
+import { backoff } from "../../../core/retry.ts";
+import { pause } from "../../../core/timers.ts";
 import { slotOf } from "../../../redis/slot.ts";
 import type { Sendable } from "../../commands/sendable.ts";
 import { type Supervisor, supervisorOf } from "../../connection/supervisor.ts";

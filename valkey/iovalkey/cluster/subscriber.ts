@@ -1,5 +1,5 @@
 import type { Redis } from "iovalkey";
-import { backoff } from "../../../core/backoff.ts";
+import { backoff } from "../../../core/retry.ts";
 import { startTimer, stopTimer, type Timer } from "../../../core/timers.ts";
 import { bufferOverflow } from "../../connection/buffer_overflow.ts";
 import type { CredentialsOptions } from "../../connection/credentials.ts";

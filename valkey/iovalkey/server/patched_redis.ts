@@ -1,5 +1,5 @@
 import { type Callback, Redis } from "iovalkey";
-import { backoff } from "../../../core/backoff.ts";
+import { backoff } from "../../../core/retry.ts";
 import { checkOptions } from "../../check_options.ts";
 import type { Sendable } from "../../commands/sendable.ts";
 import { MAX_RETRIES_PER_REQUEST } from "../../connection/max_retries.ts";

@@ -1,5 +1,4 @@
-import { pause } from "../../../../core/pause.ts";
-import { monotonicNow } from "../../../../core/timers.ts";
+import { monotonicNow, pause } from "../../../../core/timers.ts";
 import type { Clock } from "./servers.ts";
 
 /** The two clocks may differ by this much between two readings without a suspension. */

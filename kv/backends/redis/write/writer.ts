@@ -1,5 +1,5 @@
 import { kindOf } from "../../../../core/failure.ts";
-import { pause } from "../../../../core/pause.ts";
+import { pause } from "../../../../core/timers.ts";
 import { forCallsOf, rememberCalls } from "../../../../core/telemetry/shared_request.ts";
 import { text } from "../../../../redis/bytes.ts";
 import type { RedisStore } from "../../../../redis/store.ts";
