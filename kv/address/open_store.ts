@@ -10,7 +10,7 @@ import { DROP_IF_EMPTY } from "../backends/redis/lua/drop_if_empty.ts";
 import { openOnRedis } from "../backends/redis/open.ts";
 import { settingsOf } from "../database/settings.ts";
 import { FileQueue } from "../backends/file/file_queue.ts";
-import { isLockedByOther, kindOfFile, undoCreation } from "../backends/file/file_state.ts";
+import { kindOfFile, staysLocked, undoCreation } from "../backends/file/file_state.ts";
 import { openFile } from "../backends/file/open_file.ts";
 import { connect } from "./connect.ts";
 import { isLocked } from "../database/errors.ts";
@@ -153,7 +153,7 @@ async function openLocal(
     const kv = await openFile(location);
     const handle = new DisposableStack();
     // Closing would block this thread until the lock is free.
-    handle.defer(() => void (isLockedByOther(location) || kv.close()));
+    handle.defer(() => void (staysLocked(location) || kv.close()));
     if (before === "kv") return owning(kv, handle);
     return {
       ...owning(kv, handle),

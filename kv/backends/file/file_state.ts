@@ -3,6 +3,7 @@ import { existsSync, realpathSync, rmSync, truncateSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { isLocked } from "../../database/errors.ts";
 
+const BRIEF_LOCK_MS = 1000;
 const HAS_ROWS = "SELECT 1 FROM kv UNION ALL SELECT 1 FROM queue " +
   "UNION ALL SELECT 1 FROM queue_running LIMIT 1";
 
@@ -17,11 +18,13 @@ export function kindOfFile(path: string): "missing" | "empty" | "kv" | "other" {
   return tables.includes("queue_running") ? "kv" : tables.length > 0 ? "other" : "empty";
 }
 
-export function isLockedByOther(path: string): boolean {
+/** Whether the file is locked for longer than a commit takes, or Deno's own sweep as it opens one. */
+export function staysLocked(path: string): boolean {
   // Opening a file that has been removed would create it again.
   if (!existsSync(path)) return false;
   try {
-    withSqlite(path, { readOnly: false }, (sqlite) => sqlite.exec("BEGIN IMMEDIATE; ROLLBACK"));
+    const probe = `PRAGMA busy_timeout = ${BRIEF_LOCK_MS}; BEGIN IMMEDIATE; ROLLBACK`;
+    withSqlite(path, { readOnly: false }, (sqlite) => sqlite.exec(probe));
     return false;
   } catch (error) {
     return isLocked(error);

@@ -31,6 +31,29 @@ Deno.test("a new file behind a symbolic link is removed, and the link stays", as
   assert.deepEqual([Deno.lstatSync(link).isSymlink, existsSync(target)], [true, false]);
 });
 
+Deno.test("a new file is closed although it is locked for a moment", async () => {
+  await using folder = await tempDir();
+  const path = `${folder.path}/new.db`;
+  using store = await create(path);
+  const holdsLock = `
+    import { DatabaseSync } from "node:sqlite";
+    const sqlite = new DatabaseSync(${JSON.stringify(path)});
+    sqlite.exec("PRAGMA busy_timeout = 5000; BEGIN IMMEDIATE");
+    console.log("locked");
+    setTimeout(() => sqlite.exec("ROLLBACK"), 100);
+    await Deno.stdin.read(new Uint8Array(1));`;
+  const holder = new Deno.Command(Deno.execPath(), {
+    args: ["eval", "--no-config", holdsLock],
+    stdin: "piped",
+    stdout: "piped",
+  }).spawn();
+  for await (const _ of holder.stdout) break;
+  await store.undoCreation!();
+  await assert.rejects(store.kv.get(["a"]), Deno.errors.BadResource);
+  await holder.stdin.close();
+  await holder.status;
+});
+
 Deno.test("a new database is not removed once an app has written to it", async () => {
   await using valkey = await startValkey();
   const writes: Record<string, (kv: Deno.Kv) => unknown> = {
