@@ -1,6 +1,5 @@
 import { chunk } from "../../core/chunk.ts";
-import { rangeAfter } from "../database/backend.ts";
-import type { ReadRange } from "../database/codec/stored.ts";
+import { pagesOf } from "../database/backend.ts";
 import type { MessageCounts, MessageState, Queue, StoredMessage } from "../database/queue.ts";
 import { MESSAGE_KEYS, messageKey, toMessage } from "./message_entry.ts";
 import type { PointReader } from "./versions.ts";
@@ -57,11 +56,10 @@ export class BackupQueue implements Queue {
   }
 
   async *#byId(): AsyncGenerator<StoredMessage[]> {
-    for (let rest: ReadRange = { ...MESSAGE_KEYS, limit: PAGE_SIZE, reverse: false };;) {
-      const entries = await this.#reader.entries(rest);
-      yield entries.map((entry) => toMessage(entry, this.#reader.time));
-      if (entries.length < PAGE_SIZE) return;
-      rest = rangeAfter(rest, entries.at(-1)!.key);
+    for await (
+      const page of pagesOf(MESSAGE_KEYS, PAGE_SIZE, (rest) => this.#reader.entries(rest))
+    ) {
+      yield page.map((entry) => toMessage(entry, this.#reader.time));
     }
   }
 }

@@ -1,7 +1,7 @@
 // Reads the table `versions`, which has a row for each state that a key or a message has had.
 import { bounds, splitKeys } from "../backends/file/connection.ts";
 import { nextTurn } from "../backends/file/next_turn.ts";
-import { rangeAfter } from "../database/backend.ts";
+import { pagesOf } from "../database/backend.ts";
 import { fromByteText } from "../database/codec/byte_text.ts";
 import type { ByteText, KeyRange, ReadRange, StoredEntry } from "../database/codec/stored.ts";
 import { decodeValue } from "../database/codec/value.ts";
@@ -125,13 +125,8 @@ export class PointReader {
     return this.#walk(range, false, () => (key) => key);
   }
 
-  async *allKeys(range: KeyRange): AsyncGenerator<ByteText[], void> {
-    for (let rest = { ...range, limit: MAX_READ_ENTRIES, reverse: false };;) {
-      const keys = await this.keys(rest);
-      yield keys;
-      if (keys.length < rest.limit) return;
-      rest = rangeAfter(rest, keys.at(-1)!);
-    }
+  allKeys(range: KeyRange): AsyncGenerator<ByteText[], void> {
+    return pagesOf(range, MAX_READ_ENTRIES, (rest) => this.keys(rest));
   }
 
   async #walk<Item>(

@@ -1,6 +1,6 @@
 import type { Job } from "../../core/bulk/batch.ts";
 import { schedule, type Target } from "../../core/bulk/scheduler.ts";
-import { listOnce } from "../bulk/read/read_page.ts";
+import { readRange } from "../bulk/read/read_page.ts";
 import { RECEIPT_LOAD } from "../bulk/write/receipts.ts";
 import { encodeKey } from "../database/codec/encode_key.ts";
 import { brokenLimit } from "../database/errors.ts";
@@ -74,12 +74,9 @@ export class Upload {
   async discardLeftovers(access: BlobAccess): Promise<void> {
     const own = this.#entriesBelowHead;
     if (own !== undefined) {
-      const found = await listOnce(
-        access.store,
-        access.operation,
-        { prefix: access.keys.head },
-        own + 1,
-      );
+      const { store, operation, keys } = access;
+      const found = await readRange(store, operation, { prefix: keys.head }, own + 1, false);
+      store.release?.(found);
       if (found.length <= own) return;
     }
     await discard(access, await storedIds(access));

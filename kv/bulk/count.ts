@@ -23,7 +23,7 @@ export async function count(
 ): Promise<number> {
   checkKvOptions(options, ["exclude"]);
   const selection = new Selection(selectors, options.exclude);
-  const { countSelected } = await import("./read/count_selected.ts");
+  const { countSelected } = await import("./read/scan_keys.ts");
   return await withStore(
     traced("count", options),
     (store, operation) => countSelected(store, operation, selection),

@@ -110,6 +110,21 @@ export function rangeAfter(
   return range.reverse ? { ...range, end: key, limit } : { ...range, start: `${key}\0`, limit };
 }
 
+/** Reads all of `range`, `limit` items at a time, and gives the pages that are not empty. */
+export async function* pagesOf<Item extends ByteText | StoredEntry>(
+  { start, end }: KeyRange,
+  limit: number,
+  read: (range: ReadRange) => Promise<Item[]>,
+): AsyncGenerator<Item[], void> {
+  for (let rest = { start, end, limit, reverse: false };;) {
+    const page = await read(rest);
+    const [isFull, last] = [page.length >= limit, page[page.length - 1]];
+    if (page.length > 0) yield page;
+    if (!isFull) return;
+    rest = rangeAfter(rest, typeof last === "string" ? last : last.key);
+  }
+}
+
 /** For callers that take a short page for the end of its range. */
 export async function readInFull(
   backend: Pick<Backend, "read">,

@@ -17,11 +17,9 @@ export class TickBatch<Request, Answer> {
   }
 
   add(request: Request): Promise<Answer> {
-    return new Promise((resolve, reject) => this.put({ request, resolve, reject }));
-  }
-
-  put(waiting: Waiting<Request, Answer>): void {
-    if (this.#waiting.push(waiting) === 1) RESOLVED.then(this.flush);
+    return new Promise((resolve, reject) => {
+      if (this.#waiting.push({ request, resolve, reject }) === 1) RESOLVED.then(this.flush);
+    });
   }
 
   readonly flush = (): void => {

@@ -1,6 +1,6 @@
 import type { MultiCounts, MultiResult } from "../../core/bulk/types.ts";
-import type { Origin } from "../../core/export/mark.ts";
 import { exportStream, type ExportStreamOptions } from "../../core/export/export_stream.ts";
+import type { Origin } from "../../core/export/mark.ts";
 import { traced } from "../../core/telemetry/bulk.ts";
 import { borrowStore, type KvOptions } from "../bulk/options.ts";
 import { scanPages } from "../bulk/read/scan_pages.ts";
@@ -37,7 +37,7 @@ export function writeExport(
 
       using borrowed = await borrowStore(options);
       await using source = await snapshotOf(borrowed.store, operation);
-      const pages = scanPages(source, operation, pieces, { onUnreadable: fail });
+      const pages = scanPages(source, operation, pieces, fail);
       for await (const page of transform ? transformed(pages, operation, transform) : pages) {
         const lines: string[] = [];
         for (const entry of page) {

@@ -3,18 +3,21 @@ import type { KvOperation } from "../bulk/options.ts";
 import { decodePage, type Entry } from "../bulk/read/decode_entries.ts";
 import { getMany } from "../bulk/read/get_many.ts";
 import { isReceiptKey, readRange, readStoredPage } from "../bulk/read/read_page.ts";
-import { meanSize, sampledSize, scanSpans } from "../bulk/read/scan_pages.ts";
+import {
+  FIRST_PAGE,
+  meanSize,
+  pageSizeFor,
+  sampledSize,
+  scanSpans,
+} from "../bulk/read/scan_pages.ts";
 import { rangeOf, type Selector } from "../bulk/read/selector.ts";
 import { decodeKey } from "../database/codec/decode_key.ts";
 import { encodeKey } from "../database/codec/encode_key.ts";
 import { sizeOf } from "../database/codec/lazy_entry.ts";
-import type { ByteText, StoredEntry } from "../database/codec/stored.ts";
-import { MAX_READ_ENTRIES } from "../database/limits.ts";
+import type { ByteText } from "../database/codec/stored.ts";
 import type { Reader } from "../database/reader.ts";
 import { blobEntry, valueEntry, type ValueOrBlob } from "./value_or_blob.ts";
 
-const FIRST_PAGE = 100;
-const PAGE_BYTES = 1 << 20;
 /** For matches that wait until the ranges before them have been read. */
 const HELD_BYTES = 48 << 20;
 /** What an entry takes on the heap beyond its stored size. */
@@ -123,7 +126,7 @@ async function* inParallel(
 const forwards: Step = async (store, operation, range, limit) => {
   const read = await readStoredPage(store, operation, range, limit);
   const { next, floor } = read;
-  const size = next && sizeAfter(read.found, read.most);
+  const size = next && pageSizeFor(meanSize(read.found, sizeOf), read.most);
   const page = await decodePage(store, operation, read.page);
   if (!next) return { page };
   const head = page.length > 0 ? headOf(page[page.length - 1].key) : undefined;
@@ -147,16 +150,11 @@ const backwards: Step = async (store, operation, range, limit) => {
   const end = decodeKey(pattern?.jumpFrom(last, true) ?? last);
   const matching = found.filter(({ key }) => !isReceiptKey(key) && (pattern?.matches(key) ?? true));
   return {
-    size: sizeAfter(found, pattern?.nextPageSize(found, true)),
+    size: pageSizeFor(meanSize(found, sizeOf), pattern?.nextPageSize(found, true)),
     page: await decodePage(store, operation, matching),
     rest: { ...range, end: headOf(end) ?? end },
   };
 };
-
-function sizeAfter(found: StoredEntry[], most = MAX_READ_ENTRIES): number {
-  const fitting = Math.floor(PAGE_BYTES / meanSize(found, sizeOf));
-  return Math.max(2, Math.min(MAX_READ_ENTRIES, fitting, most));
-}
 
 /** Gives a function that replaces the entries of each blob, over successive pages, with one. */
 function blobFolder(

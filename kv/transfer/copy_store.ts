@@ -169,8 +169,6 @@ async function* pagesToCopy(
     for await (const { page } of scanPortable(source, operation, pieces)) yield page;
     return;
   }
-  const pages = scanPages(source, operation, pieces, {
-    onUnreadable: operation.fail.bind(operation),
-  });
+  const pages = scanPages(source, operation, pieces, operation.fail.bind(operation));
   for await (const page of transformed(pages, operation, transform)) yield page.map(toLazyEntry);
 }

@@ -4,26 +4,10 @@ import type { ByteText, StoredEntry } from "../../database/codec/stored.ts";
 import type { Reader } from "../../database/reader.ts";
 import type { KvOperation } from "../options.ts";
 import { whenUnlocked } from "../when_unlocked.ts";
-import { decodePage, type Entry } from "./decode_entries.ts";
 import { rangeOf, type Selector } from "./selector.ts";
 
 /** How the keys of receipts begin. They are not the app's data, so no page holds them. */
 export const RECEIPT_PREFIX: ByteText = encodeKey(["kvkit-receipt"]);
-
-/** One strongly consistent read of up to `limit` entries. */
-export async function listOnce(
-  store: Reader,
-  operation: KvOperation,
-  range: Selector,
-  limit: number,
-  reverse = false,
-): Promise<Entry[]> {
-  return await decodePage(
-    store,
-    operation,
-    await readRange(store, operation, range, limit, reverse),
-  );
-}
 
 /** The first key of a range, or with `reverse` its last. */
 export async function outerKey(

@@ -1,5 +1,5 @@
-import type { Backend } from "../../database/backend.ts";
-import type { ByteText, KeyRange, ReadRange } from "../../database/codec/stored.ts";
+import { pagesOf } from "../../database/backend.ts";
+import type { ByteText, ReadRange } from "../../database/codec/stored.ts";
 import { MAX_READ_ENTRIES } from "../../database/limits.ts";
 import type { Reader } from "../../database/reader.ts";
 import type { KvOperation } from "../options.ts";
@@ -15,7 +15,9 @@ export async function* scanKeys(
 ): AsyncGenerator<ByteText[], void> {
   const { index } = store;
   if (index && !pattern) {
-    return yield* walk(operation, bounds, MAX_READ_ENTRIES, (range) => index.keys(range));
+    const read = (range: ReadRange) => whenUnlocked(operation, () => index.keys(range));
+    for (const range of bounds) yield* pagesOf(range, MAX_READ_ENTRIES, read);
+    return;
   }
   for await (const { page } of scanSpans(store, operation, pieces)) {
     store.release?.(page);
@@ -23,30 +25,20 @@ export async function* scanKeys(
   }
 }
 
-/** The keys within a selection's bounds that have expired, and that `kv.get` would still find. */
-export async function* unsweptKeys(
-  { file }: Backend,
+/** Counts by the store's index where it has one, and otherwise reads every entry. */
+export async function countSelected(
+  store: Reader,
   operation: KvOperation,
-  { bounds }: Selection,
-): AsyncGenerator<ByteText[], void> {
-  if (!file) return;
-  const read = async (range: ReadRange) => (await file.unswept([range]))[0].map(({ key }) => key);
-  // These come with their values, which may be large.
-  yield* walk(operation, bounds, MAX_READ_ENTRIES / 4, read);
-}
-
-async function* walk(
-  operation: KvOperation,
-  ranges: KeyRange[],
-  limit: number,
-  read: (range: ReadRange) => Promise<ByteText[]>,
-): AsyncGenerator<ByteText[], void> {
-  for (let { start, end } of ranges) {
-    while (true) {
-      const keys = await whenUnlocked(operation, () => read({ start, end, limit, reverse: false }));
-      if (keys.length > 0) yield keys;
-      if (keys.length < limit) break;
-      start = `${keys.at(-1)}\0`;
-    }
+  selection: Selection,
+): Promise<number> {
+  const { index } = store;
+  const before = operation.read;
+  if (!index || selection.pattern) {
+    return await operation.countPages(scanKeys(store, operation, selection)) - before;
   }
+  for (const range of selection.bounds) {
+    operation.read += await whenUnlocked(operation, () => index.count(range));
+    operation.reportProgress();
+  }
+  return operation.read - before;
 }

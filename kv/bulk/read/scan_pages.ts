@@ -1,3 +1,4 @@
+import { monotonicNow } from "../../../core/timers.ts";
 import { estimateSize } from "../../database/codec/estimate_size.ts";
 import { keyOf, sizeOf } from "../../database/codec/lazy_entry.ts";
 import type { StoredEntry } from "../../database/codec/stored.ts";
@@ -8,10 +9,9 @@ import { decodePage, type Entry, type OnUnreadable, toPortable } from "./decode_
 import { outerKey, readStoredPage } from "./read_page.ts";
 import type { Selector } from "./selector.ts";
 import { splitPoints } from "./split_points.ts";
-import { monotonicNow } from "../../../core/timers.ts";
 
 /** Nothing is known about the values of a new range, and a full page of them could be 64 MB. */
-const FIRST_PAGE = 100;
+export const FIRST_PAGE = 100;
 const PAGE_BYTES = 1 << 20;
 const BYTES_AHEAD = 8 << 20;
 const NEAR_STORE_READERS = 4;
@@ -36,8 +36,8 @@ interface Range extends Selector {
 export async function* scanPages(
   store: Reader,
   operation: KvOperation,
-  selectors: Selector | Selector[],
-  { onUnreadable }: { onUnreadable?: OnUnreadable } = {},
+  selectors: Selector[],
+  onUnreadable?: OnUnreadable,
 ): AsyncGenerator<Entry[], void> {
   for await (const span of scanSpans(store, operation, selectors)) {
     const page = await decodePage(store, operation, span.page, onUnreadable);
@@ -64,10 +64,10 @@ export async function* scanPortable(
 export async function* scanSpans(
   store: Reader,
   operation: KvOperation,
-  selectors: Selector | Selector[],
+  selectors: Selector[],
   firstPage: number = FIRST_PAGE,
 ): AsyncGenerator<Span, void> {
-  const unread = [selectors].flat().map((selector): Range => ({ ...selector, limit: firstPage }));
+  const unread = selectors.map((selector): Range => ({ ...selector, limit: firstPage }));
   const ready: Span[] = [];
   const reading = new Set<Promise<void>>();
   const mostReaders = store.traits.isLocal ? 1 : operation.concurrency;
@@ -81,17 +81,14 @@ export async function* scanSpans(
   async function read(range: Range): Promise<void> {
     const worthSplitting = range.continues && entriesRead >= MAX_READ_ENTRIES && idleReaders() > 1;
     const askedAt = monotonicNow();
-    const [{ page, found, next, floor, most = Infinity }, highest] = await Promise.all([
+    const [{ page, found, next, floor, most }, highest] = await Promise.all([
       readStoredPage(store, operation, range, range.limit),
       range.highest ?? (worthSplitting ? outerKey(store, operation, range, true) : undefined),
     ]);
     quickestMs = Math.min(quickestMs, monotonicNow() - askedAt);
     if (next) {
       const entryBytes = meanSize(found, sizeOf);
-      const limit = Math.max(
-        2,
-        Math.min(MAX_READ_ENTRIES, Math.floor(PAGE_BYTES / entryBytes), most),
-      );
+      const limit = pageSizeFor(entryBytes, most);
       const byMemory = Math.ceil(BYTES_AHEAD / (limit * entryBytes));
       // Readers hide waiting. On a store that answers at once, more than a few only cost memory.
       const byLatency = NEAR_STORE_READERS + Math.floor(quickestMs);
@@ -143,6 +140,11 @@ function remainder(range: Range, next: Deno.KvKey, splits: Deno.KvKey[]): Range[
     continues: index === 0,
     highest: index === splits.length ? range.highest : undefined,
   }));
+}
+
+/** How many entries of this size to ask for at once. One of them is held back, so two at least. */
+export function pageSizeFor(entryBytes: number, most = Infinity): number {
+  return Math.max(2, Math.min(MAX_READ_ENTRIES, Math.floor(PAGE_BYTES / entryBytes), most));
 }
 
 /** Mean bytes of a decoded entry. */

@@ -40,12 +40,6 @@ export class Selection {
     this.bounds = this.pieces.map(rangeOf);
   }
 
-  /** For work that takes every key in them. */
-  get ranges(): KeyRange[] {
-    if (this.pattern) throw new TypeError('A match with "*" cannot be used here');
-    return this.bounds;
-  }
-
   get isEverything(): boolean {
     return this.pieces.some(({ prefix, start, end, pattern }) =>
       prefix?.length === 0 && !start && !end && !pattern

@@ -30,7 +30,7 @@ export async function updateSelected(
     };
     const onUnreadable = (key: Deno.KvKey, reason: unknown) => operation.fail(key, reason);
     await schedule(operation, target, async (add) => {
-      for await (const page of scanPages(store, operation, selection.pieces, { onUnreadable })) {
+      for await (const page of scanPages(store, operation, selection.pieces, onUnreadable)) {
         const bytes = sampledSize(page);
         const entries = mayChange ? page.filter(mayChange) : page;
         operation.leftOut += page.length - entries.length;

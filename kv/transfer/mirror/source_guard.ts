@@ -1,6 +1,6 @@
 import type { KvOperation } from "../../bulk/options.ts";
-import { countSelected } from "../../bulk/read/count_selected.ts";
 import { outerKey } from "../../bulk/read/read_page.ts";
+import { countSelected } from "../../bulk/read/scan_keys.ts";
 import type { Selection } from "../../bulk/read/selection.ts";
 import { whenUnlocked } from "../../bulk/when_unlocked.ts";
 import type { Backend } from "../../database/backend.ts";

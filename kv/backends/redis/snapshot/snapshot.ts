@@ -1,11 +1,11 @@
 import { chunk } from "../../../../core/chunk.ts";
 import { type FailureKind, kindOf } from "../../../../core/failure.ts";
-import { unrefTimer } from "../../../../core/unref_timer.ts";
 import { startInterval, stopTimer, type Timer } from "../../../../core/timers.ts";
+import { unrefTimer } from "../../../../core/unref_timer.ts";
 import { text } from "../../../../redis/bytes.ts";
 import type { Script } from "../../../../redis/script.ts";
 import type { RawReply } from "../../../../redis/store.ts";
-import { type Backend, rangeAfter } from "../../../database/backend.ts";
+import { type Backend, pagesOf, rangeAfter } from "../../../database/backend.ts";
 import {
   type ByteText,
   isOneKey,
@@ -89,13 +89,9 @@ export class RedisSnapshot implements AsyncDisposable {
     await this.#ask(lua.VERIFY_SNAPSHOT, []);
   }
 
-  async *changedKeys(): AsyncGenerator<ByteText[], void> {
-    for (let rest = { start: "", end: "\xff", limit: MAX_READ_ENTRIES, reverse: false };;) {
-      const [, keys] = await this.#keys(rest, "changed");
-      if (keys.length > 0) yield keys;
-      if (keys.length < rest.limit) return;
-      rest = rangeAfter(rest, keys.at(-1)!);
-    }
+  changedKeys(): AsyncGenerator<ByteText[], void> {
+    const read = async (range: ReadRange) => (await this.#keys(range, "changed"))[1];
+    return pagesOf({ start: "", end: "\xff" }, MAX_READ_ENTRIES, read);
   }
 
   [Symbol.asyncDispose](): Promise<void> {

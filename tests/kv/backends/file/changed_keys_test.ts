@@ -13,7 +13,7 @@ Deno.test("a file's feed names exactly the selected keys that were written or de
   const selection = new Selection({ prefix: ["n"] }, { start: ["n", 2000], end: ["n", 2100] });
   const random = seeded(7);
   const present = new Set(Array(6000).keys());
-  await using feed = backendOf(kv).changeFeed!(selection.ranges, { withQueue: false });
+  await using feed = backendOf(kv).changeFeed!(selection.bounds, { withQueue: false });
   async function next() {
     await using changes = await feed.next(new Operation({}));
     const keys = changes.changed && (await Array.fromAsync(changes.changed)).flat();
