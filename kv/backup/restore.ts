@@ -12,7 +12,6 @@ import { asSnapshot } from "../database/reader.ts";
 import { findWorkers, workersOf } from "../database/workers_of.ts";
 import { messagesLeftIn } from "../queue/move_messages.ts";
 import { Mirror, type MirrorSettings } from "../transfer/mirror/mirror.ts";
-import { mirrorStore } from "../transfer/mirror/mirror_store.ts";
 
 const IDS_AT_ONCE = 500;
 
@@ -41,7 +40,7 @@ export function restorePoint(
     const isEmpty = !await outerKey(store, operation, { prefix: [] }) &&
       !(await messagesLeftIn(kv, options)).messagesLeft;
     const mirror = new Mirror(store, operation, options);
-    await mirrorStore(asSnapshot(backendOf(point)), mirror, selection, allowEmpty || isEmpty);
+    await mirror.copyAll(asSnapshot(backendOf(point)), selection, allowEmpty || isEmpty);
     const result = mirror.result();
     // Handlers would run without the entries that failed.
     if (!queue || !(options.queue || isEmpty) || !result.ok) {

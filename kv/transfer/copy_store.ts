@@ -18,9 +18,8 @@ import { workersOf } from "../database/workers_of.ts";
 import { checkMove, messagesLeftIn, moveMessages } from "../queue/move_messages.ts";
 import { isSameStore } from "./is_same_store.ts";
 import { Follower } from "./mirror/follow.ts";
-import { Mirror } from "./mirror/mirror.ts";
+import { emptySource, Mirror } from "./mirror/mirror.ts";
 import { MessageMirror } from "./mirror/mirror_messages.ts";
-import { emptySource, mirrorStore } from "./mirror/mirror_store.ts";
 import { checkPassOptions, type FollowPass } from "./mirror/pass_loop.ts";
 import { RESTORE_OPTIONS, type RestoreOptions, targetFor } from "./restore.ts";
 
@@ -142,7 +141,7 @@ function copyOnce(
     await using source = await snapshotOf(from, operation);
     if (mirror && !ontoItself) {
       const destination = new Mirror(to, operation, options);
-      await mirrorStore(source, destination, selection, allowEmpty);
+      await destination.copyAll(source, selection, allowEmpty);
       return destination.result();
     }
     await schedule(operation, targetFor(to, operation, options), async (add) => {

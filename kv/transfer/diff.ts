@@ -45,21 +45,10 @@ export function diff(
   const { selector = EVERYTHING, exclude } = options;
   const selection = new Selection(selector, exclude);
   return Operation.stream(traced("diff", options, a, b), async function* (operation: KvOperation) {
-    const { backendOf } = await import("../backends/backend_of.ts");
-    const { snapshotOf } = await import("../bulk/read/snapshot.ts");
-    const { betweenExportAndStore, betweenStores } = await import("./compare/differences.ts");
-    await using first = isStore(a) ? await snapshotOf(backendOf(a), operation) : undefined;
-    await using second = isStore(b) ? await snapshotOf(backendOf(b), operation) : undefined;
-    const pages = first && second
-      ? betweenStores(first, second, operation, selection)
-      : first
-      ? betweenExportAndStore(b as Backup, first, operation, selection, ["extra", "missing"])
-      : betweenExportAndStore(a as Backup, second!, operation, selection, ["missing", "extra"]);
-    for await (const differences of pages) {
+    const { diffPages } = await import("./compare/differences.ts");
+    for await (const differences of diffPages(a, b, operation, selection)) {
       yield* differences;
       operation.reportProgress();
     }
-    await first?.verify();
-    await second?.verify();
   });
 }

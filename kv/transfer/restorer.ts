@@ -4,6 +4,7 @@ import type { BulkOptions, MultiResult } from "../../core/bulk/types.ts";
 import { type Backup, checkExportSource } from "../../core/export/export_bytes.ts";
 import { JsonInput } from "../../core/export/json_records.ts";
 import { readExport } from "../../core/export/read_export.ts";
+import { unlessAborted } from "../../core/unless_aborted.ts";
 import { backendOf } from "../backends/backend_of.ts";
 import type { KvOperation } from "../bulk/options.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
@@ -11,8 +12,11 @@ import type { KvSelectors } from "../bulk/read/selector.ts";
 import { expiryFunction, toCopy } from "../bulk/write/expiry.ts";
 import type { WriteJob } from "../bulk/write/write_job.ts";
 import type { Backend } from "../database/backend.ts";
+import type { ByteText, StoredEntry } from "../database/codec/stored.ts";
 import { entryLines } from "../export/entry_lines.ts";
-import { mirrorExport } from "./mirror/mirror_export.ts";
+import { selectedBy } from "../export/selected.ts";
+import { pairExport } from "./compare/pairs.ts";
+import { Mirror } from "./mirror/mirror.ts";
 import { type RestoreOptions, targetFor } from "./restore.ts";
 
 /** What an import takes from an export, and how it writes that. */
@@ -28,6 +32,8 @@ export interface BackupOptions extends ExcludeOptions, RestoreOptions {
    */
   allowEmpty?: boolean;
 }
+
+type Pages = AsyncIterable<StoredEntry[]>;
 
 /** `open` is called only once the export has given an entry, since it may create the store. */
 type Restore = (operation: KvOperation, open: () => Promise<Backend>) => Promise<MultiResult>;
@@ -52,31 +58,71 @@ export function restorer(backup: Backup, options: BackupOptions): Restore {
   checkExportSource(backup);
   const { selectors = EVERYTHING, exclude, mirror, allowEmpty = !mirror } = options;
   const selection = new Selection(selectors, exclude);
-  const format = entryLines(selection);
   const expiryOf = expiryFunction(options.expireIn);
-  if (mirror) {
-    return (operation, open) =>
-      mirrorExport(JsonInput.of(backup), operation, open, selection, { ...options, allowEmpty });
-  }
-  return async (operation, open) => {
-    let store: Backend;
-    let target: Target<WriteJob>;
-    const onceOpen: Target<WriteJob> = {
-      get limits() {
-        return target.limits;
-      },
+  const input = JsonInput.of(backup);
+
+  async function addTo(store: Backend, operation: KvOperation, pages: Pages): Promise<MultiResult> {
+    const target = targetFor(store, operation, options);
+    // Without the target's `mostInFlight`, so that only `concurrency` bounds an import.
+    const unbounded: Target<WriteJob> = {
+      limits: target.limits,
       send: (jobs) => target.send(jobs),
     };
-    await schedule(operation, onceOpen, async (add) => {
-      for await (const entries of readExport(backup, operation, format, allowEmpty)) {
-        if (entries.length > 0) target ??= targetFor(store = await open(), operation, options);
-        await add(entries, (entry) => toCopy(store, operation, entry, expiryOf));
+    await schedule(operation, unbounded, async (add) => {
+      for await (const page of pages) {
+        await add(page, (entry) => toCopy(store, operation, entry, expiryOf));
       }
     });
-    const { applied, skipped, expired, errors } = operation;
-    if (!allowEmpty && applied + skipped + expired + errors.length === 0) {
-      throw new Error("Nothing in the export is selected; set allowEmpty if that is intended");
+    return { ...operation.result(), skipped: operation.skipped };
+  }
+
+  async function mirrorTo(
+    store: Backend,
+    operation: KvOperation,
+    pages: Pages,
+  ): Promise<MultiResult> {
+    // What the export had selected is known only once it has been read.
+    let wasSelected: ((key: ByteText) => boolean) | undefined;
+    const covers = (key: ByteText) => (wasSelected ??= selectedBy(input))(key);
+    const compares = store.traits.showsExpiry;
+    const destination = new Mirror(store, operation, options);
+    await destination.write(pairExport(pages, store, operation, selection, { compares, covers }));
+    // All of its entries may have expired.
+    if (!allowEmpty && destination.foundNothing) throw nothingSelected();
+    await destination.deleteRest(selection, covers);
+    return destination.result();
+  }
+
+  return async (operation, open) => {
+    const format = { ...entryLines(selection), isForMirror: mirror };
+    const pages = readExport(input, operation, format, allowEmpty);
+    try {
+      let first;
+      do first = await unlessAborted(pages.next(), operation.stopped); while (
+        first.value?.length === 0
+      );
+      if (first.done) {
+        const hasFailed = operation.errors.length > 0;
+        if (!hasFailed && !allowEmpty) throw nothingSelected();
+        // Only a mirror of a sound export has work left: it deletes.
+        if (!mirror || hasFailed) {
+          return { ...operation.result(), skipped: 0, ...mirror && { deleted: 0 } };
+        }
+      }
+      const store = await unlessAborted(open(), operation.stopped);
+      return await (mirror ? mirrorTo : addTo)(store, operation, startingWith(first.value, pages));
+    } finally {
+      // Not awaited, since an input that is stuck must not keep a stopped call waiting.
+      pages.return().catch(() => {});
     }
-    return { ...operation.result(), skipped };
   };
+}
+
+async function* startingWith(first: StoredEntry[] | void, rest: Pages): Pages {
+  if (first) yield first;
+  yield* rest;
+}
+
+function nothingSelected(): Error {
+  return new Error("Nothing in the export is selected; set allowEmpty if that is intended");
 }

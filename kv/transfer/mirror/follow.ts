@@ -8,9 +8,8 @@ import { KvStoreError } from "../../database/kv_store_error.ts";
 import type { Changes } from "../../database/reader.ts";
 import { pairKeys } from "../compare/pairs.ts";
 import type { RestoreOptions } from "../restore.ts";
-import { Mirror } from "./mirror.ts";
+import { Mirror, SuspectSource } from "./mirror.ts";
 import type { MessageMirror } from "./mirror_messages.ts";
-import { mirrorStore, SuspectSource } from "./mirror_store.ts";
 import { type PassConsumer, PassLoop, type PassOutcome, type PassSettings } from "./pass_loop.ts";
 import { SourceGuard } from "./source_guard.ts";
 
@@ -69,7 +68,7 @@ export class Follower implements PassConsumer {
     } else {
       this.#possibleRollbacks = destination.possibleRollbacks?.();
       if (!allowEmpty) await this.#guard.check(source, operation);
-      await mirrorStore(source, mirror, this.#selection, allowEmpty);
+      await mirror.copyAll(source, this.#selection, allowEmpty);
     }
     await this.#guard.remember(source, operation, !changed);
     const result = mirror.result();

@@ -2,6 +2,7 @@ import { isObject } from "../../../core/arguments.ts";
 import { schedule } from "../../../core/bulk/scheduler.ts";
 import type { MultiResult } from "../../../core/bulk/types.ts";
 import type { KvOperation } from "../../bulk/options.ts";
+import { scanPortable } from "../../bulk/read/scan_pages.ts";
 import type { Selection } from "../../bulk/read/selection.ts";
 import { Committer, type LatestCommit } from "../../bulk/write/committer.ts";
 import { sweep } from "../../bulk/write/delete_keys.ts";
@@ -12,7 +13,8 @@ import type { Backend } from "../../database/backend.ts";
 import { decodeKey } from "../../database/codec/decode_key.ts";
 import type { ByteText, StoredEntry, StoredValue } from "../../database/codec/stored.ts";
 import { decodeValue, encodeValue } from "../../database/codec/value.ts";
-import { haveSameBytes, type Pair, type Pairs } from "../compare/pairs.ts";
+import type { Snapshot } from "../../database/reader.ts";
+import { covered, haveSameBytes, type Pair, type Pairs, pairSpans } from "../compare/pairs.ts";
 import type { RestoreOptions } from "../restore.ts";
 import { KeyList } from "./key_list.ts";
 
@@ -23,28 +25,48 @@ export interface MirrorSettings extends Pick<RestoreOptions, "expireIn" | "dryRu
   onWrite?(key: Deno.KvKey): void;
 }
 
+/** A source that a mirror should not trust. Trying again does not help. */
+export class SuspectSource extends Error {}
+
+export function emptySource(): Error {
+  return new SuspectSource("Nothing in the source is selected; set allowEmpty if that is intended");
+}
+
 /** Makes `store` equal to a source: first `write`, and then, if the source was whole, `deleteRest`. */
 export class Mirror {
-  readonly store: Backend;
-  readonly operation: KvOperation;
-  /** The entries that the source has. */
-  sourceEntries = 0;
   latestCommit?: LatestCommit;
+  readonly #store: Backend;
+  readonly #operation: KvOperation;
   readonly #settings: MirrorSettings;
   readonly #expiryOf: ReturnType<typeof expiryFunction>;
   readonly #rest = new KeyList();
   #deleted = 0;
+  #hasMetEntry = false;
 
   constructor(store: Backend, operation: KvOperation, settings: MirrorSettings) {
-    this.store = store;
-    this.operation = operation;
+    this.#store = store;
+    this.#operation = operation;
     this.#settings = settings;
     this.#expiryOf = expiryFunction(settings.expireIn);
   }
 
+  /** Whether `write` was given no entry of the source, not even one that failed. */
+  get foundNothing(): boolean {
+    return !this.#hasMetEntry && this.#operation.errors.length === 0;
+  }
+
+  /** Both steps, for everything that is selected in a store. */
+  async copyAll(source: Snapshot, selection: Selection, allowEmpty = false): Promise<void> {
+    const spans = scanPortable(source, this.#operation, selection.pieces);
+    await this.write(covered(pairSpans(spans, this.#store, this.#operation), source));
+    await source.verify();
+    if (!allowEmpty && this.foundNothing) throw emptySource();
+    await this.deleteRest(selection, source.covers);
+  }
+
   /** Writes the entries that differ, and notes those that the source lacks. */
   async write(pairs: Pairs): Promise<void> {
-    const { store, operation } = this;
+    const [store, operation] = [this.#store, this.#operation];
     const committer = new Committer(store, operation);
     const target = this.#settings.dryRun ? dryRunTarget(store, operation, true) : committer;
     await schedule(operation, target, async (add) => {
@@ -67,7 +89,7 @@ export class Mirror {
    * is also cleared of expired entries, as far as `covers` allows.
    */
   async deleteRest(swept?: Selection, covers?: (key: ByteText) => boolean): Promise<void> {
-    const { store, operation } = this;
+    const [store, operation] = [this.#store, this.#operation];
     const { dryRun, onDelete } = this.#settings;
     if (operation.errors.length > 0) return;
     const written = operation.applied;
@@ -84,19 +106,19 @@ export class Mirror {
   }
 
   result(): MultiResult & { skipped: number; deleted: number } {
-    const { applied, skipped } = this.operation;
+    const { applied, skipped } = this.#operation;
     const deleted = this.#deleted;
-    return { ...this.operation.result(), count: applied - deleted, skipped, deleted };
+    return { ...this.#operation.result(), count: applied - deleted, skipped, deleted };
   }
 
   #toWrite([wanted, existing]: Pair, rest: ByteText[]): WriteJob | undefined {
-    const { operation } = this;
-    const job = wanted && toCopy(this.store, operation, wanted, this.#expiryOf);
+    const operation = this.#operation;
+    const job = wanted && toCopy(this.#store, operation, wanted, this.#expiryOf);
     if (!job) {
       if (existing) rest.push(existing.key);
       return;
     }
-    this.sourceEntries++;
+    this.#hasMetEntry = true;
     if (!existing) return job;
     if (this.#hasExpiryOf(job, existing) && isIdentical(wanted, existing)) {
       return void operation.skipped++;
@@ -111,7 +133,7 @@ export class Mirror {
    */
   #hasExpiryOf({ expireIn, expiresAt }: WriteJob, existing: StoredEntry): boolean {
     if (this.#settings.keepsExpiry) return true;
-    if (!this.store.traits.showsExpiry) return false;
+    if (!this.#store.traits.showsExpiry) return false;
     const wanted = expireIn === undefined ? expiresAt : Date.now() + expireIn;
     if (wanted === undefined || existing.expiresAt === undefined) {
       return wanted === existing.expiresAt;

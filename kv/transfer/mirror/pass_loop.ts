@@ -95,15 +95,6 @@ export class PassLoop {
     this.#settings = { ...settings, onProgress: onProgress && this.watched(onProgress) };
   }
 
-  /** Gives the last pass's result, with the counts of all. */
-  async run(): Promise<MultiResult> {
-    try {
-      return await this.#run();
-    } finally {
-      await this.#dropFeed();
-    }
-  }
-
   /** Wraps a user's callback, so that what it throws is not taken for an outage. */
   watched<Argument, Result>(callback: (argument: Argument) => Result): typeof callback {
     return (argument) => {
@@ -116,7 +107,9 @@ export class PassLoop {
     };
   }
 
-  async #run(): Promise<MultiResult> {
+  /** Gives the last pass's result, with the counts of all. */
+  async run(): Promise<MultiResult> {
+    await using _feed = { [Symbol.asyncDispose]: () => this.#dropFeed() };
     const { follow, signal, timeout = 30 } = this.#settings;
     const wake = signal ? AbortSignal.any([follow, signal]) : follow;
     using age = otel &&

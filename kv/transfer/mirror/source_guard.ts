@@ -7,7 +7,7 @@ import type { Backend } from "../../database/backend.ts";
 import type { KeyRange } from "../../database/codec/stored.ts";
 import type { Queue } from "../../database/queue.ts";
 import { hasGoneBack, type Origin, type Snapshot } from "../../database/reader.ts";
-import { SuspectSource } from "./mirror_store.ts";
+import { SuspectSource } from "./mirror.ts";
 
 /** The name of the destination's note, which is the JSON of a list of `Followed`. */
 const NOTE = "follows";
@@ -75,7 +75,7 @@ export class SourceGuard {
     );
   }
 
-  /** Leaves word in the destination of what it follows, for a follower that is started again. */
+  /** Notes in the destination what it follows, so that a restarted follower can check its source. */
   async remember({ origin }: Snapshot, operation: KvOperation, isWhole: boolean): Promise<void> {
     if (!isWhole && this.#followed?.versionstamp === origin?.versionstamp) return;
     const followed = { ...origin, ranges: this.#selection.bounds };
