@@ -1,4 +1,3 @@
-import { LONGEST_TIMER_MS } from "../../core/timers.ts";
 import { type QueueOptions, workersIn } from "./arguments.ts";
 
 /** Options of {@linkcode stopListening}. */
@@ -39,5 +38,5 @@ export async function stopListening(
   if (typeof timeout !== "number" || !(timeout >= 0)) {
     throw new TypeError("timeout must be a number of seconds, 0 or more");
   }
-  return { unfinished: await workers.stop(Math.min(timeout * 1000, LONGEST_TIMER_MS)) };
+  return { unfinished: await workers.stop(timeout * 1000) };
 }

@@ -17,6 +17,7 @@ import { databaseOfKey, FORMAT, Layout } from "./layout.ts";
 import { DESCRIBE } from "./lua/describe.ts";
 
 const KEYS_PER_COMMAND = 1000;
+/** The most keys to describe. A database has about 40, but anybody can add keys with its prefix. */
 const MOST_KEYS = 1000;
 
 /** One Deno KV database on a server. */
@@ -53,8 +54,7 @@ export async function describeAll(server: Endpoint): Promise<DatabaseInfo[]> {
   const keysByName = await findKeys(server);
   const names = [...keysByName.keys()].sort();
   const found: (DatabaseInfo | undefined)[] = [];
-  while (names.length > 0) {
-    const some = names.splice(0, server.operation.concurrency);
+  for (const some of chunk(names, server.operation.concurrency)) {
     found.push(
       ...await Promise.all(some.map((name) => describe(server, name, keysByName.get(name)!))),
     );

@@ -45,6 +45,13 @@ export class Layout {
     this.entriesChannel = `${stem}changed`;
     this.queueChannel = `${stem}enqueued`;
   }
+
+  /** The two keys of each snapshot. It must agree with `snapshotKeys` in lua/save_messages.ts. */
+  snapshotKeys(ids: string[]): string[] {
+    return ids.flatMap((id) =>
+      ["changed", "records"].map((part) => `${this.stem}snapshot:${id}:${part}`)
+    );
+  }
 }
 
 /** The name of the database that a key belongs to, if any. `key` is without the client's prefix. */

@@ -8,31 +8,23 @@ export interface RedisKvOptions extends OpenKvOptions {
   mustExist?: boolean;
 }
 
-async function openBackend(
+/** `closeClient` runs when the handle has closed, and its last request has ended. */
+export async function openOnRedis(
   store: RedisStore,
   { mustExist = false, ...options }: RedisKvOptions,
-): Promise<RedisBackend> {
+  closeClient?: () => PromiseLike<void>,
+): Promise<Deno.Kv> {
   const settings = settingsOf(options);
   checkUrlName(store.urlFragment, settings.name);
   await store.identify?.();
   const backend = new RedisBackend(store, settings);
+  const close = backend.close.bind(backend);
   try {
     await backend.database.open(mustExist);
-    return backend;
   } catch (error) {
-    await backend.close();
+    await close();
     throw error;
   }
-}
-
-/** `closeClient` runs when the handle has closed, and its last request has ended. */
-export async function openOnRedis(
-  store: RedisStore,
-  options: RedisKvOptions,
-  closeClient?: () => PromiseLike<void>,
-): Promise<Deno.Kv> {
-  const backend = await openBackend(store, options);
-  const close = backend.close.bind(backend);
   backend.close = () => close().finally(closeClient);
-  return new EngineKv(backend, backend.database.settings);
+  return new EngineKv(backend, settings);
 }

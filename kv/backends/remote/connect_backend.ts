@@ -1,11 +1,5 @@
 import { Limiter } from "../../../core/limiter.ts";
-import {
-  type Backend,
-  type Commit,
-  type CommitOutcome,
-  type Page,
-  readInFull,
-} from "../../database/backend.ts";
+import type { Backend, Commit, CommitOutcome, Page } from "../../database/backend.ts";
 import {
   type ByteText,
   isOneKey,
@@ -55,8 +49,8 @@ export class ConnectBackend implements Backend {
   }
 
   /** In a request of its own, so that the memory of the reply is the caller's alone. */
-  readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
-    return readInFull({ read: (ranges) => this.#request(ranges) }, ranges);
+  async readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
+    return (await this.#request(ranges)).map(({ entries }) => entries);
   }
 
   #request(ranges: ReadRange[], strong = true): Promise<Page[]> {
@@ -68,7 +62,7 @@ export class ConnectBackend implements Backend {
       const readAt = async (endpoint: string) => {
         const url = `${endpoint}/snapshot_read`;
         const reply = await this.#call(url, metadata, body, abort);
-        return parseReply(url, "Reads are disabled for this database", () => toPages(reply, asked));
+        return parseReply(url, () => toPages(reply, asked));
       };
       if (!strong && metadata.eventual) {
         try {
@@ -90,7 +84,7 @@ export class ConnectBackend implements Backend {
     return this.session.run(async (metadata, abort) => {
       const url = `${metadata.strong}/atomic_write`;
       const reply = await this.#call(url, metadata, body, abort, true);
-      return parseReply(url, "Writes are disabled for this database", () => toOutcome(reply));
+      return parseReply(url, () => toOutcome(reply));
     }, { once: true });
   }
 

@@ -5,7 +5,7 @@ import { startTimer, stopTimer } from "../../../core/timers.ts";
 import { WRONG_TYPE } from "../../database/arithmetic.ts";
 import { TransientError } from "../../database/errors.ts";
 import { KvStoreError } from "../../database/kv_store_error.ts";
-import { DISABLED } from "./replies.ts";
+import { Disabled } from "./replies.ts";
 
 /** A server that is silent for this long counts as unreachable. */
 const SILENCE_MS = 60_000;
@@ -68,20 +68,15 @@ export async function callData(request: Post, abort: AbortController): Promise<R
   throw invalidResponse(request.url, `it redirects (status=${response.status})`);
 }
 
-/** What `parse` makes of a reply. `disabled` is the message if the server did not serve it. */
-export function parseReply<Result>(
-  url: string,
-  disabled: string,
-  parse: () => Result | typeof DISABLED,
-): Result {
-  let result;
+/** What `parse` makes of a reply, with the URL in any error. */
+export function parseReply<Result>(url: string, parse: () => Result): Result {
   try {
-    result = parse();
+    return parse();
   } catch (error) {
-    throw invalidResponse(url, (error as Error).message);
+    const { message } = error as Error;
+    if (!(error instanceof Disabled)) throw invalidResponse(url, message);
+    throw new TransientError(`${failedToCall(url)}: ${message}`, "no");
   }
-  if (result === DISABLED) throw new TransientError(`${failedToCall(url)}: ${disabled}`, "no");
-  return result;
 }
 
 export function invalidResponse(url: string, reason: string): KvStoreError {

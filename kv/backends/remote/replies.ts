@@ -1,8 +1,8 @@
 // The replies of KV Connect's data path, as a server writes and a client reads them. Field numbers
 // are those of denokv's datapath.proto.
+import type { CommitOutcome, Page } from "../../database/backend.ts";
 import { fromByteText, toByteText } from "../../database/codec/byte_text.ts";
 import { type ByteText, Encoding, type StoredEntry } from "../../database/codec/stored.ts";
-import type { CommitOutcome, Page } from "../../database/backend.ts";
 import {
   bytesField,
   concat,
@@ -18,8 +18,12 @@ const [READ_DISABLED, CHECK_FAILURE, WRITE_DISABLED] = [2, 2, 5];
 /** A frame of a watch starts with its length, the lowest byte first. */
 export const FRAME_HEADER_BYTES = 4;
 
-/** What a reply says when this endpoint cannot serve the request for now, and did nothing. */
-export const DISABLED: unique symbol = Symbol("disabled");
+/** The reply says that this endpoint cannot serve the request for now, and did nothing. */
+export class Disabled extends Error {
+  constructor(what: "Reads" | "Writes") {
+    super(`${what} are disabled for this database`);
+  }
+}
 
 export type WatchState = (StoredEntry | undefined)[];
 
@@ -63,28 +67,29 @@ function entryHead({ key, data, encoding, versionstamp }: StoredEntry): ByteText
 export function toPages(
   body: Uint8Array,
   asked: { ranges: number; strong: boolean; version: number },
-): Page[] | typeof DISABLED {
+): Page[] {
   const reply = new Fields(body);
   const isDisabled = asked.version < 3 ? reply.integer(2) !== 0 : isReadDisabled(reply.integer(8));
-  if (isDisabled) return DISABLED;
+  if (isDisabled) throw new Disabled("Reads");
   const pages = reply.messages(1, (range) => ({ entries: range.messages(1, toEntry) }));
   if (pages.length !== asked.ranges) throw new TypeError("The reply is about other ranges");
-  return asked.strong && reply.integer(4) === 0 ? DISABLED : pages;
+  if (asked.strong && reply.integer(4) === 0) throw new Disabled("Reads");
+  return pages;
 }
 
-export function toOutcome(body: Uint8Array): CommitOutcome | typeof DISABLED {
+export function toOutcome(body: Uint8Array): CommitOutcome {
   const reply = new Fields(body);
   const status = reply.integer(1);
   if (status === SUCCESS) return requiredStamp(reply, 2);
   if (status === CHECK_FAILURE) return reply.integers(4);
-  if (status === WRITE_DISABLED) return DISABLED;
+  if (status === WRITE_DISABLED) throw new Disabled("Writes");
   throw new TypeError("Unspecified write error");
 }
 
 /** A frame gives only the keys that changed since `before`. */
-export function toWatchState(frame: Uint8Array, before: WatchState): WatchState | typeof DISABLED {
+export function toWatchState(frame: Uint8Array, before: WatchState): WatchState {
   const reply = new Fields(frame);
-  if (isReadDisabled(reply.integer(1))) return DISABLED;
+  if (isReadDisabled(reply.integer(1))) throw new Disabled("Reads");
   const keys = reply.messages(2, (key) => key);
   if (keys.length !== before.length) throw new TypeError("The reply is about other keys");
   return keys.map((key, index) => {

@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import { backoff } from "../../../core/retry.ts";
 import { monotonicNow, pause } from "../../../core/timers.ts";
 import type { ByteText } from "../../database/codec/stored.ts";
-import { TransientError } from "../../database/errors.ts";
+import { isUnavailable, TransientError } from "../../database/errors.ts";
 import { KvStoreError } from "../../database/kv_store_error.ts";
 import { callData, fromNetwork, invalidResponse, parseReply, type Post } from "./http.ts";
 import { FRAME_HEADER_BYTES, toWatchState, type WatchState } from "./replies.ts";
@@ -45,7 +45,7 @@ export async function* watchRemote(
       } while (!signal.aborted);
     } catch (error) {
       if (signal.aborted || error instanceof TransientError) continue;
-      if (!(error instanceof KvStoreError) || error.code !== "UNAVAILABLE") throw error;
+      if (!isUnavailable(error)) throw error;
       if (!isReported) onError(error);
       isReported = true;
     }
@@ -111,8 +111,7 @@ class Connection implements Disposable {
       if (isPing) continue;
       const frame = await this.#take(length);
       if (!frame) return false;
-      const parse = () => toWatchState(frame, this.state);
-      this.state = parseReply(url, "Reads are disabled for this database", parse);
+      this.state = parseReply(url, () => toWatchState(frame, this.state));
       return true;
     }
   }

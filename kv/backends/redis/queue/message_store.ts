@@ -4,15 +4,14 @@ import type { Script } from "../../../../redis/script.ts";
 import type { RawReply } from "../../../../redis/store.ts";
 import { Encoding } from "../../../database/codec/stored.ts";
 import { FAILED_KEPT, type MessageState } from "../../../database/queue.ts";
+import { TickBatch } from "../../../database/tick_batch.ts";
 import { clockAhead } from "../clock_ahead.ts";
 import type { Database } from "../database.ts";
 import { LIST, MOST_PER_SCRIPT, REMOVE, TRIM, UPDATE, WAKE } from "../lua/queue.ts";
 import { UNDECLARED } from "../lua/save_messages.ts";
 import { NEVER } from "../lua/shared.ts";
-import { FAILED, fromMessageRecord, type MessageRecord, type Row, UNWRITTEN } from "./message.ts";
-import { snapshotKeys } from "../snapshot/snapshot_keys.ts";
-import { TickBatch } from "../../../database/tick_batch.ts";
 import type { Writer } from "../write/writer.ts";
+import { FAILED, fromMessageRecord, type MessageRecord, type Row, UNWRITTEN } from "./message.ts";
 
 /** A message, with its status as the server last had it. */
 export interface MessageRef {
@@ -156,7 +155,7 @@ export class MessageStore {
     }
     while (true) {
       const ids = this.#openSnapshots;
-      const keys = [...layout.fixedKeys, ...ids.flatMap((id) => snapshotKeys(layout, id))];
+      const keys = [...layout.fixedKeys, ...layout.snapshotKeys(ids)];
       const reply = await script.run(store, keys, [...words, ids.join(), ...ticket]);
       if (!Array.isArray(reply) || text(reply[0]) !== UNDECLARED) return reply;
       this.#openSnapshots = text(reply[1]).split(",");

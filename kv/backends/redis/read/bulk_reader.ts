@@ -1,3 +1,4 @@
+import { monotonicNow } from "../../../../core/timers.ts";
 import { text } from "../../../../redis/bytes.ts";
 import { rangeAfter, readInFull } from "../../../database/backend.ts";
 import { closedError } from "../../../database/closed_error.ts";
@@ -15,7 +16,6 @@ import { MARK } from "../layout.ts";
 import { CLOCK, COUNT, LIST_KEYS } from "../lua/read.ts";
 import { type LiveDatabase, RedisSnapshot } from "../snapshot/snapshot.ts";
 import { rangeWords } from "./read_script.ts";
-import { monotonicNow } from "../../../../core/timers.ts";
 
 const COMPARE_CLOCKS_MS = 60_000;
 
@@ -67,7 +67,8 @@ export class BulkReader implements Reader, KeyIndex {
 
   async snapshot(options?: SnapshotOptions): Promise<Snapshot> {
     this.#checkOpen();
-    const snapshot = await RedisSnapshot.open(this.#backend, options);
+    const snapshot = new RedisSnapshot(this.#backend);
+    await snapshot.open(options);
     return {
       traits: this.traits,
       readBulk: async (ranges) => {

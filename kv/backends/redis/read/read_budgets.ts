@@ -3,16 +3,14 @@ import { Limiter } from "../../../../core/limiter.ts";
 import { KvStoreError } from "../../../database/kv_store_error.ts";
 import type { Database } from "../database.ts";
 
-/** On one connection, every other call waits behind the replies that are in flight. */
-const IN_FLIGHT_BYTES = { scripts: 16_000_000, plain: 4_000_000 };
-/**
- * On Upstash each read counts at its largest possible size, so this is high enough not to hold back
- * small ones.
- */
-const UPSTASH_IN_FLIGHT_BYTES = 128_000_000;
+// On one connection, every other call waits behind the replies that are in flight.
+const SCRIPT_BYTES = 16_000_000;
+const PLAIN_BYTES = 4_000_000;
+/** On Upstash each read counts at its largest possible size, and this holds back no small one. */
+const UPSTASH_SCRIPT_BYTES = 128_000_000;
 
 /** Bounds the bytes of the replies that are in flight. */
-export class ReadBudget extends Limiter {
+class ReadBudget extends Limiter {
   #fault?: { error: unknown };
 
   get isIdle(): boolean {
@@ -35,8 +33,11 @@ export class ReadBudget extends Limiter {
   }
 }
 
-/** No get waits for pages, and no small value, which a script reads, waits for large ones. */
-type Budgets = Record<"gets" | "pages", { scripts: ReadBudget; plain: ReadBudget }>;
+/**
+ * Scripts read small values, and plain commands large ones. With a budget for each kind of read, no
+ * get waits for pages, and no small value for large ones.
+ */
+export type Budgets = Record<"smallGets" | "largeGets" | "smallPages" | "largePages", ReadBudget>;
 
 const shared = new WeakMap<object, Budgets>();
 
@@ -44,13 +45,13 @@ const shared = new WeakMap<object, Budgets>();
 export function budgetsOf(database: Database): Budgets {
   const { client, isCluster, isUpstash } = database.store;
   const owner = isCluster ? database : client;
-  if (!shared.has(owner)) shared.set(owner, { gets: pair(isUpstash), pages: pair(isUpstash) });
-  return shared.get(owner)!;
-}
-
-function pair(isUpstash: boolean): Budgets["gets"] {
-  return {
-    scripts: new ReadBudget(isUpstash ? UPSTASH_IN_FLIGHT_BYTES : IN_FLIGHT_BYTES.scripts),
-    plain: new ReadBudget(IN_FLIGHT_BYTES.plain),
+  const scriptBytes = isUpstash ? UPSTASH_SCRIPT_BYTES : SCRIPT_BYTES;
+  const budgets = shared.get(owner) ?? {
+    smallGets: new ReadBudget(scriptBytes),
+    largeGets: new ReadBudget(PLAIN_BYTES),
+    smallPages: new ReadBudget(scriptBytes),
+    largePages: new ReadBudget(PLAIN_BYTES),
   };
+  shared.set(owner, budgets);
+  return budgets;
 }

@@ -11,7 +11,7 @@ import { answerWhenSafe, type Read } from "../durability/answer_when_safe.ts";
 import { DeclaredKeys, fromRecord, hashOf, MARK, splitReply } from "../layout.ts";
 import { GET, LIST, ROUND_TRIP_BYTES, SMALL_RECORD_BYTES } from "../lua/read.ts";
 import { PlainRead } from "./plain_read.ts";
-import { budgetsOf } from "./read_budgets.ts";
+import { type Budgets, budgetsOf } from "./read_budgets.ts";
 import { areEventual, rangeWords, runRead, wantDeletes } from "./read_script.ts";
 
 /** What the reads of one tick may ask of Upstash, whose replies are base64 and capped at 10 MB. */
@@ -24,9 +24,11 @@ const MOST_GETS_OF_ANY_SIZE = 100;
 const PLAIN_TRIES = 2;
 const SIZE_SIGN = "#".charCodeAt(0);
 
-/** How a script runs. It stops at `room` bytes, or else leaves large records as lua/read.ts says. */
+/** How the script GET or LIST runs. */
 interface Mode {
+  /** The bytes at which it cuts its reply short. By default, what small records would take. */
   room?: number;
+  /** Instead of cutting the reply short, it leaves large records to plain commands. */
   leave?: "leave-large" | "leave-unmeasured";
   /** Whether it goes in this tick, and does not wait for its budget. */
   isUrgent?: boolean;
@@ -42,13 +44,15 @@ const IN_ONE_GO: Mode = { room: 1_000_000_000, isUrgent: true };
  */
 export class BatchReader {
   readonly #database: Database;
+  readonly #budgets: Budgets;
   #gathered: (Read & { mostKeys?: number })[] = [];
-  /** Whether the last gets were of large values. The next few then skip the script. */
+  /** Whether the last gets were of large values. The next few then skip the script's round trip. */
   #expectsLarge = false;
   #serverClockAhead = 0;
 
   constructor(database: Database) {
     this.#database = database;
+    this.#budgets = budgetsOf(database);
   }
 
   /** The time on the server, which is known once a get has met an entry that expires. */
@@ -81,11 +85,10 @@ export class BatchReader {
     if (isUpstash) mode = { room, isUrgent: keepsOrder };
 
     for (const run of runs) this.#settle(run, this.#get(run, mode));
-    if (lists.length === 1 && mode.leave) {
-      // A page's size matters only when others compete for the budget.
-      const { scripts, plain } = budgetsOf(this.#database).pages;
-      if (scripts.isIdle && plain.isIdle) mode = { leave: "leave-unmeasured" };
-    }
+    // A page's size matters only when others compete for the budget.
+    const { smallPages, largePages } = this.#budgets;
+    const isOnlyPage = lists.length === 1 && smallPages.isIdle && largePages.isIdle;
+    if (mode.leave && isOnlyPage) mode = { leave: "leave-unmeasured" };
     for (const read of lists) this.#settle([read], this.#list(read, mode));
   }
 
@@ -101,10 +104,10 @@ export class BatchReader {
       for (const { start } of ranges) words.push(declared.placeOf(hashOf(start)), start);
     }
     const count = words.length / 2;
-    if (mode.leave && this.#expectsLarge && count * MAX_VALUE_BYTES <= LARGE_GETS_BYTES) {
-      const hasRoom = budgetsOf(this.#database).gets.plain.hasRoom(count * MAX_VALUE_BYTES);
-      if (hasRoom) return await this.#getLarge(reads, count * MAX_VALUE_BYTES);
-    }
+    const mostBytes = count * MAX_VALUE_BYTES;
+    const skipsScript = mode.leave && this.#expectsLarge && mostBytes <= LARGE_GETS_BYTES &&
+      this.#budgets.largeGets.hasRoom(mostBytes);
+    if (skipsScript) return await this.#getLarge(reads, mostBytes);
     const reply = await this.#run(GET, declared.keys, words, reads, count, mode);
     const deletes = Array.isArray(reply) ? text(reply[1]) : undefined;
     const items = splitReply((Array.isArray(reply) ? reply[0] : reply) as Uint8Array);
@@ -140,7 +143,7 @@ export class BatchReader {
   }
 
   #getLarge(reads: Read[], bytes: number): Promise<void> {
-    return budgetsOf(this.#database).gets.plain.holding(bytes, async () => {
+    return this.#budgets.largeGets.holding(bytes, async () => {
       const keys = reads.flatMap(({ ranges }) => ranges.map(({ start }) => start));
       const found = await PlainRead.send(this.#database, reads, keys);
       this.#serverClockAhead = found.now - monotonicNow();
@@ -164,7 +167,7 @@ export class BatchReader {
 
     const [bytes, ...listed] = reply.map(text);
     let keys = listed.flatMap((joined) => joined ? joined.split(MARK) : []);
-    await budgetsOf(this.#database).pages.plain.holding(Number(bytes), async () => {
+    await this.#budgets.largePages.holding(Number(bytes), async () => {
       for (let tries = 0; tries < PLAIN_TRIES; tries++) {
         const found = await PlainRead.send(this.#database, [read], keys, ranges);
         const pages = found.pages(ranges);
@@ -189,8 +192,8 @@ export class BatchReader {
     const all = [String(room), leave, wantDeletes(reads) ? "deletes" : ""].concat(words);
     const isEventual = areEventual(reads);
     const run = () => database.read(() => runRead(database.store, script, keys, all, isEventual));
-    const { scripts } = budgetsOf(database)[script === GET ? "gets" : "pages"];
-    return mode.isUrgent ? run() : scripts.holding(Math.min(room, count * MAX_VALUE_BYTES), run);
+    const budget = script === GET ? this.#budgets.smallGets : this.#budgets.smallPages;
+    return mode.isUrgent ? run() : budget.holding(Math.min(room, count * MAX_VALUE_BYTES), run);
   }
 
   #answer(read: Read, pages: Page[], deletes?: string): void {

@@ -21,7 +21,6 @@ import { fromRecord, MARK, splitReply, STAMP_LENGTH } from "../layout.ts";
 import { rangeWords } from "../read/read_script.ts";
 import { timing } from "../timing.ts";
 import { QueueSnapshot } from "./queue_snapshot.ts";
-import { snapshotKeys } from "./snapshot_keys.ts";
 import * as lua from "../lua/snapshot.ts";
 
 /** How long the snapshot of a reader that was killed stays on the server. */
@@ -64,48 +63,13 @@ export class RedisSnapshot implements AsyncDisposable {
   #renewer?: Timer;
   #closed?: Promise<void>;
 
-  private constructor(backend: LiveDatabase) {
+  /** Sends nothing. Use it once `open` has resolved. */
+  constructor(backend: LiveDatabase) {
     this.#backend = backend;
   }
 
-  /** Where it may not write, it gives a snapshot that is right only while nothing changes. */
-  static async open(backend: LiveDatabase, options: SnapshotOptions = {}): Promise<RedisSnapshot> {
-    const snapshot = new RedisSnapshot(backend);
-    await snapshot.#open(options);
-    return snapshot;
-  }
-
-  get tracksChanges(): boolean {
-    return this.#renewer !== undefined;
-  }
-
-  async read(ranges: ReadRange[]): Promise<StoredEntry[][]> {
-    if (!ranges.every(isOneKey)) return await Promise.all(ranges.map((one) => this.#list(one)));
-    const entries = await this.#get(ranges.map(({ start }) => start));
-    return entries.map((entry) => entry ? [entry] : []);
-  }
-
-  async verify(): Promise<void> {
-    await this.#ask(lua.VERIFY_SNAPSHOT, []);
-  }
-
-  changedKeys(): AsyncGenerator<ByteText[], void> {
-    const read = async (range: ReadRange) => (await this.#keys(range, "changed"))[1];
-    return pagesOf({ start: "", end: "\xff" }, MAX_READ_ENTRIES, read);
-  }
-
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.#close();
-  }
-
-  readonly #close = (): Promise<void> => {
-    if (!this.tracksChanges) return Promise.resolve();
-    stopTimer(this.#renewer);
-    this.#backend.database.closed.removeEventListener("abort", this.#close);
-    return this.#closed ??= this.#tryTo(lua.CLOSE_SNAPSHOT);
-  };
-
-  async #open({ queueSince, isFollowed }: SnapshotOptions): Promise<void> {
+  /** Where it may not write, the snapshot is right only while nothing changes. */
+  async open({ queueSince, isFollowed }: SnapshotOptions = {}): Promise<void> {
     const { database, queue } = this.#backend;
     const previous = queueSince?.messages as QueueSnapshot | undefined;
     const wanted = queueSince === undefined ? "" : previous?.id ?? "all";
@@ -144,6 +108,36 @@ export class RedisSnapshot implements AsyncDisposable {
     const ask = this.#ask.bind(this);
     this.messages = new QueueSnapshot(this.#id, ask, opened, previous, () => queue.ids());
   }
+
+  get tracksChanges(): boolean {
+    return this.#renewer !== undefined;
+  }
+
+  async read(ranges: ReadRange[]): Promise<StoredEntry[][]> {
+    if (!ranges.every(isOneKey)) return await Promise.all(ranges.map((one) => this.#list(one)));
+    const entries = await this.#get(ranges.map(({ start }) => start));
+    return entries.map((entry) => entry ? [entry] : []);
+  }
+
+  async verify(): Promise<void> {
+    await this.#ask(lua.VERIFY_SNAPSHOT, []);
+  }
+
+  changedKeys(): AsyncGenerator<ByteText[], void> {
+    const read = async (range: ReadRange) => (await this.#keys(range, "changed"))[1];
+    return pagesOf({ start: "", end: "\xff" }, MAX_READ_ENTRIES, read);
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#close();
+  }
+
+  readonly #close = (): Promise<void> => {
+    if (!this.tracksChanges) return Promise.resolve();
+    stopTimer(this.#renewer);
+    this.#backend.database.closed.removeEventListener("abort", this.#close);
+    return this.#closed ??= this.#tryTo(lua.CLOSE_SNAPSHOT);
+  };
 
   /** A failure shows at the next read if it matters, and the lease ends by itself. */
   async #tryTo(script: Script): Promise<void> {
@@ -218,10 +212,7 @@ export class RedisSnapshot implements AsyncDisposable {
     const { store, layout } = this.#backend.database;
     const keys = script === lua.SNAPSHOT_RECORDS ? layout.allKeys : layout.fixedKeys;
     const ids = otherId ? [this.#id, otherId] : [this.#id];
-    return script.run(store, [...keys, ...ids.flatMap((id) => snapshotKeys(layout, id))], [
-      this.#id,
-      ...words,
-    ]);
+    return script.run(store, [...keys, ...layout.snapshotKeys(ids)], [this.#id, ...words]);
   }
 }
 

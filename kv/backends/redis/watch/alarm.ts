@@ -1,4 +1,4 @@
-import { LONGEST_TIMER_MS, startTimer, stopTimer } from "../../../../core/timers.ts";
+import { startTimer, stopTimer } from "../../../../core/timers.ts";
 
 /** Whether a notice named one of the waiter's keys, another cause came up, or a poll saw a change. */
 export type Ring = "named" | "maybe" | "polled";
@@ -25,7 +25,7 @@ export class Alarm implements AsyncDisposable {
     if (!this.#rang) {
       let timer;
       await new Promise<void>((resolve) => {
-        timer = startTimer(this.#wake = resolve, Math.max(0, Math.min(ms, LONGEST_TIMER_MS)));
+        timer = startTimer(this.#wake = resolve, ms);
       });
       stopTimer(timer);
     }

@@ -1,12 +1,6 @@
-import { text } from "../../../../redis/bytes.ts";
+import { monotonicNow, startTimer, stopTimer, type Timer } from "../../../../core/timers.ts";
 import { unrefTimer } from "../../../../core/unref_timer.ts";
-import {
-  LONGEST_TIMER_MS,
-  monotonicNow,
-  startTimer,
-  stopTimer,
-  type Timer,
-} from "../../../../core/timers.ts";
+import { text } from "../../../../redis/bytes.ts";
 import type { Database } from "../database.ts";
 import { SWEEP } from "../lua/sweep.ts";
 
@@ -42,7 +36,7 @@ export class Sweeper {
     if (dueAt >= this.#dueAt || this.#database.closed.aborted) return;
     this.#dueAt = dueAt;
     stopTimer(this.#timer);
-    const delay = Math.min(dueAt - monotonicNow(), LONGEST_TIMER_MS);
+    const delay = dueAt - monotonicNow();
     // A sweep loads every key from Upstash's disk, which the reads of a cold start should not wait for.
     const isColdStart = this.#database.store.isUpstash && !this.#hasCommitted;
     this.#timer = startTimer(

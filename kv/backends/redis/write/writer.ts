@@ -6,14 +6,13 @@ import type { RedisStore } from "../../../../redis/store.ts";
 import { notU64 } from "../../../database/arithmetic.ts";
 import type { Arithmetic, Commit, CommitOutcome } from "../../../database/backend.ts";
 import { KvStoreError } from "../../../database/kv_store_error.ts";
-import { encodeBatch, type EncodedBatch, type Step, toSteps, weigh } from "./commit_steps.ts";
+import { cutByWeight, TickBatch, type Waiting } from "../../../database/tick_batch.ts";
 import type { Database } from "../database.ts";
 import { STAMP_LENGTH } from "../layout.ts";
 import { COMMIT, headerWords } from "../lua/commit.ts";
 import { noticeOf } from "../watch/notices.ts";
-import { snapshotKeys } from "../snapshot/snapshot_keys.ts";
+import { encodeBatch, type EncodedBatch, type Step, toSteps, weigh } from "./commit_steps.ts";
 import type { Sweeper } from "./sweeper.ts";
-import { cutByWeight, TickBatch, type Waiting } from "../../../database/tick_batch.ts";
 import { LostRaces, parseTurn, type Turn } from "./turns.ts";
 
 /** Finds a commit that was applied, in the last part of the script's result. */
@@ -87,7 +86,7 @@ export class Writer {
       while (true) {
         // Upstash lets a script use only the keys that it declares. Valkey takes any of the slot's.
         const declared = store.isUpstash ? this.#openSnapshots : [];
-        const keys = batch.keys.concat(declared.flatMap((id) => snapshotKeys(layout, id)));
+        const keys = batch.keys.concat(layout.snapshotKeys(declared));
         const words = headerWords({
           lastVersion: this.#lastVersion,
           salt: Math.floor((1 + Math.random()) * 0x10000).toString(16).slice(1),
