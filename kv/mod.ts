@@ -39,9 +39,9 @@ export type { KvCopyOptions } from "./transfer/copy_store.ts";
 export { count, countAll } from "./bulk/count.ts";
 export { countPrefixes } from "./inspect/count_prefixes.ts";
 export { deleteBlob } from "./blob/delete_blob.ts";
-export { deleteEntry } from "./inspect/delete_entry.ts";
+export { deleteEntry, getEntry, type KeyContents, setEntry } from "./inspect/entry.ts";
 export { diff, type KvDiffOptions } from "./transfer/diff.ts";
-export { dropDatabase } from "./inspect/drop_database.ts";
+export { dropDatabase, listDatabases } from "./inspect/databases.ts";
 export { KvStoreError, type KvStoreErrorCode } from "./database/kv_store_error.ts";
 export type { OpenKvOptions } from "./database/settings.ts";
 export type {
@@ -53,11 +53,9 @@ export type {
 export { exportEntries, type ExportOptions } from "./export/export_entries.ts";
 export { exportToFile, type ExportToFileOptions } from "./export/export_to_file.ts";
 export { getBlob, type StoredBlob } from "./blob/get_blob.ts";
-export { getEntry, type KeyContents } from "./inspect/get_entry.ts";
 export { importEntries, type ImportOptions } from "./transfer/import_entries.ts";
 export { type KvHandler, kvHandler, type KvHandlerOptions } from "./serve/kv_handler.ts";
 export type { DatabaseInfo } from "./backends/redis/databases.ts";
-export { listDatabases } from "./inspect/list_databases.ts";
 export type { FollowPass } from "./transfer/mirror/pass_loop.ts";
 export { listEntries, type ListEntriesOptions } from "./inspect/list_entries.ts";
 export { multiDelete, wipe, wipe as wipeKvStore } from "./bulk/multi_delete.ts";
@@ -72,24 +70,23 @@ export type { PullOptions, PullProgress, PullResult } from "./transfer/pull.ts";
 export { replaceLocalDataWithRemote } from "./transfer/replace_local_data_with_remote.ts";
 export { scan } from "./bulk/scan.ts";
 export { setBlob, type SetBlobOptions } from "./blob/set_blob.ts";
-export { setEntry } from "./inspect/set_entry.ts";
 export type { KvOptions } from "./bulk/options.ts";
 export type { Replacement, UpdateFunction } from "./bulk/update/entry_update.ts";
 export { updateEach, type UpdateOptions } from "./bulk/update_each.ts";
 export type { Expiry } from "./bulk/write/expiry.ts";
 export type { RestoreOptions } from "./transfer/restore.ts";
-export { countMessages } from "./queue/count_messages.ts";
-export { deleteMessages } from "./queue/delete_messages.ts";
 export {
+  countMessages,
+  deleteMessages,
   listMessages,
   type ListMessagesOptions,
   type QueueMessage,
-} from "./queue/list_messages.ts";
+  retryMessages,
+} from "./queue/messages.ts";
 export { processQueue, type ProcessQueueOptions } from "./queue/process_queue.ts";
 export type { MessageCounts, MessageSelector, MessageState } from "./database/queue.ts";
 export type { ProcessResult, QueueHandler } from "./database/queue_worker.ts";
 export type { QueueOptions } from "./queue/arguments.ts";
-export { retryMessages } from "./queue/retry_messages.ts";
 export { stopListening, type StopListeningOptions } from "./queue/stop_listening.ts";
 export { backup } from "./backup/backup.ts";
 export { type KeyVersion, listVersions } from "./backup/list_versions.ts";

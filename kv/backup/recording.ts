@@ -13,8 +13,7 @@ const CACHE_KIB = 24_000;
 export class Recording implements Disposable {
   readonly file: BackupFile;
   readonly #id?: string;
-  /** What `dispose` does, from the last step to the first. */
-  readonly #undo: (() => void)[] = [];
+  readonly #undo = new DisposableStack();
 
   /** Makes the file if it is missing, and removes it again unless it gets a point. */
   constructor(path: string) {
@@ -25,7 +24,7 @@ export class Recording implements Disposable {
       this.#lock(`${realPath}-lock`, path);
       this.file = BackupFile.open(path, { writes: true });
       this.#id = fileId(realPath);
-      this.#undo.push(() => this.#close(isNew));
+      this.#undo.defer(() => this.#close(isNew));
       // SQLite gives its log the mode of the file.
       if (Deno.statSync(realPath).mode! & 0o077) Deno.chmodSync(realPath, OWNER_ONLY);
       this.#beginLog();
@@ -45,12 +44,10 @@ export class Recording implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    for (const step of this.#undo.splice(0).reverse()) {
-      try {
-        step();
-      } catch {
-        // The points are stored, and the later steps must still run.
-      }
+    try {
+      this.#undo.dispose();
+    } catch {
+      // The points are stored, and every step has been tried.
     }
   }
 
@@ -85,7 +82,7 @@ export class Recording implements Disposable {
     createPrivate(lockPath);
     const id = fileId(lockPath);
     const lock = new DatabaseSync(lockPath);
-    this.#undo.push(() => lock.close());
+    this.#undo.defer(() => lock.close());
     try {
       lock.exec("PRAGMA busy_timeout = 0; PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
     } catch (error) {
@@ -93,7 +90,7 @@ export class Recording implements Disposable {
     }
     // The recorder before may have removed this file as it ended, and a third one made another.
     if (fileId(lockPath) !== id) throw taken();
-    this.#undo.push(() => Deno.removeSync(lockPath));
+    this.#undo.defer(() => Deno.removeSync(lockPath));
   }
 }
 

@@ -1,6 +1,6 @@
+import { Operation } from "../../core/bulk/operation.ts";
 import { schedule } from "../../core/bulk/scheduler.ts";
 import type { MultiResult } from "../../core/bulk/types.ts";
-import { Operation } from "../../core/bulk/operation.ts";
 import { backendOf } from "../backends/backend_of.ts";
 import { nextTurn } from "../backends/file/next_turn.ts";
 import { blobKeyOf, BlobKeys } from "../blob/layout.ts";
@@ -19,8 +19,8 @@ import { encodeKey } from "../database/codec/encode_key.ts";
 import type { ByteText, StoredEntry } from "../database/codec/stored.ts";
 import { isIdentical } from "../transfer/mirror/mirror.ts";
 import { BackupFile } from "./backup_file.ts";
-import { type RecordedChange, RecordedChanges } from "./recorded_changes.ts";
 import type { UndoOptions } from "./options.ts";
+import { type RecordedChange, RecordedChanges } from "./recorded_changes.ts";
 
 type Outcome = "undo" | "done" | "conflict";
 
