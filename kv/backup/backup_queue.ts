@@ -52,7 +52,11 @@ export class BackupQueue implements Queue {
   }
 
   missing(ids: string[]): Promise<string[]> {
-    return Promise.try(() => ids.filter((id) => !this.#reader.get([messageKey(id)])[0]));
+    const absent = (page: string[]) => {
+      const found = this.#reader.get(page.map(messageKey));
+      return page.filter((_, at) => !found[at]);
+    };
+    return Promise.try(() => chunk(ids, PAGE_SIZE).flatMap(absent).toArray());
   }
 
   async *#byId(): AsyncGenerator<StoredMessage[]> {

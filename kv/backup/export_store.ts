@@ -5,7 +5,7 @@ import { readExport } from "../../core/export/read_export.ts";
 import { EVERYTHING, Selection } from "../bulk/read/selection.ts";
 import { EngineKv } from "../database/engine_kv.ts";
 import { settingsOf } from "../database/settings.ts";
-import { entryLines } from "../export/entry_lines.ts";
+import { entryLines } from "../export/read_entry.ts";
 import { selectedBy } from "../export/selected.ts";
 import { BackupBackend } from "./backup_backend.ts";
 import { BackupFile } from "./backup_file.ts";

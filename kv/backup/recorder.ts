@@ -1,5 +1,5 @@
-import { chunk } from "../../core/chunk.ts";
 import type { MultiResult } from "../../core/bulk/types.ts";
+import { chunk } from "../../core/chunk.ts";
 import { NameSet } from "../../core/name_set.ts";
 import { backendOf } from "../backends/backend_of.ts";
 import { FileReplaced } from "../backends/file/file_id.ts";
@@ -8,6 +8,7 @@ import type { KvOperation } from "../bulk/options.ts";
 import { lookUp } from "../bulk/read/get_many.ts";
 import { isReceiptKey } from "../bulk/read/read_page.ts";
 import { scanSpans } from "../bulk/read/scan_pages.ts";
+import type { Selection } from "../bulk/read/selection.ts";
 import { rangeOf } from "../bulk/read/selector.ts";
 import { fromByteText } from "../database/codec/byte_text.ts";
 import { keyOf } from "../database/codec/lazy_entry.ts";
@@ -17,9 +18,9 @@ import type { Changes, MessageChanges, Snapshot } from "../database/reader.ts";
 import { findWorkers } from "../database/workers_of.ts";
 import { severalAhead } from "../transfer/compare/several_ahead.ts";
 import { type PassConsumer, PassLoop, type PassOutcome } from "../transfer/mirror/pass_loop.ts";
-import type { RecordOptions } from "./options.ts";
-import type { Point } from "./backup_file.ts";
+import type { BackupSettings, Point } from "./backup_file.ts";
 import { idOf, MESSAGE_KEYS, messageKey } from "./message_entry.ts";
+import type { RecordOptions } from "./options.ts";
 import { PointWriter } from "./point_writer.ts";
 import { prune } from "./prune.ts";
 import { selectionToRecord } from "./recorded_selection.ts";
@@ -58,10 +59,10 @@ export async function record(
 /** Adds each state of the source to a backup, as one transaction. */
 class Recorder implements PassConsumer {
   readonly kind = "backup";
-  readonly selection;
+  readonly selection: Selection;
   /** The latest of this run. */
   warning?: string;
-  readonly #storedSelection;
+  readonly #storedSelection: BackupSettings["selection"];
   readonly #recording: Recording;
   readonly #keep: number;
   readonly #watch = new SourceWatch();
@@ -71,10 +72,8 @@ class Recorder implements PassConsumer {
 
   constructor(recording: Recording, options: RecordOptions) {
     const { file } = this.#recording = recording;
-    ({ selection: this.selection, stored: this.#storedSelection } = selectionToRecord(
-      file,
-      options,
-    ));
+    const { selection, stored } = selectionToRecord(file, options);
+    [this.selection, this.#storedSelection] = [selection, stored];
     const kept = file.setting("keep");
     this.#keep = options.keep ?? (kept === undefined ? DEFAULT_KEEP_MS : kept ?? Infinity);
     this.#latest = file.findPoint();
@@ -93,7 +92,7 @@ class Recorder implements PassConsumer {
     // It comes first, since on a full disk it is what makes room.
     await prune(file, this.#keep, isLast ? Infinity : PRUNING_MS);
 
-    const [point, writer, warning] = await file.write(async () => {
+    const { point, counts, warning } = await file.write(async () => {
       if (file.findPoint()?.until !== this.#latest?.until) {
         throw new FileLost(`Another recorder has written to ${file.path}`);
       }
@@ -118,16 +117,13 @@ class Recorder implements PassConsumer {
       file.set("selection", this.#storedSelection);
       file.set("keep", this.#keep === Infinity ? null : this.#keep);
       file.set("source", now);
-      return [
-        writer.finish(takenAt ?? Date.now(), { continues, warning }),
-        writer,
-        warning,
-      ] as const;
+      const point = writer.finish(takenAt ?? Date.now(), { continues, warning });
+      return { point, counts: writer.counts, warning };
     });
     this.#watch.noteStored(point, warning);
     this.warning = warning ?? this.warning;
     [this.#latest, this.#continues] = [point, true];
-    const { added, changed, deleted, messages } = writer.counts;
+    const { added, changed, deleted, messages } = counts;
     return {
       result: { ...operation.result(), count: added + changed, deleted, skipped: 0 },
       at: new Date(point.until),
@@ -190,9 +186,8 @@ class Recorder implements PassConsumer {
       for (const id of gone) writer.putMessage(id, undefined);
     }
     if (!seen || !this.#latest) return;
-    for await (
-      const keys of new PointReader(this.#recording.file, this.#latest).allKeys(MESSAGE_KEYS)
-    ) {
+    const latest = new PointReader(this.#recording.file, this.#latest);
+    for await (const keys of latest.allKeys(MESSAGE_KEYS)) {
       operation.stopped.throwIfAborted();
       for (const key of keys) {
         if (!seen.has(fromByteText(key))) writer.putMessage(idOf(key), undefined);

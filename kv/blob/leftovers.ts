@@ -34,7 +34,7 @@ export async function discard(access: BlobAccess, ids: string[]): Promise<string
   await Promise.all(
     ids.map((id) => commitTo(access, (atomic) => atomic.delete(keys.draft(id)))),
   );
-  // Before the head is read, since a late commit without a draft can bring both at any moment.
+  // The parts are looked at first, since a late commit can write parts and head together.
   const contents = await Promise.all(ids.map((id) => survey(access, id)));
   const kept = await currentId(access);
   await schedule(operation, new Committer(store, operation), async (add) => {
@@ -44,7 +44,7 @@ export async function discard(access: BlobAccess, ids: string[]): Promise<string
         await add(Array(length).keys(), (index) => toDelete(operation, keys.part(id, index)));
         continue;
       }
-      // Once another process has removed these, the repeat of their commit makes them the blob's.
+      // Checked, since a repeat of their commit may have written them again, as the blob's content.
       await commitTo(access, (atomic) => {
         atomic.check(firstPart);
         for (let index = 0; index < length; index++) atomic.delete(keys.part(id, index));

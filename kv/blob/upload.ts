@@ -33,7 +33,7 @@ export class Upload {
   readonly #description: Description;
   #size = 0;
   #parts = 0;
-  /** Known unless it took a draft. */
+  /** The parts that it wrote with the head. Undefined for an upload through a draft. */
   #entriesBelowHead: number | undefined = 0;
 
   constructor(access: BlobAccess, description: Description) {
@@ -70,7 +70,7 @@ export class Upload {
     await this.#writeAsDraft(first, pieces).finally(() => ownUploads.delete(id));
   }
 
-  /** Removes what it replaced and what others abandoned. After one commit, one look usually does. */
+  /** Removes what it replaced and what others abandoned, unless one read shows that there is none. */
   async discardLeftovers(access: BlobAccess): Promise<void> {
     const own = this.#entriesBelowHead;
     if (own !== undefined) {

@@ -53,7 +53,7 @@ async function writeOnce(
       await withBlob(keys, { ...tidying, timeout }, (access) => discard(access, [id])).catch(
         () => {},
       );
-    // Otherwise the last commit did apply, and only its reply was lost.
+    // If the blob has this content, the last commit did apply, and only its reply was lost.
     if (kept !== id) throw error;
   }
   await withBlob(keys, tidying, (access) => upload!.discardLeftovers(access)).catch(() => {});

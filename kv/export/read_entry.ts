@@ -1,9 +1,12 @@
 import { isPlainObject } from "../../core/arguments.ts";
+import { fromBase64 } from "../../core/base64.ts";
 import { MAX_DEPTH, tooDeep } from "../../core/export/lines.ts";
 import { PlainValue } from "../../core/export/plain_json.ts";
-import { fromBase64 } from "../../core/base64.ts";
+import type { LineFormat } from "../../core/export/read_export.ts";
+import type { Selection } from "../bulk/read/selection.ts";
 import { NEGATIVE_NAN } from "../database/codec/encode_key.ts";
 import { KvU64 } from "../database/codec/kv_u64.ts";
+import { LazyEntry } from "../database/codec/lazy_entry.ts";
 import { deserialize } from "../database/codec/value.ts";
 import { MAX_VALUE_BYTES } from "../database/limits.ts";
 import { ERROR_TYPES, INVALID_DATE, V8_TYPE, VIEW_TYPES } from "./format.ts";
@@ -16,6 +19,24 @@ const ISO_INSTANT =
   /^((?:\d{4}|[+-]\d{6})-\d\d-(\d\d))[T ](\d\d:\d\d:\d\d(?:\.\d{1,3})?(?:Z|[+-]\d\d:?\d\d))$/;
 
 // No message here quotes the file: an export holds secrets.
+
+/** How `readExport` finds the selected entries of a Deno KV export. */
+export function entryLines(selection: Selection): LineFormat<Deno.KvKey, LazyEntry> {
+  return {
+    store: "kv",
+    noKey: [],
+    key: (json) => readKey(json.key),
+    item({ value, expiresAt }, key) {
+      if (key.length === 0) throw new TypeError("a key cannot be empty");
+      if (!selection.has(key)) return undefined;
+      if (expiresAt === undefined) return new LazyEntry(key, readValue(value));
+      if (!Number.isSafeInteger(expiresAt) || expiresAt as number < 0) {
+        throw new TypeError('"expiresAt" must be Unix time in whole milliseconds');
+      }
+      return new LazyEntry(key, readValue(value), "", expiresAt as number);
+    },
+  };
+}
 
 export function readKey(json: unknown): Deno.KvKey {
   if (!Array.isArray(json)) throw new TypeError('"key" must be an array of parts');

@@ -13,7 +13,7 @@ import { expiryFunction, toCopy } from "../bulk/write/expiry.ts";
 import type { WriteJob } from "../bulk/write/write_job.ts";
 import type { Backend } from "../database/backend.ts";
 import type { ByteText, StoredEntry } from "../database/codec/stored.ts";
-import { entryLines } from "../export/entry_lines.ts";
+import { entryLines } from "../export/read_entry.ts";
 import { selectedBy } from "../export/selected.ts";
 import { pairExport } from "./compare/pairs.ts";
 import { Mirror } from "./mirror/mirror.ts";

@@ -1,10 +1,10 @@
+import type { Mutation } from "../../database/backend.ts";
 import {
   type ByteText,
   isOneKey,
   type KeyRange,
   type ReadRange,
 } from "../../database/codec/stored.ts";
-import type { Mutation } from "../../database/backend.ts";
 
 /**
  * The reads of a tick go together, and so do its commits. Where that would let a call overtake an
@@ -45,7 +45,7 @@ export class CallOrder {
     this.#schedule();
   }
 
-  /** At the tick's first call, so that its last are sent before Upstash's request leaves. */
+  /** Scheduled by the tick's first call, so that it runs before Upstash's client sends its batch. */
   #schedule(): void {
     if (this.#isScheduled) return;
     this.#isScheduled = true;

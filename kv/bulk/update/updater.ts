@@ -18,6 +18,9 @@ import { checkFailed, failingChecks, failsAgain, withoutWrongTypes } from "./own
 
 const MOST_CONFLICTS = 15;
 
+/** Whether a commit's checks held, or why the store did not take it at all. */
+type Outcome = boolean | { refusal: unknown };
+
 export function targetTaken(): Error {
   return new Error("The entry was not moved, because its new key is taken");
 }
@@ -28,7 +31,7 @@ export class Updater {
   readonly #operation: KvOperation;
   readonly #update: UpdateFunction;
   readonly #movedKeys: MovedKeys;
-  /** Its count is of checks. */
+  /** Its `count` limits the checks of a commit, and not the mutations. */
   readonly #limits: LearnedLimits;
   /** The repeat of a commit fails on the first copy's writes, which would look like a conflict. */
   readonly #signed: boolean;
@@ -79,9 +82,9 @@ export class Updater {
     await this.#settle(changes, await this.#movedKeys.watch(changes, this.#commit(changes)));
   }
 
-  async #settle(changes: EntryUpdate[], outcome: boolean | Refused): Promise<void> {
-    if (outcome instanceof Refused) {
-      if (changes.length === 1) return this.#operation.fail(changes[0].key, outcome.cause);
+  async #settle(changes: EntryUpdate[], outcome: Outcome): Promise<void> {
+    if (typeof outcome === "object") {
+      if (changes.length === 1) return this.#operation.fail(changes[0].key, outcome.refusal);
       const fitting = this.#fitting(changes);
       return await this.#apply(changes, fitting < changes.length ? fitting : fitting >> 1);
     }
@@ -93,7 +96,7 @@ export class Updater {
   #fitting(changes: EntryUpdate[]): number {
     const [run] = cut(changes, this.#limits);
     const written = new Set<string>();
-    // One is for a receipt.
+    // One mutation is kept free for a receipt.
     let [checkCount, mutationCount] = [0, 1];
     const end = run.findIndex((change) => {
       const { id, alone, target, write, deletes, checks, mutations } = change;
@@ -111,7 +114,7 @@ export class Updater {
     return end < 0 ? run.length : Math.max(1, end);
   }
 
-  async #commit(changes: EntryUpdate[]): Promise<boolean | Refused> {
+  async #commit(changes: EntryUpdate[]): Promise<Outcome> {
     const operation = this.#operation;
     let wasSent = false;
     try {
@@ -120,21 +123,21 @@ export class Updater {
       if (typeof outcome === "string") this.#limits.accepted();
       return typeof outcome === "string";
     } catch (cause) {
-      if (cause instanceof RefusedMutations) return new Refused("", { cause: cause.cause });
+      if (cause instanceof RefusedMutations) return { refusal: cause.cause };
       const broken = brokenLimit(cause);
       if (!broken) {
         if (wasSent && !wasTurnedAway(cause)) operation.unknown += changes.length;
         throw cause;
       }
       this.#limits.refused(broken, changes, changes.reduce((sum, one) => sum + checksOf(one), 0));
-      return new Refused("", { cause });
+      return { refusal: cause };
     }
   }
 
   /** A failed check does not say which entry changed, so they are looked up. */
   async #review(changes: EntryUpdate[]): Promise<void> {
     const [store, operation] = [this.#store, this.#operation];
-    const moves = changes.filter(isMove);
+    const moves = changes.filter(({ target }) => target);
     const [entries, targets, failing] = await Promise.all([
       getMany(store, operation, changes.map(({ key }) => key)),
       moves.length > 0 ? stampsOf(store, operation, moves.map(({ write }) => write!.id)) : [],
@@ -195,13 +198,6 @@ export class Updater {
   }
 }
 
-/** The store did not take the changes as they are, for the reason in `cause`. */
-class Refused extends Error {}
-
 function checksOf({ target, checks }: EntryUpdate): number {
   return 1 + Number(target !== undefined) + checks.length;
-}
-
-function isMove({ target }: EntryUpdate): boolean {
-  return target !== undefined;
 }

@@ -11,7 +11,7 @@ import { EXPIRY_SLACK_MS } from "../../bulk/write/expiry.ts";
 import { keyOf } from "../../database/codec/lazy_entry.ts";
 import type { StoredEntry } from "../../database/codec/stored.ts";
 import type { Reader } from "../../database/reader.ts";
-import { entryLines } from "../../export/entry_lines.ts";
+import { entryLines } from "../../export/read_entry.ts";
 import { covered, haveSameBytes, pairExport, type Pairs, pairSpans } from "./pairs.ts";
 import { sameValue } from "./same_value.ts";
 

@@ -1,14 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  backup,
-  type FollowPass,
-  listMessages,
-  openBackup,
-  type RecordOptions,
-} from "@scope/kvkit/kv";
+import { backup, listMessages, openBackup, type RecordOptions } from "@scope/kvkit/kv";
 import { listed } from "../../support/kv.ts";
 import { tempDir } from "../../support/run_deno.ts";
-import { until } from "../../support/valkey.ts";
+import { inPasses } from "../transfer/mirror/follower.ts";
 
 /** The path of a backup in a folder that `await using` removes. */
 export async function tempBackup() {
@@ -18,33 +12,15 @@ export async function tempBackup() {
 
 /** A backup that follows `kv`. Disposing cancels it. */
 export function record(kv: Deno.Kv, path: string, options: RecordOptions = {}) {
-  const [finishing, cancelling] = [new AbortController(), new AbortController()];
-  const passes: FollowPass[] = [];
-  let hasEnded = false;
-  const result = backup(kv, path, {
-    follow: finishing.signal,
-    signal: cancelling.signal,
-    onPass: (pass) => passes.push(pass),
-    ...options,
-  });
-  const ended = result.catch(() => {}).then(() => hasEnded = true);
-  async function pass(matches: (pass: FollowPass) => unknown): Promise<FollowPass> {
-    const seen = passes.length;
-    await until(() => hasEnded || passes.slice(seen).some(matches));
-    if (hasEnded) throw new Error(`It has ended: ${Deno.inspect(await result)}`);
-    return passes.slice(seen).find(matches)!;
-  }
+  const recorder = inPasses((controls) => backup(kv, path, { ...controls, ...options }));
   return {
-    passes,
-    result,
-    pass,
+    ...recorder,
     /** Waits until all that has been written is in the backup, and gives the time of that point. */
     async caughtUp(): Promise<Date> {
       const now = await moment();
-      return (await pass(({ at, duration }) => at! > now && Date.now() - duration > +now)).at!;
+      return (await recorder.pass(({ at, duration }) => at! > now && Date.now() - duration > +now))
+        .at!;
     },
-    finish: () => (finishing.abort(), result),
-    [Symbol.asyncDispose]: async () => void (cancelling.abort(), await ended),
   };
 }
 

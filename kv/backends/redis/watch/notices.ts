@@ -111,7 +111,7 @@ export class Notices {
     this.#ringAll("polled");
   }
 
-  /** The queue's scores tell a listener as much as a poll does. Watches spare one poll in a few. */
+  /** Whether to read the queue's scores instead. They serve no watch, so beside one that is rare. */
   #surveys(round: number): boolean {
     const { survey, layout: { queueChannel, entriesChannel } } = this.#database;
     return !!survey?.isWanted && this.#groups.has(queueChannel) &&
