@@ -29,7 +29,8 @@ export function diffKeys(
 ): AsyncGenerator<Difference<string>, void> {
   checkOptions(options, ["selector", "exclude"]);
   const selection = new RedisSelection(options.selector, options.exclude);
-  const clients = [a, b].map((side) => "store" in side && side.store.client);
+  const stores = [a, b].map((side) => "store" in side && side.store);
+  const clients = stores.map((store) => store && store.client);
   return Operation.stream<string, Difference<string>>(
     traced("diff", options, ...clients),
     async function* (operation) {
@@ -39,13 +40,13 @@ export function diffKeys(
           const found = names.flatMap((name) => differenceOf(name, inA, inB) ?? []);
           if (found.length > 0) await emit(found);
         };
-        if ("backup" in a) {
-          const { store } = b as { store: RedisStore };
-          await compareExport(a.backup, store, operation, selection, report);
-        } else if ("backup" in b) {
-          const swapped: Report = (names, inB, inA) => report(names, inA, inB);
-          await compareExport(b.backup, a.store, operation, selection, swapped);
-        } else await compareStores([a.store, b.store], operation, selection, report);
+        const swapped: Report = (names, inB, inA) => report(names, inA, inB);
+        const ends = await Promise.all(
+          stores.flatMap((store) => store ? Endpoint.open(store, operation) : []),
+        );
+        if ("backup" in a) await compareExport(a.backup, ends[0], selection, report);
+        else if ("backup" in b) await compareExport(b.backup, ends[0], selection, swapped);
+        else await compareStores(ends, selection, report);
         throwIfAnyFailed(operation);
       });
       for await (const page of pages) yield* page;
@@ -54,12 +55,10 @@ export function diffKeys(
 }
 
 async function compareStores(
-  stores: RedisStore[],
-  operation: RedisOperation,
+  ends: Endpoint[],
   selection: RedisSelection,
   report: Report,
 ): Promise<void> {
-  const ends = await Promise.all(stores.map((store) => Endpoint.open(store, operation)));
   const readers = ends.map((end) => new KeyReader(end, { readers: ends.length }));
   const seen = new NameSet();
   for (const end of ends) {
@@ -72,12 +71,11 @@ async function compareStores(
 
 async function compareExport(
   backup: Backup,
-  store: RedisStore,
-  operation: RedisOperation,
+  end: Endpoint,
   selection: RedisSelection,
   report: Report,
 ): Promise<void> {
-  const end = await Endpoint.open(store, operation);
+  const { operation } = end;
   const reader = new KeyReader(end);
   const seen = new NameSet();
   const compare = async (names: RawArgument[], inExport: Summaries) =>

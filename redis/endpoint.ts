@@ -1,4 +1,5 @@
-import type { Operation } from "../core/bulk/operation.ts";
+import { Operation } from "../core/bulk/operation.ts";
+import type { BulkOptions } from "../core/bulk/types.ts";
 import { isAboutKeys, kindOf, refusal } from "../core/failure.ts";
 import { retry } from "../core/retry.ts";
 import { text, textIfExact, toBytes } from "./bytes.ts";
@@ -7,6 +8,8 @@ import type { RawArgument, RawCommand, RawReply, RedisStore } from "./store.ts";
 
 /** Clocks this close count as agreeing, so that a time of expiry arrives to the millisecond. */
 export const CLOCK_TOLERANCE_MS = 1000;
+
+export type RedisOperation = Operation<string>;
 
 /** A command or script that a server may lack, or deny to this user. */
 export type Feature = string | object;
@@ -25,6 +28,15 @@ export class Endpoint {
     this.store = store;
     this.operation = operation;
     this.isSharded = store.isCluster;
+  }
+
+  /** Runs `work` as a whole bulk call on one store. */
+  static run<Result>(
+    store: RedisStore,
+    options: BulkOptions,
+    work: (end: Endpoint) => Promise<Result>,
+  ): Promise<Result> {
+    return new Operation<string>(options).run((operation) => work(new Endpoint(store, operation)));
   }
 
   /** An endpoint that knows what kind of server it has. */
@@ -70,9 +82,25 @@ export class Endpoint {
 
   /** Sends a command that sets or deletes one key, which counts as unknown if no answer comes. */
   write(...command: RawCommand): Promise<RawReply> {
-    return this.retryWhileMoving(() =>
-      apply(this.store, this.operation, () => this.#send(command), 1)
-    );
+    return this.retryWhileMoving(() => this.apply(1, () => this.#send(command)));
+  }
+
+  /** Sends a command or script that writes `entries` keys. If no reply comes, they count as unknown. */
+  async apply(entries: number, send: () => Promise<RawReply>): Promise<RawReply> {
+    const { operation } = this;
+    operation.stopped.throwIfAborted();
+    let answered = false;
+    try {
+      return await operation.request(() =>
+        send().catch((error) => {
+          answered = kindOf(error) !== "outcome-unknown";
+          throw error;
+        })
+      );
+    } catch (error) {
+      if (!answered) operation.unknown += entries;
+      throw error;
+    }
   }
 
   /** Tries `send` again while its keys are between two nodes, for as long as the timeout. */
@@ -124,29 +152,5 @@ export class Endpoint {
     return Promise.reject(
       refusal(`Upstash has no way to take bytes that are not UTF-8 where ${command[0]} needs them`),
     );
-  }
-}
-
-export type RedisOperation = Operation<string>;
-
-/** Sends a command or script that writes `entries` keys. If no reply comes, they count as unknown. */
-export async function apply(
-  store: RedisStore,
-  operation: RedisOperation,
-  command: RawCommand | (() => Promise<RawReply>),
-  entries: number,
-): Promise<RawReply> {
-  operation.stopped.throwIfAborted();
-  let answered = false;
-  try {
-    return await operation.request(() =>
-      (Array.isArray(command) ? store.send(command) : command()).catch((error) => {
-        answered = kindOf(error) !== "outcome-unknown";
-        throw error;
-      })
-    );
-  } catch (error) {
-    if (!answered) operation.unknown += entries;
-    throw error;
   }
 }

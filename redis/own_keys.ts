@@ -1,5 +1,4 @@
 // The command line's work on a server's own keys, which leaves its Deno KV databases alone.
-import { Operation } from "../core/bulk/operation.ts";
 import type { BulkOptions, MultiResult } from "../core/bulk/types.ts";
 import { kindOf } from "../core/failure.ts";
 import { NameSet } from "../core/name_set.ts";
@@ -13,7 +12,7 @@ import { deleteFound } from "./verbs/multi_key.ts";
 
 /** Whether the server has any key of the database that `openKv` opens without a name. */
 export function hasDefaultDatabase(client: RedisBulk, options: BulkOptions): Promise<boolean> {
-  return onServer(client, options, async (end) => {
+  return Endpoint.run(redisStoreOf(client, options)!, options, async (end) => {
     const keys = DATABASE_KEYS.map((key) => end.keyOf(`kvkit:{default}:${key}`));
     try {
       return Number(await end.ask("EXISTS", ...keys)) > 0;
@@ -27,7 +26,7 @@ export function hasDefaultDatabase(client: RedisBulk, options: BulkOptions): Pro
 
 /** Throws if `key` belongs to a database. */
 export async function checkIsOwnKey(client: RedisBulk, key: RedisText): Promise<void> {
-  const [error] = await onServer(client, {}, (end) => {
+  const [error] = await Endpoint.run(redisStoreOf(client)!, {}, (end) => {
     new KvDatabaseGuard(end).mayChange(readItem(key));
     return Promise.resolve(end.operation.errors);
   });
@@ -41,12 +40,13 @@ export function deleteOwnKeys(
   { exclude, dryRun, ...options }: BulkOptions & RedisExcludeOptions & { dryRun?: boolean },
 ): Promise<MultiResult<string>> {
   const selection = new RedisSelection(selectors, exclude);
-  return onServer(client, options, async ({ store, operation }) => {
+  return Endpoint.run(redisStoreOf(client, options)!, options, async (end) => {
+    const { operation } = end;
     // A scan can meet a key twice. Of those that it deletes, the server counts each once.
     const seen = new NameSet();
     let skipped = 0;
     async function* pages(): AsyncGenerator<Uint8Array[], void> {
-      for await (const page of selection.pages(store, operation)) {
+      for await (const page of selection.pages(end)) {
         yield page.filter((name) => {
           if (!stemOf(name)) return !dryRun || seen.add(name);
           if (seen.add(name)) skipped++;
@@ -54,16 +54,7 @@ export function deleteOwnKeys(
       }
     }
     if (dryRun) operation.applied = await operation.countPages(pages());
-    else await deleteFound(store, operation, pages(), (_, gone) => operation.applied += gone);
+    else await deleteFound(end, pages());
     return { ...operation.result(), ...skipped > 0 && { skipped } };
   });
-}
-
-function onServer<Result>(
-  client: RedisBulk,
-  options: BulkOptions,
-  work: (end: Endpoint) => Promise<Result>,
-): Promise<Result> {
-  const store = redisStoreOf(client, options)!;
-  return new Operation<string>(options).run((operation) => work(new Endpoint(store, operation)));
 }

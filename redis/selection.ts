@@ -1,9 +1,9 @@
 import { schedule } from "../core/bulk/scheduler.ts";
 import { NameSet } from "../core/name_set.ts";
 import { textIfExact, toBytes } from "./bytes.ts";
-import type { Endpoint, RedisOperation } from "./endpoint.ts";
+import type { Endpoint } from "./endpoint.ts";
 import { scanPages } from "./pages.ts";
-import type { RawArgument, RedisStore } from "./store.ts";
+import type { RawArgument } from "./store.ts";
 import { toGlobs } from "./verbs/arguments.ts";
 
 type Matcher = (name: Uint8Array) => boolean;
@@ -30,7 +30,7 @@ export class RedisSelection {
   }
 
   /** The selected keys of a store, by their names with the client's prefix. Keys may repeat. */
-  async *pages(store: RedisStore, operation: RedisOperation): AsyncGenerator<Uint8Array[], void> {
+  async *pages({ store, operation }: Endpoint): AsyncGenerator<Uint8Array[], void> {
     const prefixBytes = toBytes(store.keyPrefix).length;
     const isLeftToServer = this.#only.length + this.#excluded.length === 1;
     for await (const page of scanPages(store, operation, this.#glob)) {
@@ -43,18 +43,18 @@ export class RedisSelection {
    * pages are in use at once.
    */
   async forEachPage(
-    { store, operation }: Endpoint,
+    end: Endpoint,
     use: (names: RawArgument[]) => Promise<void>,
     seen: NameSet = new NameSet(),
   ): Promise<void> {
-    const prefixBytes = toBytes(store.keyPrefix).length;
+    const prefixBytes = toBytes(end.store.keyPrefix).length;
     const job = (names: RawArgument[]) => ({ key: "", names, bytes: 0, keyBytes: 0, alone: true });
     const target = {
       limits: { count: 1, bytes: Infinity, keyBytes: Infinity },
       send: ([{ names }]: ReturnType<typeof job>[]) => use(names),
     };
-    await schedule(operation, target, async (add) => {
-      for await (const page of this.pages(store, operation)) {
+    await schedule(end.operation, target, async (add) => {
+      for await (const page of this.pages(end)) {
         const names: RawArgument[] = [];
         for (const found of page) {
           const name = prefixBytes > 0 ? found.subarray(prefixBytes) : found;

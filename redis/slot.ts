@@ -2,7 +2,7 @@ import { textIfExact, toBytes } from "./bytes.ts";
 import type { RawArgument } from "./store.ts";
 
 const [OPEN, CLOSE] = toBytes("{}");
-const SLOTS = 16_384;
+export const SLOTS = 16_384;
 
 /** CRC-16/XMODEM of each byte. */
 const CRC = Uint16Array.from({ length: 256 }, (_, byte) => {

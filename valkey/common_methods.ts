@@ -6,6 +6,7 @@ import type { Requester } from "../redis/types.ts";
 import type { Bytes } from "./commands/bytes.ts";
 import { type AnyClient, close, finishPending, supervisorOf } from "./connection/supervisor.ts";
 import { UnsafeIntegerError } from "./errors.ts";
+import { storeSender } from "./iovalkey/commands/store_command.ts";
 import { messages, type MessagesOptions, type ValkeySubscription } from "./iterators/messages.ts";
 import {
   readStream,
@@ -75,7 +76,7 @@ export class CommonMethods {
    * ```
    */
   scanKeys(this: AnyClient, options: ScanKeysOptions = {}): AsyncGenerator<string, void> {
-    return scanKeys(this, options);
+    return scanKeys(this, storeSender(this), options);
   }
 
   /**

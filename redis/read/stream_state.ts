@@ -1,3 +1,4 @@
+import { chunk } from "../../core/chunk.ts";
 import { refusal } from "../../core/failure.ts";
 import { text, textIfExact } from "../bytes.ts";
 import type { Endpoint } from "../endpoint.ts";
@@ -64,8 +65,6 @@ function counter(reply: RawReply | undefined): number | undefined {
 }
 
 function toInfo(reply: RawReply): Info {
-  const items = reply as RawReply[];
-  const info: Info = {};
-  for (let i = 0; i < items.length; i += 2) info[text(items[i])] = items[i + 1];
-  return info;
+  const pairs = chunk(reply as RawReply[], 2);
+  return Object.fromEntries(pairs.map(([name, value]) => [text(name), value]));
 }

@@ -1,5 +1,4 @@
 import { checkOptions } from "../../core/arguments.ts";
-import { Operation } from "../../core/bulk/operation.ts";
 import type { BulkOptions } from "../../core/bulk/types.ts";
 import { NameSet } from "../../core/name_set.ts";
 import { type PrefixCount, PrefixCounter, type PrefixOptions } from "../../core/prefix_counter.ts";
@@ -18,20 +17,17 @@ export async function count(
   checkOptions(options, ["exclude"]);
   // Only a missing argument would select every key, and that is a mistake here.
   const selection = new RedisSelection([selectors].flat(), options.exclude);
-  async function* distinctPages(operation: Operation<string>) {
+  async function* distinctPages(end: Endpoint) {
     const seen = new NameSet();
-    for await (const page of selection.pages(store, operation)) {
-      yield page.filter((name) => seen.add(name));
-    }
+    for await (const page of selection.pages(end)) yield page.filter((name) => seen.add(name));
   }
-  return await new Operation<string>(options)
-    .run((operation) => operation.countPages(distinctPages(operation)));
+  return await Endpoint.run(store, options, (end) => end.operation.countPages(distinctPages(end)));
 }
 
 export async function countAll(store: RedisStore, options: BulkOptions = {}): Promise<number> {
   checkOptions(options);
   if (store.keyPrefix !== "") return await count(store, { match: "*" }, options);
-  return await new Operation<string>(options).run(async (operation) => {
+  return await Endpoint.run(store, options, async ({ operation }) => {
     let total = 0;
     for await (const sizes of readAhead(operation, store.size(operation.stopped))) {
       for (const size of sizes) total += size;
@@ -49,10 +45,10 @@ export async function countPrefixes(
   const selection = new RedisSelection(selectors, options.exclude);
   const depths = [selectors].flat().map(({ prefix = "" }) => prefix.split(":").length - 1);
   const counter = new PrefixCounter(Math.min(...depths), options);
-  return await new Operation<string>(options).run(async (operation) => {
-    await selection.forEachPage(new Endpoint(store, operation), (names) => {
+  return await Endpoint.run(store, options, async (end) => {
+    await selection.forEachPage(end, (names) => {
       for (const name of names) counter.add(text(name).split(/(?<=:)/));
-      operation.read += names.length;
+      end.operation.read += names.length;
       return Promise.resolve();
     });
     return counter.result((prefix) => prefix);

@@ -52,13 +52,11 @@ export async function setEntry(
     const { expiresAt, ...access } = options;
     checkExpiresAt(expiresAt);
     const name = readItem(key);
-    const run = <Result>(work: (end: Endpoint) => Promise<Result>) =>
-      new Operation<string>(access).run((operation) => work(new Endpoint(store, operation)));
     const bytes = typeof content === "string"
       ? readItem(content)
       : content instanceof Uint8Array && textIfExact(content);
 
-    const old = await run((end) => readTypeAndExpiry(end, name));
+    const old = await Endpoint.run(store, access, (end) => readTypeAndExpiry(end, name));
     const result = resultOfSet(old, { expiresAt });
     if (bytes !== false) {
       if (old && old.type !== "string") {
@@ -66,7 +64,7 @@ export async function setEntry(
           `The key is a ${old.type}, which a string would replace: give a whole entry, or delete it first`,
         );
       }
-      await run((end) => setString(end, name, bytes, result.expiresAt));
+      await Endpoint.run(store, access, (end) => setString(end, name, bytes, result.expiresAt));
       return result;
     }
     // An import writes a key of any type and size so that it appears whole.
@@ -92,12 +90,13 @@ export async function deleteEntry(
 ): Promise<boolean> {
   checkOptions(options, ["dryRun"]);
   const name = readItem(key);
-  return await new Operation<string>(options).run(async (operation) => {
-    const end = new Endpoint(store, operation);
-    const whole = end.keyOf(name);
-    return text(await (options.dryRun ? end.ask("EXISTS", whole) : end.write("UNLINK", whole))) ===
-      "1";
-  });
+  const reply = await Endpoint.run(
+    store,
+    options,
+    (end) =>
+      options.dryRun ? end.ask("EXISTS", end.keyOf(name)) : end.write("UNLINK", end.keyOf(name)),
+  );
+  return text(reply) === "1";
 }
 
 const KEYS_AT_ONCE = 100;
@@ -142,11 +141,8 @@ export function listEntries(
 const PREVIEW_BYTES = 200;
 const PREVIEW_ROWS = 5;
 
-/** Nothing if the key does not exist, as for each function here. */
-async function readEntry(
-  reader: KeyReader,
-  name: RawArgument,
-): Promise<RedisEntry | undefined> {
+/** Nothing if the key does not exist, as for the next two functions. */
+async function readEntry(reader: KeyReader, name: RawArgument): Promise<RedisEntry | undefined> {
   const key = await readWhole(reader, name);
   return key && toJson(key) as RedisEntry;
 }
@@ -158,10 +154,7 @@ async function readTypeAndExpiry(from: Endpoint, name: RawArgument) {
   return { type, expiresAt: Number(ttl) < 0 ? undefined : Date.now() + Number(ttl) };
 }
 
-async function readPreview(
-  from: Endpoint,
-  name: RawArgument,
-): Promise<RedisPreview | undefined> {
+async function readPreview(from: Endpoint, name: RawArgument): Promise<RedisPreview | undefined> {
   const found = await readTypeAndExpiry(from, name);
   if (!found) return undefined;
   const preview = { key: itemJson(name), ...found };

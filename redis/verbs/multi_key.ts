@@ -8,13 +8,12 @@ import {
   toEntry,
 } from "../../core/arguments.ts";
 import type { Job } from "../../core/bulk/batch.ts";
-import { Operation } from "../../core/bulk/operation.ts";
 import { schedule, type Target } from "../../core/bulk/scheduler.ts";
 import type { BulkOptions, EntryInput, MultiResult, Source } from "../../core/bulk/types.ts";
 import { InexactNumberError, parseExactly } from "../../core/exact_json.ts";
 import { isAboutKeys, kindOf, refusal } from "../../core/failure.ts";
 import { text, textIfExact, toBytes } from "../bytes.ts";
-import { apply, Endpoint, type RedisOperation } from "../endpoint.ts";
+import { Endpoint } from "../endpoint.ts";
 import { PART_BYTES } from "../key.ts";
 import { KeyReader, readWhole } from "../read/key_reader.ts";
 import { RedisSelection } from "../selection.ts";
@@ -41,9 +40,10 @@ export async function multiSet(
   checkOptions(options, ["expireIn"]);
   checkSource(entries, "entries");
   checkExpiry(options.expireIn);
-  return await new Operation<string>(options).run(async (operation) => {
-    const target = keyTarget<Write>(store, operation, async (writes) => {
-      await apply(store, operation, toCommand(writes), writes.length);
+  return await Endpoint.run(store, options, async (to) => {
+    const { operation } = to;
+    const target = keyTarget<Write>(to, async (writes) => {
+      await to.apply(writes.length, () => store.send(toCommand(writes)));
       operation.applied += writes.length;
     }, (write) => write.expireIn === undefined);
     await schedule(operation, target, (add) =>
@@ -63,15 +63,8 @@ function toWrite(store: RedisStore, key: string, input: unknown, expireIn?: numb
   const id = fullName(store, key);
   const value = toArgument(input);
   const bytes = id.length + value.length;
-  const write = {
-    key,
-    id,
-    value,
-    expireIn: checkExpiry(expireIn),
-    bytes,
-    keyBytes: 0,
-    alone: false,
-  };
+  expireIn = checkExpiry(expireIn);
+  const write = { key, id, value, expireIn, bytes, keyBytes: 0, alone: false };
   const route = typeof value === "string" ? "shared" : store.route(toCommand([write]));
   if (route === "none") throw refusal("The store has no way to take bytes under this key");
   write.alone = route === "own-request" || bytes > PART_BYTES;
@@ -142,10 +135,11 @@ export async function multiGet(
   const { as = "text" } = options;
   if (!Object.hasOwn(FORMS, as)) throw new TypeError('as must be "text", "bytes" or "json"');
   checkSource(keys, "keys");
-  return await new Operation<string>(options).run(async (operation) => {
+  return await Endpoint.run(store, options, async (from) => {
+    const { operation } = from;
     const values: unknown[] = [];
-    const reader = new KeyReader(new Endpoint(store, operation));
-    const target = keyTarget<Lookup>(store, operation, async (lookups) => {
+    const reader = new KeyReader(from);
+    const target = keyTarget<Lookup>(from, async (lookups) => {
       const names = lookups.map(({ name }) => name);
       const replies = await operation.request(() => store.send(["MGET", ...names]))
         .catch(async (error) => {
@@ -190,22 +184,20 @@ export async function multiDelete(
   if (areSelectors<KeySelectors>(what)) {
     checkOptions(options, ["exclude"]);
     const selection = new RedisSelection(what, options.exclude, { allowEmpty: false });
-    return await new Operation<string>(options)
-      .run((operation) => deleteSelected(store, operation, selection));
+    return await Endpoint.run(store, options, async (end) => {
+      await deleteFound(end, selection.pages(end));
+      return end.operation.result();
+    });
   }
   checkOptions(options);
   checkSource(what, "keys");
-  return await new Operation<string>(options)
-    .run((operation) => deleteListed(store, operation, what));
+  return await Endpoint.run(store, options, (end) => deleteListed(end, what));
 }
 
-async function deleteListed(
-  store: RedisStore,
-  operation: RedisOperation,
-  keys: Source<Listed>,
-): Promise<MultiResult<string>> {
-  const target = keyTarget<Removal>(store, operation, async (removals) => {
-    await unlink(store, operation, removals);
+async function deleteListed(end: Endpoint, keys: Source<Listed>): Promise<MultiResult<string>> {
+  const { store, operation } = end;
+  const target = keyTarget<Removal>(end, async (removals) => {
+    await unlink(end, removals);
     operation.applied += removals.length;
   });
   await schedule(operation, target, (add) =>
@@ -221,45 +213,36 @@ async function deleteListed(
   return operation.result();
 }
 
-async function deleteSelected(
-  store: RedisStore,
-  operation: RedisOperation,
-  selection: RedisSelection,
-): Promise<MultiResult<string>> {
-  // The server's count leaves out a key that SCAN gave twice.
-  const tally = (_keys: string[], removed: number) => void (operation.applied += removed);
-  await deleteFound(store, operation, selection.pages(store, operation), tally);
-  return operation.result();
-}
-
-/** Deletes keys by the server's names for them. `tally` is told each batch, and how many existed. */
+/**
+ * Deletes keys by the server's names for them, and tells `report` each batch. Without it, those that
+ * existed count as applied, which leaves out a key that SCAN gave twice.
+ */
 export async function deleteFound(
-  store: RedisStore,
-  operation: RedisOperation,
+  end: Endpoint,
   pages: AsyncIterable<RawArgument[]>,
-  tally: (keys: string[], removed: number) => void,
+  report?: (keys: string[]) => void,
 ): Promise<void> {
-  const target = keyTarget<Removal>(store, operation, async (removals) => {
-    tally(removals.map(({ key }) => key), await unlink(store, operation, removals));
+  const { store, operation } = end;
+  const target = keyTarget<Removal>(end, async (removals) => {
+    const existed = await unlink(end, removals);
+    if (report) report(removals.map(({ key }) => key));
+    else operation.applied += existed;
   });
   await schedule(operation, target, async (add) => {
     for await (const page of pages) {
       await add(page, (found) => {
         const name = textIfExact(found);
         const alone = store.route(["UNLINK", name]) !== "shared";
-        return { key: shortName(store, name), name, bytes: found.length, keyBytes: 0, alone };
+        const key = text(name).slice(store.keyPrefix.length);
+        return { key, name, bytes: found.length, keyBytes: 0, alone };
       });
     }
   });
 }
 
-function unlink(
-  store: RedisStore,
-  operation: RedisOperation,
-  removals: Removal[],
-): Promise<number> {
+function unlink(end: Endpoint, removals: Removal[]): Promise<number> {
   const names = removals.map(({ name }) => name);
-  return apply(store, operation, ["UNLINK", ...names], names.length).then(Number);
+  return end.apply(names.length, () => end.store.send(["UNLINK", ...names])).then(Number);
 }
 
 /**
@@ -267,8 +250,7 @@ function unlink(
  * always on a cluster or sharded proxy, as a command for each key.
  */
 function keyTarget<J extends Job<string>>(
-  store: RedisStore,
-  operation: RedisOperation,
+  { store, operation }: Endpoint,
   send: (jobs: J[]) => Promise<void>,
   canJoin: (job: J) => boolean = () => true,
 ): Target<J> {
@@ -301,9 +283,4 @@ function fullName(store: RedisStore, key: string): string {
 function wellFormed(text: string): string {
   if (!text.isWellFormed()) throw new TypeError("UTF-8 cannot carry half a surrogate pair");
   return text;
-}
-
-/** A key that SCAN found, as the caller would spell it. */
-function shortName(store: RedisStore, name: RawArgument): string {
-  return text(name).slice(store.keyPrefix.length);
 }

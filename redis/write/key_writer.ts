@@ -1,7 +1,7 @@
 import { allOnceSettled } from "../../core/all_once_settled.ts";
 import { kindOf, refusal } from "../../core/failure.ts";
 import { text } from "../bytes.ts";
-import { apply, type Endpoint } from "../endpoint.ts";
+import type { Endpoint } from "../endpoint.ts";
 import { errorInScript } from "../error_reply.ts";
 import { type DumpedKey, isOnePart, MOST_ARGUMENTS, type RedisKey, type Row } from "../key.ts";
 import type { PackedKeys } from "../read/page_reader.ts";
@@ -165,18 +165,13 @@ export class KeyWriter {
       const command = type === "string" ? "SET" : ADD_COMMANDS[type];
       scriptWords(words, this.#to.store, command, itemsOf(type, rows));
     }
-    const asJson = this.#goAsJson(keys);
-    return this.#run(
-      WRITE_PAGE,
-      keys.map(({ name }) => name),
-      asJson ? [JSON.stringify(words)] : words,
-    );
+    const names = keys.map(({ name }) => name);
+    return this.#run(WRITE_PAGE, names, this.#goAsJson(keys) ? [JSON.stringify(words)] : words);
   }
 
   #run(script: Script, names: RawArgument[], words: RawArgument[]): Promise<RawReply> {
-    const { store, operation } = this.#to;
     const keys = names.map((name) => this.#to.keyOf(name));
-    return apply(store, operation, () => script.run(store, keys, words), names.length);
+    return this.#to.apply(keys.length, () => script.run(this.#to.store, keys, words));
   }
 
   /** Counts a script's outcomes. Gives the items that it did not write, to be retried one by one. */

@@ -96,7 +96,7 @@ export class Mirror {
       if (onDelete) { for (const key of keys) onDelete(key); }
     };
     async function* extraPages(): AsyncGenerator<RawArgument[], void> {
-      for await (const page of selection.pages(store, operation)) {
+      for await (const page of selection.pages(to)) {
         const names = page.map((found) => found.subarray(prefixBytes))
           .filter((name) => kept.add(name)).map(textIfExact)
           .filter((name) => (covers?.(name) ?? true) && guard.mayChange(name));
@@ -108,7 +108,7 @@ export class Mirror {
     }
     if (operation.errors.length === 0) {
       if (dryRun) { for await (const names of extraPages()) report(names.map(text)); }
-      else await deleteFound(store, operation, wholeNames(), report);
+      else await deleteFound(to, wholeNames(), report);
     }
     return { ...operation.result(), skipped: operation.skipped, deleted };
   }

@@ -1,3 +1,4 @@
+import { chunk } from "../../core/chunk.ts";
 import { type AnyClient, close, supervisorOf } from "../connection/supervisor.ts";
 import { ownConnection } from "./own_connection.ts";
 import { unlessAborted } from "../../core/unless_aborted.ts";
@@ -62,7 +63,7 @@ async function* follow(
       for (const [id, pairs] of reply?.[0][1] ?? []) {
         if (supervisor.closed) return;
         cursor = id;
-        yield { id, fields: Object.fromEntries(inPairs(pairs)) };
+        yield { id, fields: Object.fromEntries(chunk(pairs, 2)) };
       }
     }
   } catch (error) {
@@ -76,8 +77,4 @@ async function* follow(
 function ignoreUnblocked(error: Error): null {
   if (!error.message.startsWith("UNBLOCKED")) throw error;
   return null;
-}
-
-function* inPairs(flat: string[]): Generator<[string, string]> {
-  for (let index = 0; index < flat.length; index += 2) yield [flat[index], flat[index + 1]];
 }

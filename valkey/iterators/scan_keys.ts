@@ -1,7 +1,7 @@
 import { escapeGlob } from "../../redis/verbs/arguments.ts";
 import { unlessAborted } from "../../core/unless_aborted.ts";
 import type { AnyClient } from "../connection/supervisor.ts";
-import { type StoreSender, storeSender } from "../iovalkey/commands/store_command.ts";
+import type { StoreSender } from "../iovalkey/commands/store_command.ts";
 import { keyPages } from "../scan/keyspace.ts";
 
 /** Twice the time that a cluster takes by default to notice a dead master. */
@@ -25,15 +25,8 @@ export interface ScanKeysOptions {
   signal?: AbortSignal;
 }
 
-export function scanKeys(
-  client: AnyClient,
-  options: ScanKeysOptions,
-): AsyncGenerator<string, void> {
-  // The sender is made now, and not at the first `next()`, when the database may be another.
-  return keysOf(client, storeSender(client), options);
-}
-
-async function* keysOf(
+/** `send` stays on the database that the client was on at the call, and not at the first `next()`. */
+export async function* scanKeys(
   client: AnyClient,
   send: StoreSender,
   { match = "*", type, count = 1000, signal = new AbortController().signal }: ScanKeysOptions,

@@ -1,7 +1,9 @@
+import type { Buffer } from "node:buffer";
 import { isIP } from "node:net";
 import type { Cluster } from "iovalkey";
 import type { RawArgument } from "../../redis/store.ts";
 import { type AnyClient, supervisorOf } from "../connection/supervisor.ts";
+import { ConnectionError } from "../errors.ts";
 import type { ClusterSupervisor } from "../iovalkey/cluster/cluster_supervisor.ts";
 import type { StoreSender } from "../iovalkey/commands/store_command.ts";
 
@@ -86,5 +88,38 @@ export class ClusterNodes {
   #nodeOf(client: AnyClient): Node {
     if (!this.#nodes.has(client)) this.#nodes.set(client, new Node(client, this.context));
     return this.#nodes.get(client)!;
+  }
+}
+
+const MOST_RESTARTS = 3;
+
+/** What a scan selects, and how many keys the server looks at for each page. */
+export interface ScanFilter {
+  glob: string;
+  type?: string;
+  count: number;
+}
+
+/** The pages of one server's SCAN. */
+export async function* scanNode(
+  node: Node,
+  { glob, type, count }: ScanFilter,
+): AsyncGenerator<Buffer[], void> {
+  const options = ["MATCH", glob, "COUNT", count, ...type === undefined ? [] : ["TYPE", type]];
+  let cursor = "0";
+  let cursorConnection = 0;
+  for (let restarts = 0;;) {
+    const [next, keys] = await node.ask<[Buffer, Buffer[]]>("scan", cursor, ...options);
+    // After a restart or a failover, the old cursor would skip keys without a sign.
+    if (cursor !== "0" && cursorConnection !== node.connection) {
+      if (++restarts > MOST_RESTARTS) {
+        throw new ConnectionError(`Cannot scan: ${node.address} keeps dropping the connection.`);
+      }
+      cursor = "0";
+      continue;
+    }
+    [cursor, cursorConnection] = [next.toString(), node.connection];
+    yield keys;
+    if (cursor === "0") return;
   }
 }

@@ -1,7 +1,6 @@
 import { ReplyError } from "iovalkey";
+import { SLOTS } from "../../redis/slot.ts";
 import type { Node, NodeAddress } from "./node.ts";
-
-export const SLOTS = 16384;
 
 /** What a master says of itself at one moment. What it says of other nodes may be out of date. */
 export interface NodeView {

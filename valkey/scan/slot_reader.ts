@@ -1,9 +1,8 @@
 import type { Buffer } from "node:buffer";
 import { globMatcher } from "../../redis/selection.ts";
 import { slotOf } from "../../redis/slot.ts";
-import type { Node } from "./node.ts";
+import { type Node, type ScanFilter, scanNode } from "./node.ts";
 import { heldThroughout, type NodeView, viewOf } from "./node_view.ts";
-import { type ScanFilter, scanNode } from "./scan_node.ts";
 import type { SlotTracker } from "./slot_tracker.ts";
 
 /** A slot is listed in one reply, so one with more keys than this would stall the server. */

@@ -1,9 +1,10 @@
 import { ReplyError } from "iovalkey";
 import { backoff } from "../../core/retry.ts";
 import { monotonicNow, pause } from "../../core/timers.ts";
+import { SLOTS } from "../../redis/slot.ts";
 import { ConnectionError } from "../errors.ts";
 import type { ClusterNodes, Node } from "./node.ts";
-import { type NodeView, SLOTS, viewOf } from "./node_view.ts";
+import { type NodeView, viewOf } from "./node_view.ts";
 
 /** Rounds without progress before giving up. Time alone will not do: a slow consumer can use it up. */
 const LEAST_ROUNDS = 4;
