@@ -8,7 +8,8 @@ import type {
   RedisStore,
   RedisStoreOptions,
 } from "../redis/store.ts";
-import { raw, sendCommand } from "./commands/declare.ts";
+import { sendCommand } from "./commands/declare.ts";
+import { raw } from "./commands/decoders.ts";
 import { followCursor } from "./commands/keys.ts";
 import { Batcher } from "./http/batcher.ts";
 import { bytesRequest, fitsInPath } from "./http/rest_request.ts";

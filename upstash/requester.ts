@@ -1,5 +1,6 @@
 import type { Requester, SdkRequest } from "../redis/types.ts";
-import { raw, sendCommand } from "./commands/declare.ts";
+import { sendCommand } from "./commands/declare.ts";
+import { raw } from "./commands/decoders.ts";
 import type { Batcher } from "./http/batcher.ts";
 import { sendPipeline, sendTransaction } from "./http/pipeline.ts";
 import type { Transport } from "./http/transport.ts";

@@ -1,7 +1,8 @@
 import { toBase64 } from "../core/base64.ts";
 import { FROM_BASE64 } from "../redis/bytes.ts";
 import { type SetOptions, setWords } from "../core/option_words.ts";
-import { ok, orNull, sendCommand, undecodable, unencodable } from "./commands/declare.ts";
+import { sendCommand, undecodable, unencodable } from "./commands/declare.ts";
+import { ok, orNull } from "./commands/decoders.ts";
 import type { Batcher } from "./http/batcher.ts";
 import { bytesRequest, fitsInPath } from "./http/rest_request.ts";
 import type { Argument } from "./types.ts";

@@ -1,6 +1,7 @@
 import { choice, optionsOf, whole } from "../../core/option_words.ts";
 import type { OneOrMany } from "../types.ts";
-import { arrayOf, integer, integers, items, method, orNull } from "./declare.ts";
+import { items, method } from "./declare.ts";
+import { arrayOf, integer, integers, orNull } from "./decoders.ts";
 
 /** A part of a bitmap. Negative positions count from the end. */
 export interface BitRange {

@@ -1,5 +1,6 @@
 import type { Argument, OneOrMany } from "../types.ts";
-import { integer, items, method, recordOf, texts } from "./declare.ts";
+import { items, method } from "./declare.ts";
+import { integer, recordOf, texts } from "./decoders.ts";
 
 /** The publishing commands of `UpstashRedis`. */
 export class ChannelCommands {

@@ -1,17 +1,7 @@
 import { choice, flag, NX_XX, type Option, optionsOf, whole } from "../../core/option_words.ts";
 import type { Argument, OneOrMany } from "../types.ts";
-import {
-  array,
-  arrayOf,
-  float,
-  integer,
-  items,
-  keyAndItems,
-  method,
-  orNull,
-  text,
-  textsOrNulls,
-} from "./declare.ts";
+import { items, keyAndItems, method } from "./declare.ts";
+import { array, arrayOf, float, integer, orNull, text, textsOrNulls } from "./decoders.ts";
 
 /** A unit of distance. */
 export type GeoUnit = "m" | "km" | "ft" | "mi";

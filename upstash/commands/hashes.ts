@@ -6,24 +6,19 @@ import {
   optionsOf,
 } from "../../core/option_words.ts";
 import type { Argument, Fields, OneOrMany } from "../types.ts";
+import { counted, items, keyAndCount, keyAndItems, method, pairs } from "./declare.ts";
 import {
-  counted,
   decimal,
   integer,
   integers,
-  items,
-  keyAndCount,
-  keyAndItems,
-  method,
   oneOrArrayOf,
-  pairs,
   pairsOf,
   recordOf,
   text,
   textOrNull,
   texts,
   textsOrNulls,
-} from "./declare.ts";
+} from "./decoders.ts";
 import {
   type ExpireOptions,
   expireOptions,

@@ -1,5 +1,6 @@
 import type { Argument, OneOrMany } from "../types.ts";
-import { integer, items, keyAndItems, method, ok } from "./declare.ts";
+import { items, keyAndItems, method } from "./declare.ts";
+import { integer, ok } from "./decoders.ts";
 
 /** The HyperLogLog commands of `UpstashRedis`. */
 export class HyperLogLogCommands {

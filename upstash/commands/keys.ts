@@ -1,17 +1,7 @@
 import { flag, named, NX_XX, type Option, optionsOf, whole } from "../../core/option_words.ts";
 import type { OneOrMany } from "../types.ts";
-import {
-  array,
-  type Decoder,
-  GT_LT,
-  integer,
-  items,
-  method,
-  ok,
-  text,
-  textOrNull,
-  texts,
-} from "./declare.ts";
+import { GT_LT, items, method } from "./declare.ts";
+import { array, type Decoder, integer, ok, text, textOrNull, texts } from "./decoders.ts";
 
 /** When an expiry may be changed. */
 export interface ExpireOptions {

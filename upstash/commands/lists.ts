@@ -1,19 +1,7 @@
 import { optionsOf, whole } from "../../core/option_words.ts";
 import type { Argument, OneOrMany } from "../types.ts";
-import {
-  array,
-  counted,
-  integer,
-  keyAndCount,
-  keyAndItems,
-  method,
-  ok,
-  oneOrArrayOf,
-  orNull,
-  text,
-  textOrNull,
-  texts,
-} from "./declare.ts";
+import { counted, keyAndCount, keyAndItems, method } from "./declare.ts";
+import { array, integer, ok, oneOrArrayOf, orNull, text, textOrNull, texts } from "./decoders.ts";
 
 /** An end of a list. */
 export type ListEnd = "LEFT" | "RIGHT";

@@ -1,5 +1,6 @@
 import type { Argument, OneOrMany, Reply } from "../types.ts";
-import { integers, items, method, ok, raw, text } from "./declare.ts";
+import { items, method } from "./declare.ts";
+import { integers, ok, raw, text } from "./decoders.ts";
 
 /** Runs Lua with `keys` as KEYS and `args` as ARGV. A type argument names the reply's type. */
 export type RunScript = {

@@ -1,17 +1,7 @@
 import { optionsOf, whole } from "../../core/option_words.ts";
 import type { Argument, OneOrMany } from "../types.ts";
-import {
-  counted,
-  integer,
-  integers,
-  items,
-  keyAndCount,
-  keyAndItems,
-  method,
-  oneOrArrayOf,
-  text,
-  texts,
-} from "./declare.ts";
+import { counted, items, keyAndCount, keyAndItems, method } from "./declare.ts";
+import { integer, integers, oneOrArrayOf, text, texts } from "./decoders.ts";
 import { pageOf, scanArguments, type ScanOptions, type ScanPage } from "./keys.ts";
 
 /** Gives a random member or null, or an array of `count` members. */

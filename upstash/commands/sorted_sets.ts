@@ -1,22 +1,17 @@
 import { choice, flag, NX_XX, type Option, optionsOf } from "../../core/option_words.ts";
 import type { Argument, OneOrMany } from "../types.ts";
+import { counted, GT_LT, items, keyAndCount, keyAndItems, method } from "./declare.ts";
 import {
   array,
   arrayOf,
-  counted,
   float,
-  GT_LT,
   integer,
-  items,
-  keyAndCount,
-  keyAndItems,
-  method,
   oneOrArrayOf,
   orNull,
   pairsOf,
   text,
   texts,
-} from "./declare.ts";
+} from "./decoders.ts";
 import { pageOf, scanArguments, type ScanOptions, type ScanPage } from "./keys.ts";
 import { countOption } from "./lists.ts";
 import { type CountCommon, keysAndLimit, type PickMembers } from "./sets.ts";
@@ -85,11 +80,11 @@ const weights: Option = (value, name) => {
   if (Array.isArray(value)) return ["WEIGHTS", ...value.map(score)];
   throw new TypeError(`${name} must be an array of numbers`);
 };
-const addOptions = optionsOf({ ...NX_XX, ...GT_LT, ch: flag("CH") }, ["nx", "xx"], [
-  "nx",
-  "gt",
-  "lt",
-]);
+const addOptions = optionsOf(
+  { ...NX_XX, ...GT_LT, ch: flag("CH") },
+  ["nx", "xx"],
+  ["nx", "gt", "lt"],
+);
 const rangeOptions = optionsOf(
   { byScore: flag("BYSCORE"), byLex: flag("BYLEX"), rev: flag("REV"), limit },
   ["byScore", "byLex"],

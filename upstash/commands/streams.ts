@@ -1,20 +1,7 @@
 import { flag, named, optionsOf, whole } from "../../core/option_words.ts";
 import type { Fields, OneOrMany, Reply } from "../types.ts";
-import {
-  array,
-  arrayOf,
-  integer,
-  items,
-  keyAndItems,
-  method,
-  ok,
-  pairs,
-  raw,
-  recordOf,
-  text,
-  textOrNull,
-  texts,
-} from "./declare.ts";
+import { items, keyAndItems, method, pairs } from "./declare.ts";
+import { array, arrayOf, integer, ok, raw, recordOf, text, textOrNull, texts } from "./decoders.ts";
 import { countOption } from "./lists.ts";
 
 /** An entry of a stream. */

@@ -8,17 +8,8 @@ import {
   setOptionsWith,
 } from "../../core/option_words.ts";
 import type { Argument, Fields, OneOrMany } from "../types.ts";
-import {
-  decimal,
-  integer,
-  items,
-  method,
-  ok,
-  pairs,
-  text,
-  textOrNull,
-  textsOrNulls,
-} from "./declare.ts";
+import { items, method, pairs } from "./declare.ts";
+import { decimal, integer, ok, text, textOrNull, textsOrNulls } from "./decoders.ts";
 
 /** Options of `getex` and `hgetex`. */
 export interface GetExOptions extends Lifetime {
