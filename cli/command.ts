@@ -10,7 +10,7 @@ export interface Session {
   redisKeys: boolean;
   /** The time at which to read a backup. */
   at?: Date;
-  /** Gives a signal for the first Ctrl-C or SIGTERM. Only the second then aborts `limits.signal`. */
+  /** A signal for the last pass, at the first Ctrl-C or SIGTERM. The second aborts `limits.signal`. */
   takeFirstStop(): AbortSignal;
 }
 

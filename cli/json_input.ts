@@ -1,4 +1,6 @@
+// What `set` takes: JSON, or what `get --json` printed.
 import { checkNumbers } from "../core/exact_json.ts";
+import type { SetFlags } from "./stores/store.ts";
 import { UsageError } from "./usage_error.ts";
 
 /** The field "kvkit" of what `get --json` prints. It tells that from JSON to store as it is. */
@@ -32,4 +34,12 @@ export function isOutputOfGet(json: unknown, wanted: OutputKind): json is Record
 
 export function notJson(): UsageError {
   return new UsageError(`The value is not JSON. Text needs its quotes, as in '"hello"'`);
+}
+
+/** The `expiresAt` for `setEntry`: from --expire-in, or else the one that `get --json` printed. */
+export function expiryOfSet({ expireIn }: SetFlags, printed?: unknown): number | null | undefined {
+  if (expireIn !== undefined) return expireIn === "never" ? null : Date.now() + expireIn;
+  if (printed === undefined || printed === null) return undefined;
+  if (typeof printed === "number" && printed > Date.now()) return printed;
+  throw new Error("The entry has expired since it was read; give --expire-in");
 }

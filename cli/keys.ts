@@ -3,7 +3,7 @@ import { fromKeyJson, toKeyJson } from "../formats/key_json.ts";
 import { jsonRecords } from "../kv/mod.ts";
 import type { RedisText } from "../upstash/mod.ts";
 import { printable } from "./output/terminal.ts";
-import { UsageError } from "./usage_error.ts";
+import { asUsage, UsageError } from "./usage_error.ts";
 
 /** A key of Deno KV, or of Redis as text or bytes. */
 export type Key = Deno.KvKey | RedisText;
@@ -15,6 +15,11 @@ const BASE64 = /^([A-Za-z\d+/]{4})*([A-Za-z\d+/]{2}(==)?|[A-Za-z\d+/]{3}=?)?$/;
 
 export function keyJson(key: Key): string {
   return typeof key === "string" || "base64" in key ? JSON.stringify(key) : toKeyJson(key);
+}
+
+/** A key as a member of what --json prints. */
+export function keyInJson(key: Key): unknown {
+  return JSON.parse(keyJson(key));
 }
 
 /** A key for the terminal. It has no single quote, so it can be pasted between two in a shell. */
@@ -31,12 +36,8 @@ export function parseKvKey(text: string): Deno.KvKey {
 /** What --key takes: a key with fields in it, in the spelling of either kind of store. */
 export function parseKeyTemplate(text: string): string | Deno.KvKey {
   const template = text.trimStart().startsWith("[") ? parseKvParts(text) : text;
-  try {
-    jsonRecords("", template);
-    return template;
-  } catch (error) {
-    throw new UsageError((error as Error).message);
-  }
+  asUsage(() => jsonRecords("", template));
+  return template;
 }
 
 export function parseKvParts(text: string): Deno.KvKey {

@@ -121,7 +121,10 @@ function listenForStop(): { signal: AbortSignal } & Pick<Session, "takeFirstStop
   const interrupt = new AbortController();
   let taken: AbortController | undefined;
   const stop = () => {
-    if (taken && !taken.signal.aborted) return taken.abort();
+    if (taken && !taken.signal.aborted) {
+      say("Making the last pass. Ctrl-C again cancels it.");
+      return taken.abort();
+    }
     if (interrupt.signal.aborted) Deno.exit(1);
     interrupt.abort(new Error("Interrupted"));
   };

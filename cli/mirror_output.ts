@@ -2,7 +2,7 @@
 import type { MultiResult } from "../kv/mod.ts";
 import type { Session } from "./command.ts";
 import { type ConfirmFlags, confirmPlan, requireTerminalOrYes } from "./confirm.ts";
-import { formatKey, type Key, keyJson } from "./keys.ts";
+import { formatKey, type Key, keyInJson } from "./keys.ts";
 import { DIFFERENCES_SHOWN } from "./output/differences.ts";
 import { messageOf, reportResult } from "./output/report.ts";
 import { formatCount, pluralize, say } from "./output/terminal.ts";
@@ -27,13 +27,9 @@ export async function previewMirror(
   const first: Key[] = [];
   const plan = await dryRun((key) => void (first.length < DIFFERENCES_SHOWN && first.push(key)));
   const { count, deleted = 0 } = plan;
-  if (!json || !confirmFlags.dryRun) {
-    for (const key of first) say(`delete  ${formatKey(key)}`);
-    if (deleted > first.length) say(`…and ${formatCount(deleted - first.length)} more`);
-  }
+  if (!json || !confirmFlags.dryRun) sayKeys("delete", first, deleted);
   if (confirmFlags.dryRun || !plan.ok) {
-    const deletes = first.map((key) => JSON.parse(keyJson(key)));
-    const result = deleted > 0 ? { ...plan, deletes } : plan;
+    const result = deleted > 0 ? { ...plan, deletes: first.map(keyInJson) } : plan;
     return await reportResult(result, verb, { json, dryRun: true });
   }
   const summary = `${pluralize(deleted)} of ${destination} will be deleted, and ${
@@ -42,10 +38,15 @@ export async function previewMirror(
   await confirmPlan(session, confirmFlags, summary, deleted);
 }
 
+/** Names the `first` of the `count` keys that `action` would be done to. */
+export function sayKeys(action: string, first: Key[], count: number): void {
+  for (const key of first) say(`${action}  ${formatKey(key)}`);
+  if (count > first.length) say(`…and ${formatCount(count - first.length)} more`);
+}
+
 /** The options of a copy that follows until the first Ctrl-C, and tells the user how it goes. */
 export function followOptions(session: Session): FollowOptions {
   const follow = session.takeFirstStop();
-  follow.addEventListener("abort", () => say("Making the last pass. Ctrl-C again cancels it."));
   let [isCaughtUp, saidWhole, lastFailure] = [false, false, ""];
   return {
     follow,

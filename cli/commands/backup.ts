@@ -34,8 +34,6 @@ export const backupCommand: CommandDefinition<Selection & { follow?: boolean; ke
     await checkOutput(path, operand);
     using store = await openStore(address, session);
     const follow = follows ? session.takeFirstStop() : undefined;
-    follow?.addEventListener("abort", () => say("Making the last pass. Ctrl-C again cancels it."));
-    const passes = new Passes(path, follow);
     const result = await backup(store.kv, path, {
       ...session.limits,
       // What is not given is what the file remembers.
@@ -43,7 +41,7 @@ export const backupCommand: CommandDefinition<Selection & { follow?: boolean; ke
       ...selection.exclude && { exclude },
       keep,
       follow,
-      onPass: passes.report,
+      onPass: passReporter(path, follow),
     });
     if (session.json) return await reportResult(result, "recorded", session);
     if (!result.ok) await reportResult(result, "recorded", session);
@@ -53,40 +51,26 @@ export const backupCommand: CommandDefinition<Selection & { follow?: boolean; ke
 };
 
 /** Says what the first pass did, and after that only what goes wrong and when that is over. */
-class Passes {
-  readonly #path: string;
-  readonly #follow?: AbortSignal;
-  #isFirst = true;
-  #lastFailure = "";
-  #lastWarning?: string;
-
-  constructor(path: string, follow?: AbortSignal) {
-    this.#path = path;
-    this.#follow = follow;
-  }
-
-  readonly report = ({ count, deleted, messages, warning, error }: FollowPass): void => {
+function passReporter(path: string, follow?: AbortSignal): (pass: FollowPass) => void {
+  let isFirst = true;
+  let lastFailure = "";
+  let lastWarning: string | undefined;
+  return ({ count, deleted, messages, warning, error }) => {
     const failure = error ? messageOf(error) : "";
     const now = formatTime(new Date());
-    if (failure && failure !== this.#lastFailure) {
+    if (failure && failure !== lastFailure) {
       say(`${now}  Not recording, and trying again: ${failure}`);
     }
-    if (!failure && this.#lastFailure) say(`${now}  Recording again.`);
-    if (warning && warning !== this.#lastWarning) say(`${now}  Warning: ${warning}.`);
-    [this.#lastFailure, this.#lastWarning] = [failure, warning];
-    if (error || !this.#isFirst) return;
-    this.#isFirst = false;
-    const queue = messages === undefined
-      ? ""
-      : `, and ${pluralize(messages, "change")} to the queue`;
-    say(
-      `Recorded ${pluralize(count, "new or changed key")}, ${
-        pluralize(deleted, "deletion")
-      }${queue}.`,
-    );
-    limitsOf(sourceFacts(this.#path)).forEach(say);
-    if (this.#follow?.aborted === false) {
-      say("Following: each change adds a point. Ctrl-C ends it.");
-    }
+    if (!failure && lastFailure) say(`${now}  Recording again.`);
+    if (warning && warning !== lastWarning) say(`${now}  Warning: ${warning}.`);
+    [lastFailure, lastWarning] = [failure, warning];
+    if (error || !isFirst) return;
+
+    isFirst = false;
+    const changes = [pluralize(count, "new or changed key"), pluralize(deleted, "deletion")];
+    if (messages !== undefined) changes.push(`and ${pluralize(messages, "change")} to the queue`);
+    say(`Recorded ${changes.join(", ")}.`);
+    limitsOf(sourceFacts(path)).forEach(say);
+    if (follow?.aborted === false) say("Following: each change adds a point. Ctrl-C ends it.");
   };
 }

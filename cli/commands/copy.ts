@@ -6,12 +6,11 @@ import { followOptions, previewMirror } from "../mirror_output.ts";
 import { reportVerified } from "../output/differences.ts";
 import { reportResult } from "../output/report.ts";
 import { KvStore } from "../stores/kv/kv_store.ts";
-import { notForRedisKeys } from "../stores/mixed_kinds.ts";
-import type { AllowEmptyFlag, Selection, WriteFlags } from "../stores/store.ts";
+import { notForRedisKeys, UsageError } from "../usage_error.ts";
+import type { Selection, WriteFlags } from "../stores/store.ts";
 import { storeAt } from "../stores/store_at.ts";
-import { UsageError } from "../usage_error.ts";
 
-type Flags = Selection & WriteFlags & AllowEmptyFlag & ConfirmFlags & {
+type Flags = Selection & WriteFlags & ConfirmFlags & {
   verify?: boolean;
   follow?: boolean;
   queue?: boolean;

@@ -1,7 +1,7 @@
 import { type DatabaseInfo, listDatabases } from "../../kv/mod.ts";
 import type { CommandDefinition } from "../command.ts";
 import { print, printJson } from "../output/stdout.ts";
-import { formatCount, formatSize, printable, say } from "../output/terminal.ts";
+import { alignColumns, formatCount, formatSize, printable, say } from "../output/terminal.ts";
 import { parseServerAddress } from "../stores/address.ts";
 import { openServer } from "../stores/open.ts";
 import { UsageError } from "../usage_error.ts";
@@ -30,7 +30,7 @@ export const databasesCommand: CommandDefinition = {
 
 function drawTable(databases: DatabaseInfo[]): string[] {
   const hasSizes = databases.some(({ bytes }) => bytes !== undefined);
-  const rows = [
+  return alignColumns([
     ["name", "entries", "messages", hasSizes ? "size" : "", ""],
     ...databases.map(({ name, entries, messages, bytes, status }) => [
       printable(name),
@@ -39,15 +39,5 @@ function drawTable(databases: DatabaseInfo[]): string[] {
       bytes === undefined ? "" : formatSize(bytes),
       NOTES[status],
     ]),
-  ];
-  const widths = rows[0].map((_, column) =>
-    rows.reduce((width, row) => Math.max(width, row[column].length), 0)
-  );
-  return rows.map(([name, entries, messages, size, note]) =>
-    [
-      name.padEnd(widths[0]),
-      ...[entries, messages, size].map((cell, index) => cell.padStart(widths[index + 1])),
-      note,
-    ].filter(Boolean).join("  ").trimEnd()
-  );
+  ]);
 }

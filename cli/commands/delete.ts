@@ -1,9 +1,9 @@
-import type { CommandDefinition } from "../command.ts";
+import type { CommandDefinition, Session } from "../command.ts";
 import { type ConfirmFlags, confirmPlan, requireTerminalOrYes } from "../confirm.ts";
 import { CONFIRM_FLAGS, FILTER_FLAGS, SELECTION_FLAGS } from "../flags.ts";
 import { reportResult } from "../output/report.ts";
 import { pluralize } from "../output/terminal.ts";
-import type { Selection } from "../stores/store.ts";
+import type { Selection, Store } from "../stores/store.ts";
 import { storeAt } from "../stores/store_at.ts";
 import { UsageError } from "../usage_error.ts";
 
@@ -31,10 +31,21 @@ export const deleteCommand: CommandDefinition<Selection & ConfirmFlags> = {
         "Nothing is selected: give a key, a prefix or a condition. wipe deletes every key",
       );
     }
-    requireTerminalOrYes({ yes, dryRun });
-    const { count, note } = await store.planDelete(selection);
-    const plan = `${pluralize(count)} of ${store.name} will be deleted${note ? `. ${note}` : ""}`;
-    if (!await confirmPlan(session, { yes, dryRun }, plan, count)) return true;
-    return await reportResult(await store.deleteAll(selection), "deleted", { json });
+    return await deleteConfirmed(session, { yes, dryRun }, store, selection);
   },
 };
+
+/** Shows what would go, asks, and deletes it. Without a `selection`, that is every key. */
+export async function deleteConfirmed(
+  session: Session,
+  confirmFlags: ConfirmFlags,
+  store: Store,
+  selection?: Selection,
+): Promise<boolean> {
+  requireTerminalOrYes(confirmFlags);
+  const { count, note } = await store.planDelete(selection ?? {});
+  const keys = selection ? pluralize(count) : `All ${pluralize(count)}`;
+  const plan = `${keys} of ${store.name} will be deleted${note ? `. ${note}` : ""}`;
+  if (!await confirmPlan(session, confirmFlags, plan, count)) return true;
+  return await reportResult(await store.deleteAll(selection ?? {}), "deleted", session);
+}

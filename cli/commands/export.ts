@@ -10,11 +10,11 @@ import { checkFormatFlags, formatEntries, type FormatFlags } from "../output/pla
 import { reportResult } from "../output/report.ts";
 import { printText, writeOut } from "../output/stdout.ts";
 import { say } from "../output/terminal.ts";
-import type { AllowEmptyFlag, Bytes, ExportFlags, Listing, Selection } from "../stores/store.ts";
+import type { Bytes, ExportFlags, Listing, Selection } from "../stores/store.ts";
 import { storeAt } from "../stores/store_at.ts";
 import { UsageError } from "../usage_error.ts";
 
-type Flags = Selection & AllowEmptyFlag & FormatFlags & { output?: string };
+type Flags = Selection & FormatFlags & { output?: string; allowEmpty?: boolean };
 
 export const exportCommand: CommandDefinition<Flags> = {
   usage: "export <store>",
@@ -38,7 +38,8 @@ export const exportCommand: CommandDefinition<Flags> = {
   onlyReads: true,
   async run(session, flags, operand: string) {
     const { json, limits } = session;
-    const { output = "-", format = formatOf(output), fields, allowEmpty, ...selection } = flags;
+    const { output = "-", format = formatOf(output), fields, ...rest } = flags;
+    const { allowEmpty = false, ...selection } = rest;
     checkFormatFlags({ format, fields });
     const path = output === "-" ? undefined : output;
     if (path) await checkOutput(path, operand);

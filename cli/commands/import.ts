@@ -6,14 +6,13 @@ import { fieldPaths, SELECTION_FLAGS, WRITE_FLAGS } from "../flags.ts";
 import { parseKeyTemplate } from "../keys.ts";
 import { previewMirror } from "../mirror_output.ts";
 import { openExport } from "../open_export.ts";
-import { reportVerified } from "../output/differences.ts";
+import { reportVerified, reverseDiff } from "../output/differences.ts";
 import { reportResult } from "../output/report.ts";
-import { reverseDiff } from "../stores/reverse_diff.ts";
-import type { AllowEmptyFlag, Selection, WriteFlags } from "../stores/store.ts";
+import type { Selection, WriteFlags } from "../stores/store.ts";
 import { storeAt } from "../stores/store_at.ts";
 import { UsageError } from "../usage_error.ts";
 
-type Flags = Selection & WriteFlags & AllowEmptyFlag & ConfirmFlags & {
+type Flags = Selection & WriteFlags & ConfirmFlags & {
   verify?: boolean;
   key?: string;
   path?: FieldPath;

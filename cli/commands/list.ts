@@ -1,9 +1,10 @@
 import { Option } from "commander";
+import { shorten } from "../../formats/text.ts";
 import type { CommandDefinition } from "../command.ts";
 import { AT, FILTER_FLAGS, FORMAT_FLAGS, SELECTION_FLAGS, wholeNumber } from "../flags.ts";
 import { formatKey, keyJson } from "../keys.ts";
 import { timeUntil } from "../output/expiry.ts";
-import { cutsValues, shorten } from "../output/one_line.ts";
+import { cutsValues } from "../output/one_line.ts";
 import { checkFormatFlags, formatEntries, type FormatFlags } from "../output/plain_formats.ts";
 import { print, printText } from "../output/stdout.ts";
 import type { Listing, Order, Preview, Selection } from "../stores/store.ts";

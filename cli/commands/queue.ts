@@ -1,5 +1,6 @@
 import { Option } from "commander";
 import { unlessAborted } from "../../core/unless_aborted.ts";
+import { openQueue } from "../../kv/address/open_store.ts";
 import {
   countMessages,
   deleteMessages,
@@ -19,9 +20,8 @@ import { reportResult } from "../output/report.ts";
 import { print } from "../output/stdout.ts";
 import { formatCount, pluralize, say } from "../output/terminal.ts";
 import { parseAddress } from "../stores/address.ts";
-import { notForRedisKeys } from "../stores/mixed_kinds.ts";
-import { openQueue } from "../stores/open.ts";
-import { UsageError } from "../usage_error.ts";
+import { notForRedisKeys, UsageError } from "../usage_error.ts";
+import { openStore } from "../stores/open.ts";
 
 const USUAL_LIMIT = 20;
 const LINES_AT_ONCE = 500;
@@ -77,7 +77,7 @@ export const queueCommand: CommandDefinition<Listing & ChangeFlags & ConfirmFlag
     if (address.kind !== "file" && !address.database) {
       throw notForRedisKeys("queue takes a Deno KV file, or a database");
     }
-    using store = await openQueue(address, session);
+    using store = await openStore(address, session, openQueue);
     const { kv } = store;
     if (!chosen) return await unlessAborted(show(session, kv, flags, filter), limits.signal);
 
@@ -89,7 +89,7 @@ export const queueCommand: CommandDefinition<Listing & ChangeFlags & ConfirmFlag
       const counting = filter
         ? matchingIds().then(({ length }) => length)
         : state
-        ? countIn(kv, state)
+        ? countMessages({ kv }).then((counts) => counts[state])
         : countOf(kv, chosen, verb === "retried");
       const count = await unlessAborted(counting, limits.signal);
       sayWarnings(filter, "message");
@@ -120,10 +120,6 @@ async function* matching(
 
 async function idsOf(messages: AsyncIterable<QueueMessage>): Promise<string[]> {
   return [...new Set(await Array.fromAsync(messages, ({ id }) => id))];
-}
-
-async function countIn(kv: Deno.Kv, state: MessageState): Promise<number> {
-  return (await countMessages({ kv }))[state];
 }
 
 async function countOf(kv: Deno.Kv, ids: string[], onlyRetriable: boolean): Promise<number> {

@@ -4,7 +4,8 @@ import { restorePoint, type RestoreResult } from "../../kv/backup/restore.ts";
 import type { CommandDefinition, Session } from "../command.ts";
 import { type ConfirmFlags, confirmPlan, requireTerminalOrYes } from "../confirm.ts";
 import { AT, CONFIRM_FLAGS, KV_SELECTION_FLAGS } from "../flags.ts";
-import { formatKey, keyJson } from "../keys.ts";
+import { keyInJson } from "../keys.ts";
+import { sayKeys } from "../mirror_output.ts";
 import { DIFFERENCES_SHOWN } from "../output/differences.ts";
 import { reportResult } from "../output/report.ts";
 import { formatCount, pluralize, say } from "../output/terminal.ts";
@@ -12,9 +13,9 @@ import { parseKvAddress } from "../stores/address.ts";
 import { LazyKv } from "../stores/kv/lazy_kv.ts";
 import { kvSelectors } from "../stores/kv/selection.ts";
 import { openPoint } from "../stores/read_only.ts";
-import type { AllowEmptyFlag, Selection } from "../stores/store.ts";
+import type { Selection } from "../stores/store.ts";
 
-type Flags = Selection & ConfirmFlags & AllowEmptyFlag & { queue?: boolean };
+type Flags = Selection & ConfirmFlags & { queue?: boolean; allowEmpty?: boolean };
 
 export const restoreCommand: CommandDefinition<Flags> = {
   usage: "restore <backup> <store>",
@@ -59,12 +60,8 @@ export const restoreCommand: CommandDefinition<Flags> = {
         sayKeys("delete", deletes, plan.deleted);
       }
       if (dryRun || !plan.ok) {
-        const asJson = (keys: Deno.KvKey[]) => keys.map((key) => JSON.parse(keyJson(key)));
-        return await report(session, plan, {
-          ...facts,
-          writes: asJson(writes),
-          deletes: asJson(deletes),
-        }, true);
+        const keys = { writes: writes.map(keyInJson), deletes: deletes.map(keyInJson) };
+        return await report(session, plan, { ...facts, ...keys }, true);
       }
       sayQueue(plan, "will be");
       const summary = `${pluralize(plan.count)} of ${address.name} will be written, and ` +
@@ -78,11 +75,6 @@ export const restoreCommand: CommandDefinition<Flags> = {
     return await report(session, result, facts);
   },
 };
-
-function sayKeys(action: string, first: Deno.KvKey[], count: number): void {
-  for (const key of first) say(`${action}  ${formatKey(key)}`);
-  if (count > first.length) say(`…and ${formatCount(count - first.length)} more`);
-}
 
 async function report(
   { json }: Session,
@@ -104,9 +96,6 @@ function sayQueue({ messages, messagesDeleted, messagesLeft }: RestoreResult, te
     say(`${counted(messagesDeleted, "deleted")}, which the point does not have.`);
   }
   if (!messagesLeft) return;
-  say(
-    `${
-      counted(messagesLeft, "left out")
-    }. --queue restores them, although they may have run since.`,
-  );
+  const left = counted(messagesLeft, "left out");
+  say(`${left}. --queue restores them, although they may have run since.`);
 }

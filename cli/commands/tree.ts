@@ -1,7 +1,7 @@
 import { Option } from "commander";
 import type { CommandDefinition } from "../command.ts";
 import { AT, SELECTION_FLAGS, wholeNumber } from "../flags.ts";
-import { keyJson } from "../keys.ts";
+import { keyInJson } from "../keys.ts";
 import { drawTree } from "../output/prefix_tree.ts";
 import { print, printJson } from "../output/stdout.ts";
 import type { Selection } from "../stores/store.ts";
@@ -27,10 +27,7 @@ export const treeCommand: CommandDefinition<
     const { json, limits } = session;
     using store = storeAt(operand, session);
     const root = await store.tree(selection, { depth, limit, sizes });
-    const largest = root.largest?.map(({ key, bytes }) => ({
-      key: JSON.parse(keyJson(key)),
-      bytes,
-    }));
+    const largest = root.largest?.map(({ key, bytes }) => ({ key: keyInJson(key), bytes }));
     if (json) await printJson({ ok: true, ...root, largest });
     else await print(drawTree(root), limits.signal);
     return true;

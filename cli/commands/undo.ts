@@ -5,7 +5,7 @@ import type { CommandDefinition } from "../command.ts";
 import { type ConfirmFlags, confirmPlan, requireTerminalOrYes } from "../confirm.ts";
 import { filterOf, sayWarnings } from "../filter.ts";
 import { CONFIRM_FLAGS, FILTER_FLAGS, KV_SELECTION_FLAGS, wholeNumber } from "../flags.ts";
-import { formatKey, keyJson } from "../keys.ts";
+import { formatKey, keyInJson } from "../keys.ts";
 import { DIFFERENCES_SHOWN } from "../output/differences.ts";
 import { sayGap } from "../output/history.ts";
 import { reportResult } from "../output/report.ts";
@@ -170,7 +170,7 @@ class Preview {
   toJSON(): { changes: object[] } {
     const changes = this.#first.map((change) => {
       const [before, after] = sidesOf(change).map((side) => side && valueJson(side.value));
-      return { key: JSON.parse(keyJson(change.key)), kind: change.kind, before, after };
+      return { key: keyInJson(change.key), kind: change.kind, before, after };
     });
     return { changes };
   }

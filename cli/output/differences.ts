@@ -1,7 +1,7 @@
 // What `diff` and --verify say of the keys that differ.
 import type { Difference, MultiResult } from "../../kv/mod.ts";
 import type { Session } from "../command.ts";
-import { formatKey, type Key, keyJson } from "../keys.ts";
+import { formatKey, type Key, keyInJson } from "../keys.ts";
 import type { Store } from "../stores/store.ts";
 import { messageOf, reportResult, unwrapBulkError } from "./report.ts";
 import { printJson } from "./stdout.ts";
@@ -55,7 +55,7 @@ export class Differences {
   toJSON(): object {
     const values = this.#values;
     const first = this.#first.map(({ key, kind }, at) => ({
-      key: JSON.parse(keyJson(key)),
+      key: keyInJson(key),
       kind,
       changes: values && valuesJson(values[0][at], values[1][at]),
     }));
@@ -103,4 +103,13 @@ export async function reportVerified(
     say(`The destination has ${pluralize(extra)} in addition, which --mirror would delete.`);
   }
   return ok;
+}
+
+const OPPOSITE = { missing: "extra", extra: "missing", changed: "changed" } as const;
+
+/** Turns the differences of a store from an export into those of the export from the store. */
+export async function* reverseDiff(
+  differences: AsyncIterable<Difference<Key>>,
+): AsyncGenerator<Difference<Key>> {
+  for await (const { key, kind } of differences) yield { key, kind: OPPOSITE[kind] };
 }

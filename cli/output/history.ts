@@ -7,7 +7,7 @@ import {
   LONG_GAP_MS,
 } from "../../kv/backup/history.ts";
 import { formatTime, timeZone } from "../time.ts";
-import { formatCount, pluralize, say } from "./terminal.ts";
+import { alignColumns, formatCount, pluralize, say } from "./terminal.ts";
 
 const BAR_WIDTH = 30;
 const GAPS_SHOWN = 10;
@@ -79,11 +79,5 @@ function chart({ steps, gaps }: BackupHistory): string[] {
       isGap ? "(not recorded)" : bar,
     ];
   });
-  const table = [["From", "# changed", "+ added", "- deleted", "messages", ""], ...rows];
-  const widths = table[0].map((_, column) => Math.max(...table.map((row) => row[column].length)));
-  return table.map(([time, ...cells]) => {
-    const bar = cells.pop();
-    const numbers = cells.map((cell, column) => cell.padStart(widths[column + 1]));
-    return [time.padEnd(widths[0]), ...numbers, bar].join("  ").trimEnd();
-  });
+  return alignColumns([["From", "# changed", "+ added", "- deleted", "messages", ""], ...rows]);
 }

@@ -1,8 +1,9 @@
 // Queued messages, as `queue` shows them.
+import { shorten } from "../../formats/text.ts";
 import { writeValue } from "../../kv/export/write_entry.ts";
 import type { MessageCounts, QueueMessage } from "../../kv/mod.ts";
 import { timeUntil } from "./expiry.ts";
-import { cutsValues, inspectOnOneLine, shorten } from "./one_line.ts";
+import { cutsValues, inspectOnOneLine } from "./one_line.ts";
 import { formatCount, pluralize } from "./terminal.ts";
 
 const LONGEST_VALUE = 120;

@@ -1,7 +1,5 @@
 import { IN_FULL } from "./terminal.ts";
 
-export { shorten } from "../../formats/text.ts";
-
 const ON_ONE_LINE = { breakLength: Infinity, compact: true };
 const THE_START = { depth: 3, iterableLimit: 20 };
 

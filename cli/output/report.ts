@@ -1,6 +1,6 @@
 import { BulkError, type MultiCounts, type MultiResult } from "../../kv/mod.ts";
 import type { CommandDefinition } from "../command.ts";
-import { type Key, keyJson } from "../keys.ts";
+import { type Key, keyInJson, keyJson } from "../keys.ts";
 import { printJson } from "./stdout.ts";
 import { formatCount, pluralize, redactLogins, say } from "./terminal.ts";
 
@@ -86,7 +86,7 @@ function printKey(key: Key): string {
 
 function failuresAsJson({ failedKeys, errors }: Failures): object {
   return {
-    failedKeys: failedKeys?.map((key) => JSON.parse(keyJson(key))),
+    failedKeys: failedKeys?.map(keyInJson),
     errors: errors?.map(({ message }) => message),
   };
 }

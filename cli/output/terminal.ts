@@ -40,3 +40,15 @@ export function clearProgress(): void {
   if (showsProgress) Deno.stderr.writeSync(utf8.encode(CLEAR_LINE));
   showsProgress = false;
 }
+
+/** Rows of a name, some numbers and a note, in columns. An empty column is left out. */
+export function alignColumns(rows: string[][]): string[] {
+  const widths = rows[0].map((_, column) =>
+    rows.reduce((width, row) => Math.max(width, row[column].length), 0)
+  );
+  return rows.map(([name, ...cells]) => {
+    const note = cells.pop();
+    const numbers = cells.map((cell, column) => cell.padStart(widths[column + 1]));
+    return [name.padEnd(widths[0]), ...numbers, note].filter(Boolean).join("  ").trimEnd();
+  });
+}

@@ -1,7 +1,8 @@
 // How two values differ, for `diff --values`, `history` and `undo`.
+import { shorten } from "../../formats/text.ts";
 import { writeValue } from "../../kv/export/write_entry.ts";
 import { type ValueChange, valueChanges } from "../../kv/transfer/compare/value_changes.ts";
-import { cutsValues, inspectOnOneLine, shorten } from "./one_line.ts";
+import { cutsValues, inspectOnOneLine } from "./one_line.ts";
 import { formatCount } from "./terminal.ts";
 
 const LONGEST_VALUE = 100;

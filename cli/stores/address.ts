@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { type Address, parseAddress as parse } from "../../kv/address/parse_address.ts";
-import { UsageError } from "../usage_error.ts";
+import { asUsage, UsageError } from "../usage_error.ts";
 
 export type { Address };
 
@@ -13,7 +13,7 @@ const SERVER_URL = /^(kv\+)?(valkey|redis|upstash)s?:\/\//i;
  */
 export function parseAddress(text: string): Address {
   if (text === "") throw new UsageError("A store's name is empty");
-  const address = parseOperand(text);
+  const address = asUsage(() => parse(text));
   if (address.kind === "file") return { ...address, location: resolve(text) };
   if (!address.name.startsWith("kv+")) return address;
   return { ...address, database: address.database ?? DEFAULT_NAME };
@@ -28,12 +28,4 @@ export function parseKvAddress(text: string): Address {
 export function parseServerAddress(text: string, command: string): Address {
   if (SERVER_URL.test(text)) return parseKvAddress(text);
   throw new UsageError(`${command} takes a valkey(s)://, redis(s):// or upstash:// URL`);
-}
-
-function parseOperand(text: string): Address {
-  try {
-    return parse(text);
-  } catch (cause) {
-    throw new UsageError((cause as Error).message, { cause });
-  }
 }

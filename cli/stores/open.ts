@@ -4,37 +4,28 @@ import type { Address } from "./address.ts";
 import { openReadOnly } from "./read_only.ts";
 import type { OpenOptions } from "./store.ts";
 
-export type { OpenServer, OpenStore } from "../../kv/address/open_store.ts";
+export type OpenServer = library.OpenServer;
+export type OpenStore = library.OpenStore;
 
 const TOKEN_VARIABLES: Partial<Record<Address["kind"], string>> = {
   remote: "DENO_KV_ACCESS_TOKEN",
   upstash: "UPSTASH_REDIS_REST_TOKEN",
 };
 
-export async function openServer(
-  address: Address,
-  access: OpenOptions,
-): Promise<library.OpenServer> {
+export async function openServer(address: Address, access: OpenOptions): Promise<OpenServer> {
   return await library.openServer(address, optionsFor(address, access));
 }
 
-export async function openStore(address: Address, access: OpenOptions): Promise<library.OpenStore> {
-  return await asReadOnly(address, access) ??
-    await library.openStore(address, optionsFor(address, access));
-}
-
-export async function openQueue(address: Address, access: OpenOptions): Promise<library.OpenStore> {
-  return await asReadOnly(address, access) ??
-    await library.openQueue(address, optionsFor(address, access));
-}
-
-/** A store that may be created is one to write to, which a backup or an export cannot be. */
-async function asReadOnly(
+/** `openLive` opens what is neither a backup nor an export. */
+export async function openStore(
   address: Address,
   access: OpenOptions,
-): Promise<library.OpenStore | undefined> {
+  openLive: typeof library.openStore = library.openStore,
+): Promise<OpenStore> {
+  // A store that may be created is one to write to, which a backup or an export cannot be.
   const kv = access.ifMissing ? undefined : await openReadOnly(address, access);
-  return kv && { kv, [Symbol.dispose]: () => kv.close() };
+  if (kv) return { kv, [Symbol.dispose]: () => kv.close() };
+  return await openLive(address, optionsFor(address, access));
 }
 
 function optionsFor(address: Address, access: OpenOptions): library.OpenStoreOptions {

@@ -1,6 +1,7 @@
 // What commands know of a store.
+import type { JsonInput } from "../../core/export/json_records.ts";
+import type { PlainEntry } from "../../formats/plain_value.ts";
 import type {
-  Backup,
   BulkOptions,
   Difference,
   FollowPass,
@@ -8,8 +9,6 @@ import type {
   PrefixOptions,
   SetEntryResult,
 } from "../../kv/mod.ts";
-import type { JsonInput } from "../../core/export/json_records.ts";
-import type { PlainEntry } from "../../formats/plain_value.ts";
 import type { FilterTerms } from "../../kv/search/filter.ts";
 import type { Key } from "../keys.ts";
 import type { Branch } from "../output/prefix_tree.ts";
@@ -51,6 +50,7 @@ export interface ExpiryRule {
 export interface WriteFlags {
   overwrite?: boolean;
   mirror?: boolean;
+  allowEmpty?: boolean;
   expireIn?: ExpiryRule[];
   dryRun?: boolean;
   onDelete?(key: Key): void;
@@ -62,20 +62,16 @@ export interface FollowOptions {
   onPass?(pass: FollowPass): void;
 }
 
-export interface CopyFlags extends WriteFlags, AllowEmptyFlag, FollowOptions {
+export interface CopyFlags extends WriteFlags, FollowOptions {
   queue?: boolean;
 }
 
-export interface AllowEmptyFlag {
-  allowEmpty?: boolean;
-}
-
-export interface ExportFlags extends AllowEmptyFlag {
+export interface ExportFlags {
+  allowEmpty: boolean;
   onResult(result: MultiResult<Key>): void;
 }
 
-export interface PullFlags
-  extends AllowEmptyFlag, Pick<WriteFlags, "expireIn" | "dryRun" | "onDelete"> {}
+export type PullFlags = Omit<WriteFlags, "overwrite" | "mirror">;
 
 /** A pull whose source is open, and that has changed nothing yet. */
 export type Pull = () => Promise<MultiResult<Key> & { deleted: number }>;
@@ -156,15 +152,19 @@ export interface Store extends Disposable {
   planDelete(selection: Selection): Promise<{ count: number; note?: string }>;
   deleteAll(selection: Selection): Promise<MultiResult<Key>>;
   export(selection: Selection, exportFlags: ExportFlags): Promise<Bytes>;
-  import(
-    backup: Backup,
-    selection: Selection,
-    writeFlags: WriteFlags & AllowEmptyFlag,
-  ): Promise<MultiResult<Key>>;
+  import(input: JsonInput, selection: Selection, writeFlags: WriteFlags): Promise<MultiResult<Key>>;
   /** Tells whether the exports in `input`, which has been read, had selected a key. */
   selectedBy(input: JsonInput): (key: Key) => boolean;
   copyTo(destination: Store, selection: Selection, copyFlags: CopyFlags): Promise<MultiResult<Key>>;
   pullTo(destination: Store, selection: Selection, pullFlags: PullFlags): Promise<Pull>;
   /** A "missing" key is in this store, and not in `other`. Conditions are on this store's values. */
-  diff(other: Store | Backup, selection: Selection): AsyncIterable<Difference<Key>>;
+  diff(other: Store | JsonInput, selection: Selection): AsyncIterable<Difference<Key>>;
+}
+
+/** For the forms of a {@linkcode Listing}. Nothing is opened before the first page is asked for. */
+export async function* mapPages<From, To>(
+  open: () => AsyncIterable<From[]> | Promise<AsyncIterable<From[]>>,
+  convert: (item: From) => To,
+): AsyncGenerator<To[], void> {
+  for await (const page of await open()) yield page.map((item) => convert(item));
 }

@@ -1,11 +1,16 @@
 // get, set and delete on Deno KV.
 import { readValue } from "../../../kv/export/read_entry.ts";
-import { deleteEntry, getBlob, getEntry, setBlob, setEntry } from "../../../kv/mod.ts";
-import type { SetEntryResult } from "../../../kv/mod.ts";
-import { isOutputOfGet, notJson, parseJson } from "../../json_input.ts";
+import {
+  deleteEntry,
+  getBlob,
+  getEntry,
+  setBlob,
+  setEntry,
+  type SetEntryResult,
+} from "../../../kv/mod.ts";
+import { expiryOfSet, isOutputOfGet, notJson, parseJson } from "../../json_input.ts";
 import { formatKey, parseKvKey } from "../../keys.ts";
 import { UsageError } from "../../usage_error.ts";
-import { expiryOfSet } from "../expiry_of_set.ts";
 import type { Bytes, Details, KeyCommands, SetFlags } from "../store.ts";
 import { toDetails } from "./format_entry.ts";
 import type { LazyKv } from "./lazy_kv.ts";

@@ -1,16 +1,10 @@
-import type { JsonInput } from "../../../core/export/json_records.ts";
+import { JsonInput } from "../../../core/export/json_records.ts";
 import { keeping } from "../../../kv/bulk/read/transform.ts";
 import { encodeKey } from "../../../kv/database/codec/encode_key.ts";
 import { selectedBy } from "../../../kv/export/selected.ts";
 import { importInto } from "../../../kv/transfer/restorer.ts";
 import * as bulk from "../../../kv/mod.ts";
-import type {
-  Backup,
-  Difference,
-  MultiResult,
-  PrefixOptions,
-  ValueOrBlob,
-} from "../../../kv/mod.ts";
+import type { Difference, MultiResult, PrefixOptions, ValueOrBlob } from "../../../kv/mod.ts";
 import { messagesLeftIn } from "../../../kv/queue/move_messages.ts";
 import type { Filter } from "../../../kv/search/filter.ts";
 import { findEntries } from "../../../kv/search/find_entries.ts";
@@ -19,26 +13,24 @@ import { filterOf, sayWarnings } from "../../filter.ts";
 import { formatKey, type Key } from "../../keys.ts";
 import { type Branch, toBranch } from "../../output/prefix_tree.ts";
 import { pluralize, say } from "../../output/terminal.ts";
-import { UsageError } from "../../usage_error.ts";
+import { mixedKinds, UsageError } from "../../usage_error.ts";
 import type { Address } from "../address.ts";
-import { mapPages } from "../map_pages.ts";
-import { isStore, mixedKinds } from "../mixed_kinds.ts";
-import type {
-  AllowEmptyFlag,
-  Bytes,
-  CopyFlags,
-  ExpiryRule,
-  ExportFlags,
-  KeyCommands,
-  Limits,
-  Listing,
-  OpenOptions,
-  Order,
-  Pull,
-  PullFlags,
-  Selection,
-  Store,
-  WriteFlags,
+import {
+  type Bytes,
+  type CopyFlags,
+  type ExpiryRule,
+  type ExportFlags,
+  type KeyCommands,
+  type Limits,
+  type Listing,
+  mapPages,
+  type OpenOptions,
+  type Order,
+  type Pull,
+  type PullFlags,
+  type Selection,
+  type Store,
+  type WriteFlags,
 } from "../store.ts";
 import { toJson, toPreview } from "./format_entry.ts";
 import { LazyKv } from "./lazy_kv.ts";
@@ -65,22 +57,16 @@ export class KvStore implements Store {
   }
 
   async count(selection: Selection): Promise<number> {
-    const { selector, exclude } = kvSelectors(selection);
-    const filter = filterOf(selection);
-    const options = { ...await this.#kv.open(), exclude };
+    const { selector, filter, options } = await this.#select(selection);
     if (!filter) return await bulk.count(selector, options);
     const count = await countMatches(selector, filter, options);
     sayWarnings(filter);
     return count;
   }
 
-  async tree(selection: Selection, options: PrefixOptions & { sizes?: boolean }): Promise<Branch> {
-    const { selector, exclude } = kvSelectors(selection);
-    const root = await bulk.countPrefixes(selector, {
-      ...await this.#kv.open(),
-      exclude,
-      ...options,
-    });
+  async tree(selection: Selection, shape: PrefixOptions & { sizes?: boolean }): Promise<Branch> {
+    const { selector, options } = await this.#select(selection);
+    const root = await bulk.countPrefixes(selector, { ...options, ...shape });
     return { ...toBranch(root, this.name, formatLastPart), largest: root.largest };
   }
 
@@ -110,8 +96,7 @@ export class KvStore implements Store {
   }
 
   selectsAll(selection: Selection): boolean {
-    return !filterOf(selection) &&
-      selectsEveryKey(selection);
+    return !filterOf(selection) && selectsEveryKey(selection);
   }
 
   async planDelete(selection: Selection): Promise<{ count: number; note?: string }> {
@@ -124,36 +109,30 @@ export class KvStore implements Store {
   }
 
   async deleteAll(selection: Selection): Promise<MultiResult> {
-    const { selector, exclude } = kvSelectors(selection);
-    const filter = filterOf(selection);
-    const options = { ...await this.#kv.open(), exclude };
+    const { selector, filter, options } = await this.#select(selection);
     return await (filter
       ? deleteMatches(selector, filter, options)
       : bulk.multiDelete(selector, options));
   }
 
-  async export(
-    selection: Selection,
-    { allowEmpty = false, onResult }: ExportFlags,
-  ): Promise<Bytes> {
-    const { selector, exclude } = kvSelectors(selection);
-    const filter = filterOf(selection);
-    const options = { ...await this.#kv.open(), exclude, allowEmpty, onResult };
+  async export(selection: Selection, exportFlags: ExportFlags): Promise<Bytes> {
+    const { selector, filter, options } = await this.#select(selection);
     this.#noteHiddenExpiry("import --expire-in");
-    const lines = bulk.exportEntries(selector, { ...options, transform: transformOf(filter) });
+    const transform = transformOf(filter);
+    const lines = bulk.exportEntries(selector, { ...options, ...exportFlags, transform });
     return filter ? ReadableStream.from(thenWarn(lines, filter)) : lines;
   }
 
   async import(
-    backup: Backup,
+    input: JsonInput,
     selection: Selection,
-    { expireIn, allowEmpty = false, ...writeFlags }: WriteFlags & AllowEmptyFlag,
+    { expireIn, allowEmpty = false, ...writeFlags }: WriteFlags,
   ): Promise<MultiResult> {
     const { selector: selectors, exclude } = kvSelectors(selection);
     const options = { selectors, exclude, ...writeFlags, expireIn: kvExpiry(expireIn) };
     const open = async () => (await this.#kv.open()).kv;
     return await this.#kv.write(() =>
-      importInto(open, backup, { ...this.#limits, ...options, allowEmpty })
+      importInto(open, input, { ...this.#limits, ...options, allowEmpty })
     );
   }
 
@@ -206,8 +185,8 @@ export class KvStore implements Store {
       });
   }
 
-  async *diff(other: Store | Backup, selection: Selection): AsyncGenerator<Difference> {
-    if (isStore(other) && !(other instanceof KvStore)) throw mixedKinds();
+  async *diff(other: Store | JsonInput, selection: Selection): AsyncGenerator<Difference> {
+    if (!(other instanceof KvStore || other instanceof JsonInput)) throw mixedKinds();
     const options = { ...this.#limits, ...kvSelectors(selection) };
     const { kv } = await this.#kv.open();
     const side = other instanceof KvStore ? (await other.#kv.open()).kv : other;
@@ -229,6 +208,13 @@ export class KvStore implements Store {
 
   [Symbol.dispose](): void {
     this.#kv[Symbol.dispose]();
+  }
+
+  /** Reads the selecting flags, and only then opens the store. */
+  async #select(selection: Selection) {
+    const { selector, exclude } = kvSelectors(selection);
+    const filter = filterOf(selection);
+    return { selector, filter, options: { ...await this.#kv.open(), exclude } };
   }
 
   #noteHiddenExpiry(flag: string, rules: ExpiryRule[] = []): void {

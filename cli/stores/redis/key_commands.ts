@@ -2,10 +2,9 @@
 import { unlessAborted } from "../../../core/unless_aborted.ts";
 import { checkIsOwnKey } from "../../../redis/own_keys.ts";
 import type { RedisBulk, RedisEntry, RedisText, SetEntryResult } from "../../../upstash/mod.ts";
-import { isOutputOfGet, notJson } from "../../json_input.ts";
+import { expiryOfSet, isOutputOfGet, notJson } from "../../json_input.ts";
 import { formatKey, parseRedisKey } from "../../keys.ts";
 import { UsageError } from "../../usage_error.ts";
-import { expiryOfSet } from "../expiry_of_set.ts";
 import type { Bytes, Details, KeyCommands, Limits, SetFlags } from "../store.ts";
 import { toBytes, toDetails } from "./format_entry.ts";
 

@@ -1,7 +1,7 @@
 import { copy } from "../../../copy.ts";
 import { diff } from "../../../diff.ts";
-import type { JsonInput } from "../../../core/export/json_records.ts";
-import type { Backup, Difference, MultiResult, PrefixOptions } from "../../../kv/mod.ts";
+import { JsonInput } from "../../../core/export/json_records.ts";
+import type { Difference, MultiResult, PrefixOptions } from "../../../kv/mod.ts";
 import { selectedBy } from "../../../redis/export/selected.ts";
 import { deleteOwnKeys, hasDefaultDatabase } from "../../../redis/own_keys.ts";
 import type { RedisText } from "../../../upstash/mod.ts";
@@ -9,25 +9,23 @@ import { formatKey, type Key } from "../../keys.ts";
 import { type Branch, toBranch } from "../../output/prefix_tree.ts";
 import { messageOf, unwrapBulkError } from "../../output/report.ts";
 import { pluralize, say } from "../../output/terminal.ts";
-import { UsageError } from "../../usage_error.ts";
+import { mixedKinds, notForRedisKeys, UsageError } from "../../usage_error.ts";
 import type { Address } from "../address.ts";
-import { mapPages } from "../map_pages.ts";
-import { isStore, mixedKinds, notForRedisKeys } from "../mixed_kinds.ts";
-import { type OpenServer, openServer } from "../open.ts";
-import type {
-  AllowEmptyFlag,
-  Bytes,
-  CopyFlags,
-  ExportFlags,
-  KeyCommands,
-  Limits,
-  Listing,
-  OpenOptions,
-  Order,
-  Selection,
-  Store,
-  WriteFlags,
+import {
+  type Bytes,
+  type CopyFlags,
+  type ExportFlags,
+  type KeyCommands,
+  type Limits,
+  type Listing,
+  mapPages,
+  type OpenOptions,
+  type Order,
+  type Selection,
+  type Store,
+  type WriteFlags,
 } from "../store.ts";
+import { type OpenServer, openServer } from "../open.ts";
 import { toJson, toPlainEntry, toPreview, toWholePreview } from "./format_entry.ts";
 import { RedisKeyCommands } from "./key_commands.ts";
 import { redisSelectors } from "./selection.ts";
@@ -119,31 +117,22 @@ export class RedisKeys implements Store {
     return await deleteOwnKeys(client, selector, { ...this.#limits, exclude, dryRun });
   }
 
-  async export(
-    selection: Selection,
-    { allowEmpty = false, onResult }: ExportFlags,
-  ): Promise<Bytes> {
+  async export(selection: Selection, exportFlags: ExportFlags): Promise<Bytes> {
     const { selector, exclude } = redisSelectors(selection);
     const { client } = await this.#open();
     await this.#noteOtherDatabases();
-    return client.exportEntries(selector, { ...this.#limits, exclude, allowEmpty, onResult });
+    return client.exportEntries(selector, { ...this.#limits, exclude, ...exportFlags });
   }
 
   async import(
-    backup: Backup,
+    input: JsonInput,
     selection: Selection,
-    writeFlags: WriteFlags & AllowEmptyFlag,
+    writeFlags: WriteFlags,
   ): Promise<MultiResult<string>> {
     const { selector: selectors, exclude } = redisSelectors(selection);
     const { allowEmpty = false } = writeFlags;
-    const options = {
-      ...this.#limits,
-      selectors,
-      exclude,
-      ...writeOptions(writeFlags),
-      allowEmpty,
-    };
-    return await (await this.#open()).client.importEntries(backup, options);
+    const options = { ...this.#limits, selectors, exclude, ...writeOptions(writeFlags) };
+    return await (await this.#open()).client.importEntries(input, { ...options, allowEmpty });
   }
 
   selectedBy(input: JsonInput): (key: Key) => boolean {
@@ -169,8 +158,8 @@ export class RedisKeys implements Store {
     );
   }
 
-  async *diff(other: Store | Backup, selection: Selection): AsyncGenerator<Difference<string>> {
-    if (isStore(other) && !(other instanceof RedisKeys)) throw mixedKinds();
+  async *diff(other: Store | JsonInput, selection: Selection): AsyncGenerator<Difference<string>> {
+    if (!(other instanceof RedisKeys || other instanceof JsonInput)) throw mixedKinds();
     const options = { ...this.#limits, ...redisSelectors(selection) };
     const { client } = await this.#open();
     yield* diff(client, other instanceof RedisKeys ? (await other.#open()).client : other, options);

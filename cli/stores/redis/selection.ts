@@ -1,8 +1,7 @@
 // The selecting flags, as Valkey and Upstash read them.
 import type { KeySelector } from "../../../upstash/mod.ts";
 import { parseRedisKey } from "../../keys.ts";
-import { UsageError } from "../../usage_error.ts";
-import { notForRedisKeys } from "../mixed_kinds.ts";
+import { notForRedisKeys, UsageError } from "../../usage_error.ts";
 import type { Selection } from "../store.ts";
 
 export interface RedisSelectors {
