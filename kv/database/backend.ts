@@ -2,7 +2,7 @@
 // other.
 import type { ByteText, KeyRange, ReadRange, StoredEntry, StoredValue } from "./codec/stored.ts";
 import type { Queue } from "./queue.ts";
-import type { ChangeFeed, Reader, Snapshot, SnapshotOptions } from "./reader.ts";
+import type { ChangeFeed, ChangeFeedOptions, Reader, Snapshot, SnapshotOptions } from "./reader.ts";
 
 export interface Check {
   key: ByteText;
@@ -90,7 +90,7 @@ export interface Backend extends Reader {
   /** Missing where a store cannot hold one state while it is written to. */
   snapshot?(options?: SnapshotOptions): Promise<Snapshot>;
   /** For a store that finds its changes in another way than by `Snapshot.changedKeys`. */
-  changeFeed?(ranges: KeyRange[], options: { withQueue: boolean }): ChangeFeed;
+  changeFeed?(options: ChangeFeedOptions): ChangeFeed;
   /** Missing where a store has no place for them beside its entries. */
   readonly notes?: Notes;
   /** The least time between two looks for changes, where each one is billed. */

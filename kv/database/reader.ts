@@ -92,6 +92,12 @@ export interface Snapshot extends Reader, AsyncDisposable {
   readonly messages?: MessageChanges;
 }
 
+export interface ChangeFeedOptions {
+  withQueue: boolean;
+  /** Only one state will be asked for. */
+  isOnce?: boolean;
+}
+
 /** One state of a store after another. After any failure, it can only be disposed of. */
 export interface ChangeFeed extends AsyncDisposable {
   /** The present state. The one before must have been read, and disposed of. */

@@ -8,6 +8,7 @@ import { CLI_ARGS } from "../cli/kvkit.ts";
 import { tempBackup } from "../kv/backup/recorder.ts";
 import { listed, numbered } from "../support/kv.ts";
 import { HOUR } from "../support/kv_backup.ts";
+import { enlarge } from "../support/large_file.ts";
 import { startSentinelGroup } from "../support/replicated.ts";
 import { finished, spawnDeno } from "../support/run_deno.ts";
 import { seeded } from "../support/seeded.ts";
@@ -73,13 +74,14 @@ async function assertAddsUp(path: string, at: number): Promise<number> {
   return jobs.length;
 }
 
-for (const kind of ["Valkey", "sentinels", "file"]) {
+for (const kind of ["Valkey", "sentinels", "file", "large file"]) {
   Deno.test(`${kind}: every point adds up, through kills (seed ${SEED})`, async () => {
     const random = seeded(`${SEED} faults`);
     await using file = await tempBackup();
     await using server = kind === "Valkey" ? await startValkey({ persistent: true }) : undefined;
     await using group = kind === "sentinels" ? await startSentinelGroup() : undefined;
-    await using local = kind === "file" ? await tempKv() : undefined;
+    await using local = kind.endsWith("file") ? await tempKv() : undefined;
+    if (kind === "large file") enlarge(local!.path);
     const source = server?.url ?? local?.path ?? `${group!.sentinels[0].server.url}?master=main`;
     const killServer = async () =>
       await (server?.restart() ?? (await group!.settled()).primary.server.stop());

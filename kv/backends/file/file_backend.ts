@@ -1,9 +1,10 @@
 import type { CommitOptions, KvFile, Notes } from "../../database/backend.ts";
 import { closedError } from "../../database/closed_error.ts";
-import type { KeyRange, ReadRange, StoredEntry } from "../../database/codec/stored.ts";
+import type { ReadRange, StoredEntry } from "../../database/codec/stored.ts";
 import {
   asSnapshot,
   type ChangeFeed,
+  type ChangeFeedOptions,
   freeBuffers,
   type KeyIndex,
   type Reader,
@@ -31,6 +32,7 @@ export class FileBackend extends ForeignBackend implements Disposable {
   readonly #lastingId?: string;
   readonly #live: Reader;
   readonly #connections = new Set<Connection>();
+  readonly #feeds = new Set<FileFeed>();
   #isClosed = false;
 
   constructor(path: string, kv: Deno.Kv, notes: Notes) {
@@ -57,8 +59,9 @@ export class FileBackend extends ForeignBackend implements Disposable {
     return Promise.try(() => this.#freeze(this.#connect()));
   }
 
-  changeFeed(ranges: KeyRange[], { withQueue }: { withQueue: boolean }): ChangeFeed {
+  changeFeed(options: ChangeFeedOptions): ChangeFeed {
     const source: FeedSource = {
+      path: this.#path,
       connect: () => this.#connect(),
       freeze: (connection) => this.#freeze(connection),
       thaw: (connection) => void (this.#connections.has(connection) && connection.exec("COMMIT")),
@@ -66,12 +69,18 @@ export class FileBackend extends ForeignBackend implements Disposable {
       takeTurn: () => this.#inTurn(() => {}),
       checkInPlace: () => this.#checkInPlace(),
     };
-    return new FileFeed(source, ranges, withQueue);
+    const feed = new FileFeed(source, options);
+    this.#feeds.add(feed);
+    return {
+      next: (operation) => feed.next(operation),
+      [Symbol.asyncDispose]: () => (this.#feeds.delete(feed), feed[Symbol.asyncDispose]()),
+    };
   }
 
   /** Closes the connections through SQLite, and leaves `kv` open. */
   [Symbol.dispose](): void {
     this.#isClosed = true;
+    for (const feed of this.#feeds) feed[Symbol.asyncDispose]();
     for (const connection of this.#connections) this.#disconnect(connection);
   }
 

@@ -19,15 +19,13 @@ import {
   deleteNotes,
   IN_IDS,
   insertMessage,
+  listMessages,
   placeOf,
-  readMessages,
   requeueFailed,
   trimFailed,
 } from "./message_rows.ts";
 import { nextTurn } from "./next_turn.ts";
 import { QueueTables } from "./queue_tables.ts";
-
-const PAGE_SIZE = 500;
 
 /** The queue of a KV file, beside the `Deno.Kv` that has it open. It connects when first needed. */
 export class FileQueue implements Queue, Disposable {
@@ -90,18 +88,10 @@ export class FileQueue implements Queue, Disposable {
     const tables = this.#connect();
     try {
       tables.run("BEGIN");
-      const now = Date.now();
-      for (const state of ["running", "waiting", "delayed", "failed"] as const) {
-        if (wanted && state !== wanted) continue;
-        const { from, to } = placeOf(state, now);
-        const page = `(dueAt, id) > (?, ?) AND dueAt <= ? ORDER BY dueAt, id LIMIT ${PAGE_SIZE}`;
-        for (let last = { dueAt: from, id: "" };;) {
-          await nextTurn();
-          const messages = readMessages(tables, state, page, last.dueAt, last.id, to);
-          if (messages.length === 0) break;
-          last = messages.at(-1)!;
-          yield messages;
-        }
+      await nextTurn();
+      for (const page of listMessages(tables, Date.now(), wanted)) {
+        yield page;
+        await nextTurn();
       }
     } finally {
       this.#connections.delete(tables);

@@ -7,6 +7,7 @@ import { MAX_KEY_BYTES, MAX_MUTATIONS } from "../../database/limits.ts";
 import { FAILED_KEPT, type MessageState, type StoredMessage } from "../../database/queue.ts";
 import type { QueueTables } from "./queue_tables.ts";
 
+const PAGE_SIZE = 500;
 /** The columns that every table of messages has. The last two are JSON. */
 const MESSAGE = "id, data, backoff_schedule, keys_if_undelivered";
 /** For a list of ids as JSON. */
@@ -63,6 +64,25 @@ export function readMessages(
     LEFT JOIN ${tables.orEmpty("kvkit_schedules")} USING (id)`;
   return tables.all<Row>(`SELECT ${time} AS dueAt, * FROM ${from} WHERE ${where}`, ...values)
     .map((row) => toStoredMessage(row, state));
+}
+
+/** Pages of the messages, by their times. */
+export function* listMessages(
+  tables: QueueTables,
+  now: number,
+  wanted?: MessageState,
+): Generator<StoredMessage[]> {
+  for (const state of ["running", "waiting", "delayed", "failed"] as const) {
+    if (wanted && state !== wanted) continue;
+    const { from, to } = placeOf(state, now);
+    const page = `(dueAt, id) > (?, ?) AND dueAt <= ? ORDER BY dueAt, id LIMIT ${PAGE_SIZE}`;
+    for (let last = { dueAt: from, id: "" };;) {
+      const messages = readMessages(tables, state, page, last.dueAt, last.id, to);
+      if (messages.length === 0) break;
+      last = messages.at(-1)!;
+      yield messages;
+    }
+  }
 }
 
 function toStoredMessage(row: Row, state: MessageState): StoredMessage {

@@ -69,6 +69,10 @@ export class QueueTables {
     return Number(this.#open.prepared(query).run(...values).changes);
   }
 
+  exec(statements: string): void {
+    this.#open.exec(statements);
+  }
+
   /** What to read one of kvkit's tables from. Only a write creates them, so it may be missing. */
   orEmpty(table: keyof typeof OWN_TABLES): string {
     const query = "SELECT count(*) FROM sqlite_master WHERE name = ?";

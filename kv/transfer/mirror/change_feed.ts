@@ -10,11 +10,15 @@ export interface FeedOptions {
   selection: Selection;
   /** The store's queue, if each state is to come with its messages. */
   queue?: Queue;
+  isOnce?: boolean;
 }
 
 /** The states of a store, with only the selected keys among their changes. */
-export function changeFeedOf(store: Backend, { selection, queue }: FeedOptions): ChangeFeed {
-  const feed = store.changeFeed?.(selection.bounds, { withQueue: !!queue }) ??
+export function changeFeedOf(
+  store: Backend,
+  { selection, queue, isOnce }: FeedOptions,
+): ChangeFeed {
+  const feed = store.changeFeed?.({ withQueue: !!queue, isOnce }) ??
     snapshotChain(store, queue);
 
   async function* selected(pages: AsyncIterable<ByteText[]>): AsyncGenerator<ByteText[]> {

@@ -166,7 +166,7 @@ export class PassLoop {
   #pass(isLast: boolean) {
     const operation = new Operation<Deno.KvKey>(this.#settings);
     return operation.run(async () => {
-      this.#feed ??= changeFeedOf(this.#source, this.#feedOptions);
+      this.#feed ??= changeFeedOf(this.#source, { ...this.#feedOptions, isOnce: isLast });
       await using changes = await this.#feed.next(operation);
       const outcome = await this.#consumer.take(changes, operation, isLast);
       this.#hasBegun = true;

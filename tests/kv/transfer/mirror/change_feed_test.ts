@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { startValkey, tempKv } from "@scope/kvkit/fixtures";
+import { startValkey } from "@scope/kvkit/fixtures";
 import { deleteMessages, listMessages, openKv, processQueue, retryMessages } from "@scope/kvkit/kv";
 import { Operation } from "../../../../core/bulk/operation.ts";
 import { backendOf } from "../../../../kv/backends/backend_of.ts";
@@ -9,6 +9,7 @@ import type { StoredMessage } from "../../../../kv/database/queue.ts";
 import { workersOf } from "../../../../kv/database/workers_of.ts";
 import { changeFeedOf } from "../../../../kv/transfer/mirror/change_feed.ts";
 import { HOUR } from "../../../support/kv_backup.ts";
+import { FILE_SIZES } from "../../../support/large_file.ts";
 import { seeded } from "../../../support/seeded.ts";
 import { onEveryClient } from "../../backends/redis/clients.ts";
 
@@ -88,11 +89,13 @@ async function followsEveryChange(kv: Deno.Kv): Promise<void> {
   }
 }
 
-Deno.test("file: each state has the queue as it was, and reads only its changes", async () => {
-  await using file = await tempKv();
-  using kv = await openKv(file.path, QUIET);
-  await followsEveryChange(kv);
-});
+for (const [size, openFile] of FILE_SIZES) {
+  Deno.test(`${size}: each state has the queue as it was, and reads only its changes`, async () => {
+    await using file = await openFile();
+    using kv = await openKv(file.path, QUIET);
+    await followsEveryChange(kv);
+  });
+}
 
 onEveryClient({
   async "each state has the queue as it was, and reads only its changes"({ client }) {
@@ -101,23 +104,25 @@ onEveryClient({
   },
 });
 
-Deno.test("file: a message that Deno's own handle enqueues or handles is noticed", async () => {
-  await using kv = await tempKv();
-  await using replica = replicaOf(kv);
-  await replica.pass();
-  const own = await Deno.openKv(kv.path);
-  await own.atomic().enqueue("now").enqueue("later", { delay: HOUR }).commit();
-  assert.equal((await replica.pass()).held.length, 2);
-  const [started, mayEnd] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
-  const listening = own.listenQueue(() => (started.resolve(), mayEnd.promise));
-  await started.promise;
-  assert.match((await replica.pass()).held.join(), /now running/);
-  mayEnd.resolve();
-  while ((await live(kv)).length > 1);
-  own.close();
-  await listening;
-  assert.deepEqual((await replica.pass()).held, await live(kv));
-});
+for (const [size, openFile] of FILE_SIZES) {
+  Deno.test(`${size}: a message that Deno's own handle enqueues or handles is noticed`, async () => {
+    await using kv = await openFile();
+    await using replica = replicaOf(kv);
+    await replica.pass();
+    const own = await Deno.openKv(kv.path);
+    await own.atomic().enqueue("now").enqueue("later", { delay: HOUR }).commit();
+    assert.equal((await replica.pass()).held.length, 2);
+    const [started, mayEnd] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
+    const listening = own.listenQueue(() => (started.resolve(), mayEnd.promise));
+    await started.promise;
+    assert.match((await replica.pass()).held.join(), /now running/);
+    mayEnd.resolve();
+    while ((await live(kv)).length > 1);
+    own.close();
+    await listening;
+    assert.deepEqual((await replica.pass()).held, await live(kv));
+  });
+}
 
 /** What version 0.3 sends: it keeps a snapshot's entries right, and knows nothing of its queue. */
 const OLD_ENQUEUE = `
