@@ -5,12 +5,10 @@ import { closedError } from "../database/closed_error.ts";
 import type { Origin } from "../database/reader.ts";
 
 /** "kvkb" in ASCII. */
-export const APPLICATION_ID = 0x6b766b62;
+const APPLICATION_ID = 0x6b766b62;
 const FORMAT = 1;
 /** Nobody holds a lock that stops a reader for longer than it takes to start or end a recording. */
 const LOCKED_FOR_MS = 5000;
-/** A wait between two passes that is longer than this is a gap in the recording. */
-export const LONG_GAP_MS = 60_000;
 
 const SCHEMA = `
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;

@@ -2,11 +2,11 @@
 import { nextTurn } from "../backends/file/next_turn.ts";
 import { fromByteText } from "../database/codec/byte_text.ts";
 import type { ByteText, StoredEntry } from "../database/codec/stored.ts";
-import { BackupFile, LONG_GAP_MS } from "./backup_file.ts";
+import { BackupFile } from "./backup_file.ts";
 import { readableValue, toVersion, VERSION_COLUMNS, type VersionRow } from "./versions.ts";
 
-export { LONG_GAP_MS };
-
+/** A wait between two passes that is longer than this is a gap in the recording. */
+export const LONG_GAP_MS = 60_000;
 const VERSIONS_AT_ONCE = 100;
 /** The length of a step is the first of these, in seconds, or else of whole days, that is enough. */
 const STEP_SECONDS = [

@@ -136,9 +136,8 @@ export class MessageStore {
       return Number(await this.#database.run(count)) === 0;
     };
     if (await isNoneBelow(NEVER)) return true;
-    for await (
-      const { rows } of this.scan([`${UNWRITTEN}`, `+${UNWRITTEN - Math.ceil(age)}`], true)
-    ) {
+    const oldEnough: ScoreRange = [`${UNWRITTEN}`, `+${UNWRITTEN - Math.ceil(age)}`];
+    for await (const { rows } of this.scan(oldEnough, true)) {
       await Promise.all(
         rows.map((row) => this.writeUndelivered(row, fromMessageRecord(row.record))),
       );

@@ -50,18 +50,14 @@ export class QueueSnapshot implements MessageChanges {
     for await (const ids of pages) {
       while (ids.length > 0) {
         const askedAt = Date.now();
-        const [now, ...words] = (await this.#ask(SNAPSHOT_MESSAGES, [...this.#state, ...ids])).map(
-          text,
-        );
+        const reply = await this.#ask(SNAPSHOT_MESSAGES, [...this.#state, ...ids]);
+        const [now, ...words] = reply.map(text);
         const ahead = clockAhead(Number(now), askedAt);
         const page: MessagePage = { present: [], gone: [] };
         ids.splice(0, words.length / 3).forEach((id, at) => {
-          const [score, status, record] = [
-            Number(words[3 * at]),
-            words[3 * at + 1],
-            words[3 * at + 2],
-          ];
+          const [scoreText, status, record] = words.slice(3 * at, 3 * at + 3);
           if (!record) return page.gone.push(id);
+          const score = Number(scoreText);
           const state = stateOf(score, status, this.#takenAt);
           page.present.push(toStoredMessage({ id, score, state, status, record }, ahead));
         });
