@@ -12,12 +12,16 @@ export function isObject(value: unknown): value is object {
 }
 
 export function isPlainObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null &&
-    [Object.prototype, null].includes(Object.getPrototypeOf(value));
+  return isObject(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));
+}
+
+/** An own member, so that a name such as "constructor" finds nothing that is inherited. */
+export function memberOf(holder: unknown, name: string | number): unknown {
+  return isObject(holder) && Object.hasOwn(holder, name) ? Reflect.get(holder, name) : undefined;
 }
 
 export function isSource(value: unknown): value is Source<unknown> {
-  return typeof value === "object" && value !== null && !ArrayBuffer.isView(value) &&
+  return isObject(value) && !ArrayBuffer.isView(value) &&
     (Symbol.iterator in value || Symbol.asyncIterator in value);
 }
 

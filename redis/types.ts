@@ -5,6 +5,22 @@ import type { ExportStreamOptions } from "../core/export/export_stream.ts";
 import type { PrefixCount, PrefixOptions } from "../core/prefix_counter.ts";
 import type { SetEntryOptions, SetEntryResult } from "../core/set_entry.ts";
 
+export type {
+  BulkOptions,
+  EntryInput,
+  MultiCounts,
+  MultiFailure,
+  MultiResult,
+  MultiSuccess,
+  Progress,
+  Source,
+} from "../core/bulk/types.ts";
+export type { Backup } from "../core/export/export_bytes.ts";
+export type { ExportStreamOptions } from "../core/export/export_stream.ts";
+export type { Lifetime, SetOptions } from "../core/option_words.ts";
+export type { PrefixCount, PrefixOptions } from "../core/prefix_counter.ts";
+export type { SetEntryOptions, SetEntryResult } from "../core/set_entry.ts";
+
 /** Keys that start with exactly `prefix`, or that match the glob `match`. */
 export type KeySelector = { prefix: string; match?: never } | { match: string; prefix?: never };
 

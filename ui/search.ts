@@ -1,5 +1,7 @@
 // One search box for what the command line takes as --where, --contains and --match.
 import { html } from "hono/html";
+import { encodeKey } from "../kv/database/codec/encode_key.ts";
+import type { KvSelector } from "../kv/mod.ts";
 import { FieldPath } from "../kv/search/field_path.ts";
 import { Filter } from "../kv/search/filter.ts";
 import { type Content, hiddenFields, type Html, notice } from "./html/parts.ts";
@@ -38,6 +40,17 @@ export class Search {
     } catch (error) {
       this.problem = new Problem(400, `${Problem.from(error).message} ${AS_TEXT}`);
     }
+  }
+
+  /** The keys that are under `prefix`, or equal to it, and that fit the pattern. */
+  selectorUnder(prefix: Deno.KvKey): KvSelector {
+    const { match } = this;
+    if (!match) return { prefix, inclusive: true };
+    const fits = prefix.every((part, at) =>
+      at >= match.length || match[at] === "*" || encodeKey([part]) === encodeKey([match[at]])
+    );
+    if (fits) return { match: [...prefix, ...match.slice(prefix.length)] };
+    throw new Problem(400, "That key pattern lies outside this prefix. Search from All entries.");
   }
 
   form(visit: Visit, view: string, query: Query, examples: string): Html {

@@ -19,23 +19,8 @@
  * @module
  */
 
-export type { Backup } from "../core/export/export_bytes.ts";
-export type { ExportStreamOptions } from "../core/export/export_stream.ts";
 export { BulkError, type BulkTally } from "../core/bulk/bulk_error.ts";
-export type { PrefixCount, PrefixOptions } from "../core/prefix_counter.ts";
-export type { SetEntryOptions, SetEntryResult } from "../core/set_entry.ts";
 export type * from "../redis/types.ts";
-export type {
-  BulkOptions,
-  EntryInput,
-  MultiCounts,
-  MultiFailure,
-  MultiResult,
-  MultiSuccess,
-  Progress,
-  Source,
-} from "../core/bulk/types.ts";
-export type { Lifetime, SetOptions } from "../core/option_words.ts";
 export { UpstashRedis } from "./upstash_redis.ts";
 export {
   UpstashRedisError,

@@ -15,22 +15,8 @@
  *
  * @module
  */
-export type { Backup } from "../core/export/export_bytes.ts";
-export type { ExportStreamOptions } from "../core/export/export_stream.ts";
 export { BulkError, type BulkTally } from "../core/bulk/bulk_error.ts";
-export type { PrefixCount, PrefixOptions } from "../core/prefix_counter.ts";
-export type { SetEntryOptions, SetEntryResult } from "../core/set_entry.ts";
 export type * from "../redis/types.ts";
-export type {
-  BulkOptions,
-  EntryInput,
-  MultiCounts,
-  MultiFailure,
-  MultiResult,
-  MultiSuccess,
-  Progress,
-  Source,
-} from "../core/bulk/types.ts";
 export {
   Cluster,
   type ClusterNode,
@@ -55,7 +41,6 @@ export type { BytesCommands, PipelineMethods, ValkeyPipeline } from "./commands/
 export type { Credentials, CredentialsOptions } from "./connection/credentials.ts";
 export type { TelemetryOptions } from "./telemetry.ts";
 export type { CommonMethods, SetJsonOptions } from "./common_methods.ts";
-export type { Lifetime, SetOptions } from "../core/option_words.ts";
 export type { MessagesOptions, ValkeyMessage, ValkeySubscription } from "./iterators/messages.ts";
 export type { ReadStreamOptions, ValkeyStreamEntry } from "./iterators/read_stream.ts";
 export type { ScanKeysOptions } from "./iterators/scan_keys.ts";

@@ -10,7 +10,7 @@ import { DIFFERENCES_SHOWN } from "../output/differences.ts";
 import { reportResult } from "../output/report.ts";
 import { formatCount, pluralize, say } from "../output/terminal.ts";
 import { parseKvAddress } from "../stores/address.ts";
-import { LazyKv } from "../stores/kv/lazy_kv.ts";
+import { LazyKv } from "../stores/open.ts";
 import { kvSelectors } from "../stores/kv/selection.ts";
 import { openPoint } from "../stores/read_only.ts";
 import type { Selection } from "../stores/store.ts";

@@ -7,7 +7,7 @@ import { notEmpty, portNumber } from "../flags.ts";
 import { printJson } from "../output/stdout.ts";
 import { say } from "../output/terminal.ts";
 import { parseKvAddress } from "../stores/address.ts";
-import { LazyKv } from "../stores/kv/lazy_kv.ts";
+import { LazyKv } from "../stores/open.ts";
 
 /** How long requests in flight may take once the server has been told to stop. */
 const GRACE_MS = 5000;

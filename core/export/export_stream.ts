@@ -16,7 +16,6 @@ export interface ExportStreamOptions<Key = Deno.KvKey> extends BulkOptions {
   onResult?(result: MultiResult<Key>): void;
 }
 
-/** The names that {@linkcode ExportStreamOptions} adds, for `checkOptions`. */
 /**
  * An export as a bulk call of its own, which begins at the first read of the stream. `lines` gives
  * each line's JSON members without braces, as in `"key":"a","value":1`. It adds the keys that it

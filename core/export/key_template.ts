@@ -1,4 +1,4 @@
-import { isObject, isPlainObject } from "../arguments.ts";
+import { isObject, isPlainObject, memberOf } from "../arguments.ts";
 import { numberText } from "../exact_json.ts";
 import { NotAnEntry } from "./lines.ts";
 
@@ -59,10 +59,6 @@ function fieldOf(record: object, field: string): Scalar {
 /** A field's own name comes first, since it may hold a dot. */
 function lookUp(record: unknown, field: string): unknown {
   return memberOf(record, field) ?? field.split(".").reduce(memberOf, record);
-}
-
-function memberOf(holder: unknown, name: string): unknown {
-  return isObject(holder) && Object.hasOwn(holder, name) ? Reflect.get(holder, name) : undefined;
 }
 
 const DEEPEST = 4;

@@ -1,3 +1,4 @@
+// Reads many small keys by script, each at one instant. A script stops once it has read ARGV[1] bytes.
 import { allOnceSettled } from "../../core/all_once_settled.ts";
 import type { Limiter } from "../../core/limiter.ts";
 import type { Endpoint } from "../endpoint.ts";
@@ -19,7 +20,7 @@ export const SMALL_KEY_SAMPLES = 4096;
 /** Finding that a key is not small takes about as long as reading this many bytes. */
 const SAMPLING_BYTES = 16_384;
 /** What the scripts say of a key. Numbers from FIRST_TYPE on stand for SMALL_TYPES. */
-export const [GONE, NOT_SMALL, FIRST_TYPE] = [0, 1, 2];
+const [GONE, NOT_SMALL, FIRST_TYPE] = [0, 1, 2];
 const SMALL_TYPES = ["string", "hash", "set", "list", "zset"] as const;
 
 const MEMORY_USAGE = `redis.call('MEMORY', 'USAGE', key, 'SAMPLES', '${SMALL_KEY_SAMPLES}')`;

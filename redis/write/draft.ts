@@ -103,9 +103,10 @@ function dropped(): Error {
   return refusal("The destination lost part of the key while it was built, as eviction does");
 }
 
-// Fills a draft, the temporary key that becomes the real one, with plain commands.
-
-/** False if there is no key to commit, because every field of a hash has expired. */
+/**
+ * Fills a draft with plain commands. False if there is no key to commit, because every field of a
+ * hash has expired.
+ */
 export async function build(draft: Draft, key: RedisKey): Promise<boolean> {
   const { type } = key;
   if (type === "stream") return await buildStream(draft, key).then(() => true);

@@ -208,6 +208,7 @@ export class KeyWriter {
 /** The names in {@linkcode RedisWriteOptions}, for `checkOptions`. */
 export const WRITE_OPTIONS = ["overwrite", "dryRun", "mirror", "allowEmpty", "onDelete"];
 
+/** The options of a copy or an import, with the defaults that `mirror` implies. */
 export function withDefaults(options: RedisWriteOptions) {
   const { mirror = false, overwrite = mirror, dryRun = false, allowEmpty = !mirror } = options;
   return { mirror, overwrite, dryRun, allowEmpty };

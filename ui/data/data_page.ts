@@ -8,7 +8,6 @@ import { Search } from "../search.ts";
 import { breadcrumbs, keyText } from "../values/show.ts";
 import type { Query, Visit } from "../visit.ts";
 import { entryColumns } from "./entry_columns.ts";
-import { selectorOf } from "./selection.ts";
 import { prefixTree } from "./tree.ts";
 
 const EXAMPLES = 'any text, total > 500 and paid = false, or ["shop", "*", "orders"]';
@@ -32,7 +31,7 @@ export function dataPage(visit: Visit): Promise<Response> {
     const options = { ...visit.access, ...reading, exclude, reverse, filter: search.filter };
     const all: ValueOrBlob[] = [];
     const limit = PAGE_SIZE + 1;
-    for await (const found of findEntries(selectorOf(prefix, search), { ...options, limit })) {
+    for await (const found of findEntries(search.selectorUnder(prefix), { ...options, limit })) {
       if (!reverse) add(found.slice(0, PAGE_SIZE - all.length));
       all.push(...found);
     }

@@ -6,18 +6,15 @@ import { Search } from "../search.ts";
 import { stream } from "../stream.ts";
 import { fileName } from "../values/show.ts";
 import type { Visit } from "../visit.ts";
-import { selectorOf } from "./selection.ts";
 
 /** All that a prefix and a search select. A failure cuts the response, so that it never looks whole. */
 export function download(visit: Visit): Promise<Response> {
-  const [prefix, format, search] = [
-    visit.key("prefix") ?? [],
-    visit.text("format"),
-    new Search(visit),
-  ];
+  const prefix = visit.key("prefix") ?? [];
+  const format = visit.text("format");
+  const search = new Search(visit);
   if (search.problem) throw search.problem;
   if (format !== "csv" && format !== "json") throw new Problem(400, "The format is csv or json.");
-  const selector = selectorOf(prefix, search);
+  const selector = search.selectorUnder(prefix);
   return stream(visit, async function* (signal) {
     const write = format === "csv" ? (await import("../../formats/csv.ts")).csvText : jsonArray;
     // One small read first, so that an outage gets its message and not a failed download.

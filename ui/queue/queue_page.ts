@@ -37,11 +37,9 @@ export async function queuePage(visit: Visit): Promise<Response> {
     `;
     return page(visit, HEADING, content);
   }
-  const [state, skip = 0, search] = [
-    stateOf(visit),
-    visit.number("skip"),
-    new Search(visit, { takesPattern: false }),
-  ];
+  const state = stateOf(visit);
+  const skip = visit.number("skip") ?? 0;
+  const search = new Search(visit, { takesPattern: false });
   const view = { state, q: search.text };
   const link = (skip: number) =>
     visit.link("queue", { ...view, skip: skip > 0 ? skip : undefined });

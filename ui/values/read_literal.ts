@@ -1,5 +1,5 @@
 // Reads what write_literal.ts writes, and what people type in its place. It is never run as code.
-import { isObject, isPlainObject } from "../../core/arguments.ts";
+import { isObject, isPlainObject, memberOf } from "../../core/arguments.ts";
 import { checkNumbers } from "../../core/exact_json.ts";
 import { readValue } from "../../kv/export/read_entry.ts";
 import { VIEW_TYPES } from "../../kv/export/format.ts";
@@ -153,8 +153,4 @@ function isAsBefore(value: object, old: unknown): boolean {
     return isPlainObject(one) ? Object.entries(one).flat() : [writeLiteral(one)];
   });
   return mine.length === theirs.length && mine.every((one, at) => Object.is(one, theirs[at]));
-}
-
-function memberOf(holder: unknown, name: string | number): unknown {
-  return isObject(holder) && Object.hasOwn(holder, name) ? Reflect.get(holder, name) : undefined;
 }

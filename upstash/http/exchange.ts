@@ -25,7 +25,8 @@ export function isInDoubt({ mayHaveRun, request }: Exchange): boolean {
   return mayHaveRun && !request.readOnly;
 }
 
-// Turns a failed attempt into an error, and notes whether it may have run and may be repeated.
+// The functions below make an error of a failed attempt, and note in its exchange whether it may
+// have run and may be repeated.
 
 const LONGEST_QUOTE = 200;
 const FORBIDDEN_BY_RUNTIME = /Requires net access to |Requests to port \d+ are blocked/;

@@ -6,7 +6,7 @@ import { tagFor } from "../../redis/slot.ts";
 export type Words = [name: string, ...args: unknown[]];
 
 /** It lets Upstash run scripts side by side. A Valkey runs one at a time, and refuses the flag. */
-const KEY_LOCKING = "allow-key-locking";
+export const KEY_LOCKING = "allow-key-locking";
 
 export const SCAN_WITH_TYPES = `local page = redis.call("SCAN", unpack(ARGV))
 local typed = {}
@@ -71,7 +71,7 @@ function replaced(words: Words, index: number, word: unknown): Words {
   return index < words.length ? words.with(index, word) as Words : words;
 }
 
-function sha1(text: string): string {
+export function sha1(text: string): string {
   return createHash("sha1").update(text).digest("hex");
 }
 

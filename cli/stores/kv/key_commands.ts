@@ -13,7 +13,7 @@ import { formatKey, parseKvKey } from "../../keys.ts";
 import { UsageError } from "../../usage_error.ts";
 import type { Bytes, Details, KeyCommands, SetFlags } from "../store.ts";
 import { toDetails } from "./format_entry.ts";
-import type { LazyKv } from "./lazy_kv.ts";
+import type { LazyKv } from "../open.ts";
 
 export class KvKeyCommands implements KeyCommands {
   readonly key: Deno.KvKey;

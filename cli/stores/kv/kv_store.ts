@@ -33,7 +33,7 @@ import {
   type WriteFlags,
 } from "../store.ts";
 import { toJson, toPreview } from "./format_entry.ts";
-import { LazyKv } from "./lazy_kv.ts";
+import { LazyKv } from "../open.ts";
 import { KvKeyCommands } from "./key_commands.ts";
 import { kvExpiry, kvSelectors, selectsEveryKey } from "./selection.ts";
 
