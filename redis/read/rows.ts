@@ -46,7 +46,7 @@ export async function* rowsInParts(stored: StoredKey, extent: Extent): AsyncGene
   for (let cursor: string | undefined = "0"; cursor !== undefined && done < extent.length;) {
     let part;
     try {
-      part = await askPart(stored, extent, cursor, Math.min(count, extent.length - done));
+      part = await askPart(stored, cursor, Math.min(count, extent.length - done), extent.lastId);
     } catch (error) {
       if (kindOf(error) !== "too-large" || count === 1) throw error;
       count = Math.ceil(count / 4);
@@ -61,11 +61,12 @@ export async function* rowsInParts(stored: StoredKey, extent: Extent): AsyncGene
   }
 }
 
-async function askPart(
+/** About `count` rows from `cursor` on, which starts at "0". A stream is read up to `lastId`. */
+export async function askPart(
   { from, key, type }: StoredKey,
-  { lastId = "+" }: Extent,
   cursor: string,
   count: number,
+  lastId = "+",
 ): Promise<{ items: RawReply; next?: string }> {
   if (type === "hash" || type === "set") {
     const command = type === "hash" ? "HSCAN" : "SSCAN";

@@ -17,8 +17,9 @@ import { itemJson, readItem, toJson } from "../export/line.ts";
 import { isKeyType, type KeyType, LENGTH_COMMANDS, toRows } from "../key.ts";
 import { emitted } from "../pages.ts";
 import { KeyReader, readWhole } from "../read/key_reader.ts";
+import { askPart } from "../read/rows.ts";
 import { RedisSelection } from "../selection.ts";
-import type { RawArgument, RawReply, RedisStore } from "../store.ts";
+import type { RawArgument, RedisStore } from "../store.ts";
 import type {
   KeySelectors,
   RedisEntry,
@@ -173,19 +174,10 @@ async function readStart(from: Endpoint, name: RawArgument, type: KeyType) {
     const start = await from.ask("GETRANGE", name, "0", `${PREVIEW_BYTES}`) as Uint8Array;
     return { value: itemJson(textIfExact(cutBetweenCharacters(start, PREVIEW_BYTES))) };
   }
-  const [length, items] = await Promise.all([
+  const [length, part] = await Promise.all([
     from.ask(LENGTH_COMMANDS[type], name).then((reply) => Number(text(reply))),
-    firstItems(from, name, type) as Promise<Uint8Array[]>,
+    type === "stream" ? { items: [] } : askPart({ from, key: name, type }, "0", PREVIEW_ROWS),
   ]);
-  const rows = toRows(type, items).slice(0, PREVIEW_ROWS);
+  const rows = toRows(type, part.items as Uint8Array[]).slice(0, PREVIEW_ROWS);
   return { value: (toJson({ name, type, rows }) as RedisEntry).value, length };
-}
-
-async function firstItems(from: Endpoint, name: RawArgument, type: KeyType): Promise<RawReply> {
-  const last = `${PREVIEW_ROWS - 1}`;
-  if (type === "stream") return [];
-  if (type === "list") return await from.ask("LRANGE", name, "0", last);
-  if (type === "zset") return await from.ask("ZRANGE", name, "0", last, "WITHSCORES");
-  const scan = type === "hash" ? "HSCAN" : "SSCAN";
-  return (await from.ask(scan, name, "0", "COUNT", `${PREVIEW_ROWS}`) as RawReply[])[1];
 }
