@@ -18,7 +18,7 @@ const COMMON = `${BASICS}${FIXED_KEYS}${SNAPSHOTS}
 local id = ARGV[1]
 local CHANGED, SAVED = snapshotKeys(id)
 if call("EXISTS", META, INDEX, EXPIRY) < 3 then return nil end
-local version, field, nextExpiry = unpack(call("HMGET", META, "version", "snapshots", "nextExpiry"), 1, 3)
+local version, field = unpack(call("HMGET", META, "version", "snapshots"), 1, 2)
 local open, allSaved = {}, true
 if field then open, allSaved = parseSnapshots(field, version) end
 
@@ -153,23 +153,13 @@ function reading(body: string): Script {
 export const VERIFY_SNAPSHOT: Script = reading("return {}");
 
 /**
- * ARGV[4] on: a range's two bounds, its limit, "reverse" or "", and "changed" to leave out the
- * index. Replies with three lists joined by MARK: the range's first keys in the index, its first
- * changed keys, and those of the first list that have expired.
+ * ARGV[4] on: a range's two bounds, its limit, and "reverse" or "". Replies with one item: the
+ * range's first changed keys, joined by MARK.
  */
-export const SNAPSHOT_KEYS: Script = reading(`
-local function keysIn(set)
-  if ARGV[7] == "reverse" then return call("ZRANGE", set, ARGV[4], ARGV[5], "BYLEX", "REV", "LIMIT", 0, ARGV[6]) end
-  return call("ZRANGE", set, ARGV[4], ARGV[5], "BYLEX", "LIMIT", 0, ARGV[6])
-end
-local live, expired = ARGV[8] == "changed" and {} or keysIn(INDEX), {}
-if live[1] and nextExpiry and tonumber(nextExpiry) <= now() then
-  local times = call("ZMSCORE", EXPIRY, unpack(live))
-  for i = 1, #live do
-    if times[i] and tonumber(times[i]) <= now() then expired[#expired + 1] = live[i] end
-  end
-end
-return { table.concat(live, MARK), table.concat(kept and keysIn(CHANGED) or {}, MARK), table.concat(expired, MARK) }
+export const CHANGED_KEYS: Script = reading(`
+local command = { "ZRANGE", CHANGED, ARGV[4], ARGV[5], "BYLEX", "LIMIT", 0, ARGV[6] }
+if ARGV[7] == "reverse" then command[#command + 1] = "REV" end
+return { table.concat(kept and call(unpack(command)) or {}, MARK) }
 `);
 
 /**

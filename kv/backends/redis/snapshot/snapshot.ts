@@ -5,11 +5,10 @@ import { unrefTimer } from "../../../../core/unref_timer.ts";
 import { text } from "../../../../redis/bytes.ts";
 import type { Script } from "../../../../redis/script.ts";
 import type { RawReply } from "../../../../redis/store.ts";
-import { type Backend, pagesOf, rangeAfter } from "../../../database/backend.ts";
+import { type Backend, pagesOf, rangeAfter, readInFull } from "../../../database/backend.ts";
 import {
   type ByteText,
   isOneKey,
-  onlyKey,
   type ReadRange,
   type StoredEntry,
 } from "../../../database/codec/stored.ts";
@@ -38,6 +37,8 @@ const MAY_NOT_WRITE: FailureKind[] = [
   "unsupported",
   "refused",
 ];
+
+type MaybeEntry = StoredEntry | undefined;
 
 /** A database, and the reads of its present entries. */
 export type LiveDatabase = Pick<Backend, "read"> & {
@@ -115,7 +116,9 @@ export class RedisSnapshot implements AsyncDisposable {
 
   async read(ranges: ReadRange[]): Promise<StoredEntry[][]> {
     if (!ranges.every(isOneKey)) return await Promise.all(ranges.map((one) => this.#list(one)));
-    const entries = await this.#get(ranges.map(({ start }) => start));
+    const reads = chunk(ranges, MAX_READ_RANGES).map((part) => this.#backend.read(part));
+    const live = (await Promise.all(reads)).flat().map((page) => page.entries[0]);
+    const entries = await this.#asItWas(ranges.map(({ start }) => start), live);
     return entries.map((entry) => entry ? [entry] : []);
   }
 
@@ -124,8 +127,7 @@ export class RedisSnapshot implements AsyncDisposable {
   }
 
   changedKeys(): AsyncGenerator<ByteText[], void> {
-    const read = async (range: ReadRange) => (await this.#keys(range, "changed"))[1];
-    return pagesOf({ start: "", end: "\xff" }, MAX_READ_ENTRIES, read);
+    return pagesOf({ start: "", end: "\xff" }, MAX_READ_ENTRIES, (range) => this.#changedIn(range));
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -147,30 +149,28 @@ export class RedisSnapshot implements AsyncDisposable {
   async #list(range: ReadRange): Promise<StoredEntry[]> {
     const entries: StoredEntry[] = [];
     for (let rest = range, passed = 0;;) {
-      const [live, changed, expired] = await this.#keys(rest);
-      // A key that was deleted is among the changed ones. Both lists are complete up to the limit.
-      let keys = live;
-      if (changed.length > 0) {
-        keys = [...new Set([...live, ...changed])].sort();
-        keys = (range.reverse ? keys.reverse() : keys).slice(0, rest.limit);
-      }
-      const gone = new Set(expired).difference(new Set(changed));
-      const found = await this.#get(keys.filter((key) => !gone.has(key)));
+      const [live] = await readInFull(this.#backend, [rest]);
+      // Asked for afterwards, so that they include each key that was deleted before that read.
+      const changed = await this.#changedIn(rest);
+      if (changed.length === 0) return entries.concat(live).slice(0, range.limit);
+      // Both lists are complete up to the limit.
+      const byKey = new Map(live.map((entry) => [entry.key, entry]));
+      const all = [...new Set([...byKey.keys(), ...changed])].sort();
+      const keys = (range.reverse ? all.reverse() : all).slice(0, rest.limit);
+      const found = await this.#asItWas(keys, keys.map((key) => byKey.get(key)));
       const present = found.filter((entry) => entry !== undefined);
       if (entries.push(...present) >= range.limit || keys.length < rest.limit) {
         return entries.slice(0, range.limit);
       }
-      // Where keys are new or have expired, more are likely to be.
+      // Where keys are new, more are likely to be.
       passed += keys.length - present.length;
       const limit = Math.min(MAX_READ_ENTRIES, range.limit - entries.length + passed);
       rest = rangeAfter(range, keys.at(-1)!, limit);
     }
   }
 
-  async #get(keys: ByteText[]): Promise<(StoredEntry | undefined)[]> {
-    const reads = chunk(keys, MAX_READ_RANGES).map((part) => this.#backend.read(part.map(onlyKey)));
-    const entries: (StoredEntry | undefined)[] = (await Promise.all(reads)).flat()
-      .map((page) => page.entries[0]);
+  /** Replaces each of the live `entries` that is missing, or newer than the snapshot. */
+  async #asItWas(keys: ByteText[], entries: MaybeEntry[]): Promise<MaybeEntry[]> {
     const unsure = keys.keys()
       .filter((at) => !entries[at] || entries[at].versionstamp >= this.#firstNewer).toArray();
     while (unsure.length > 0) {
@@ -183,9 +183,9 @@ export class RedisSnapshot implements AsyncDisposable {
     return entries;
   }
 
-  async #keys(range: ReadRange, only = ""): Promise<ByteText[][]> {
-    const lists = await this.#ask(lua.SNAPSHOT_KEYS, [...rangeWords(range), only]);
-    return lists.map(text).map((list) => list ? list.split(MARK) : []);
+  async #changedIn(range: ReadRange): Promise<ByteText[]> {
+    const keys = text((await this.#ask(lua.CHANGED_KEYS, rangeWords(range)))[0]);
+    return keys ? keys.split(MARK) : [];
   }
 
   async #ask(script: Script, words: string[]): Promise<RawReply[]> {
