@@ -1,7 +1,7 @@
 // Deno.Kv on a Valkey that syncs its log every second, beside Deno's own store in a file.
 import { setTimeout as delay } from "node:timers/promises";
 import { startValkey, tempKv } from "@scope/kvkit/fixtures";
-import { countAll, dropDatabase, multiSet, openKv, wipe } from "@scope/kvkit/kv";
+import { copy, countAll, dropDatabase, multiSet, openKv, scan, wipe } from "@scope/kvkit/kv";
 import { type Contender, rates, report } from "./measure.ts";
 import { entries, entry } from "./workload.ts";
 import { writerProcess } from "./writer_process.ts";
@@ -70,6 +70,18 @@ await compare("multiSet", 0.4, (kv) => ({
   prepare: () => wipe({ kv }),
   run: async () => (await multiSet(rows, { kv })).count,
 }));
+
+{
+  await using other = await startValkey({ config: LOG });
+  using to = await openKv(other.client);
+  const prepare = () => wipe({ kv: to });
+  const decoded = () => multiSet(scan({ prefix: [] }, { kv: ours }), { kv: to });
+  const rate = await rates({
+    copy: { prepare, run: async () => (await copy(ours, to)).count },
+    decoded: { prepare, run: async () => (await decoded()).count },
+  }, 7);
+  report("copy to another Valkey / scan into multiSet", rate.copy, rate.decoded);
+}
 
 using large = await openKv(valkey.client, { name: "large" });
 await multiSet(Array(10 * SIZE).keys().map(entry), { kv: large });

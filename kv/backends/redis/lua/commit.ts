@@ -10,6 +10,7 @@ import { SNAPSHOT_TOOLS } from "./save_records.ts";
 export const STEP_LETTERS = {
   "check": "c",
   "set": "s",
+  "insert": "i",
   "set-stamped": "v",
   "delete": "d",
   "sum": "+",
@@ -124,7 +125,7 @@ end
 local before, after, messages = fetch(keysByShard), {}, {}
 
 local function current(key, staged)
-  local record = staged[key]
+  local record = staged and staged[key]
   if record == nil then record = after[key] end
   if record == nil then record = before[key] end
   return record and isLive(record) and record
@@ -142,11 +143,12 @@ local function decide(first, last, stamp)
   local staged, failed = {}, nil
   for i = first, last, 2 do
     local kind, key, word = kinds[i], ARGV[i], ARGV[i + 1]
-    if kind == "check" then
-      local record = current(key, staged)
-      if (record and record:sub(1, ${STAMP_LENGTH}) or "") ~= word then
+    if kind == "check" or kind == "insert" then
+      local record = current(key)
+      if (record and record:sub(1, ${STAMP_LENGTH}) or "") ~= (kind == "check" and word or "") then
         failed = (failed or "check") .. "-" .. (i - first) / 2
       end
+      if kind == "insert" then staged[key] = toRecord(stamp, word) end
     elseif failed then
       break
     elseif kind == "set" then
@@ -167,7 +169,11 @@ local function decide(first, last, stamp)
     end
   end
   if failed then return failed end
-  for key, record in pairs(staged) do after[key] = record end
+  if next(after) == nil then
+    after = staged
+  else
+    for key, record in pairs(staged) do after[key] = record end
+  end
   for i = first, last, 2 do
     if kinds[i] == "enqueue" then
       local id = stamp .. string.format("%04d", (i - first) / 2)
@@ -193,7 +199,9 @@ const WRITE = `
 local function append(commands, name, key, a, b)
   local command = commands[key]
   if command then
-    command[#command + 1], command[#command + 2] = a, b
+    local length = #command
+    command[length + 1] = a
+    command[length + 2] = b
   else
     commands[key] = { name, key, a, b }
   end
@@ -311,6 +319,7 @@ return answer(toResult(outcomes), hasReceipt and digits(now()) or "")
  *
  *     check             key      versionstamp, or ""
  *     set, set-stamped  key      expireIn, ":" and body
+ *     insert            key      as for set. It is also a check that the key has no entry
  *     delete            key      ""
  *     sum, min, max     key      body
  *     enqueue           delay    the message's record

@@ -30,7 +30,12 @@ export interface EncodedBatch {
 
 export function toSteps({ checks, mutations, enqueues }: Commit): Step[] {
   const steps: Step[] = [];
-  for (const { key, versionstamp } of checks) {
+  // A copy checks that each key which it sets is missing. One step for both is half the work.
+  const inserts = checks.length === mutations.length &&
+    checks.every(({ key, versionstamp }, at) =>
+      versionstamp === null && mutations[at].type === "set" && mutations[at].key === key
+    );
+  for (const { key, versionstamp } of inserts ? [] : checks) {
     steps.push({ kind: "check", subject: key, hash: hashOf(key), word: versionstamp ?? "" });
   }
   for (const mutation of mutations) {
@@ -38,13 +43,17 @@ export function toSteps({ checks, mutations, enqueues }: Commit): Step[] {
     let word = kind === "delete" ? "" : toBody(mutation.value);
     if (kind === "set" || kind === "set-stamped") word = `${mutation.expireIn ?? ""}:${word}`;
     const hash = kind === "set-stamped" ? undefined : hashOf(key);
-    steps.push({ kind, subject: key, hash, word });
+    steps.push({ kind: inserts ? "insert" : kind, subject: key, hash, word });
   }
   for (const message of enqueues) {
     const subject = String(Math.ceil(message.delay));
     steps.push({ kind: "enqueue", subject, hash: undefined, word: toMessageRecord(message) });
   }
   return steps;
+}
+
+export function isCheck(kind: Step["kind"]): boolean {
+  return kind === "check" || kind === "insert";
 }
 
 /** A batch is at most as large as one commit may be, which Lua's stack and Upstash both take. */
@@ -65,7 +74,8 @@ export function encodeBatch(layout: Layout, commits: Step[][]): EncodedBatch {
       const place = hash === undefined ? 0 : Number(declared.placeOf(hash));
       plan += STEP_LETTERS[kind] + String.fromCharCode(PLACE_ZERO + place);
       words.push(subject, word);
-      if (hash !== undefined) (kind === "check" ? checked : changed).push(hash);
+      if (isCheck(kind)) checked.push(hash!);
+      if (hash !== undefined && kind !== "check") changed.push(hash);
       enqueues ||= kind === "enqueue";
     }
     plan += STEP_LETTERS.end + String.fromCharCode(PLACE_ZERO);

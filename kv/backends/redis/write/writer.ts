@@ -11,7 +11,14 @@ import type { Database } from "../database.ts";
 import { STAMP_LENGTH } from "../layout.ts";
 import { COMMIT, headerWords } from "../lua/commit.ts";
 import { noticeOf } from "../watch/notices.ts";
-import { encodeBatch, type EncodedBatch, type Step, toSteps, weigh } from "./commit_steps.ts";
+import {
+  encodeBatch,
+  type EncodedBatch,
+  isCheck,
+  type Step,
+  toSteps,
+  weigh,
+} from "./commit_steps.ts";
 import type { Sweeper } from "./sweeper.ts";
 import { LostRaces, parseTurn, type Turn } from "./turns.ts";
 
@@ -117,14 +124,14 @@ export class Writer {
         const places = outcome.split("-").slice(1).map(Number);
         failed.push([write, places]);
         // A check for a missing key is no race: it fails for as long as the key exists.
-        for (const { word, hash } of places.map((at) => write.request[at])) {
-          if (word) lost.add(hash!);
+        for (const { kind, word, hash } of places.map((at) => write.request[at])) {
+          if (kind === "check" && word) lost.add(hash!);
         }
       } else if (outcome.length !== STAMP_LENGTH) write.reject(notU64(outcome as Arithmetic));
       else {
         if (outcome > this.#lastVersion) this.#lastVersion = outcome.slice(0, -4);
         applied.push([write, outcome]);
-        for (const { kind, hash } of write.request) if (kind === "check") won.push(hash!);
+        for (const { kind, hash } of write.request) if (isCheck(kind)) won.push(hash!);
       }
     });
     this.#lostRaces.note(lost, won);
@@ -133,7 +140,7 @@ export class Writer {
     // Failed commits are resolved first, so that in the next round their callers are ahead of the
     // winner.
     for (const [{ request, resolve }, outcome] of failed.concat(applied)) {
-      if (!held || !request.some(({ kind, hash }) => kind === "check" && hash === held.hash)) {
+      if (!held || !request.some(({ kind, hash }) => isCheck(kind) && hash === held.hash)) {
         resolve(outcome);
       } else (turnEnds ??= pause(held.ms, this.#database.closed)).then(() => resolve(outcome));
     }
