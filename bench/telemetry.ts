@@ -1,5 +1,6 @@
 // What OpenTelemetry costs. Each sample is a process of its own, and the collector only reads.
 // An argument scales the work: `deno run -A bench/telemetry.ts 0.01` is a quick check.
+import { setImmediate } from "node:timers/promises";
 import { openKv, Valkey } from "@scope/kvkit";
 import { startValkeyServer } from "../fixtures/valkey/server.ts";
 import { median, report } from "./measure.ts";
@@ -8,6 +9,24 @@ const CALLERS = 100;
 const CALLS_PER_REQUEST = 10;
 const SCALE = Number(Deno.args[0] ?? 1);
 const ROUNDS = SCALE < 1 ? 1 : 3;
+
+const otel = Reflect.get(globalThis, Symbol.for("opentelemetry.js.api.1"));
+
+/** How many spans and durations like a command's Deno takes in a second, with no other work. */
+async function floorRate(): Promise<number> {
+  const tracer = otel.trace.getTracer("bench");
+  const durations = otel.metrics.getMeter("bench").createHistogram("floor");
+  const labels = { "db.system.name": "redis", "db.operation.name": "GET" };
+  const attributes = { ...labels, "db.namespace": "0", "server.address": "::1", "server.port": 1 };
+  const [turns, start] = [Math.ceil(2000 * SCALE), performance.now()];
+  for (let turn = 0; turn < turns; turn++, await setImmediate()) {
+    for (let made = 0; made < CALLERS; made++) {
+      tracer.startSpan("GET", { attributes }).end();
+      durations.record(0.001, labels);
+    }
+  }
+  return turns * CALLERS / (performance.now() - start) * 1000;
+}
 
 /** Runs in the child, and gives the calls a second of each kind of work. */
 async function measure(url: string, path: string): Promise<Record<string, number>> {
@@ -23,10 +42,9 @@ async function measure(url: string, path: string): Promise<Record<string, number
     "SET": [300_000, (id) => valkey.set(`user:${id}`, "Ada")],
     "GET": [300_000, (id) => valkey.get(`user:${id}`)],
   };
-  const tracer = Reflect.get(globalThis, Symbol.for("opentelemetry.js.api.1"))?.trace
-    ?.getTracer("bench");
+  const tracer = otel?.trace?.getTracer("bench");
 
-  const rates: Record<string, number> = {};
+  const rates: Record<string, number> = otel ? { floor: await floorRate() } : {};
   for (const [name, [total, call]] of Object.entries(works)) {
     const request = async (id: number, span?: { end(): void }) => {
       for (let made = 0; made < CALLS_PER_REQUEST; made++) await call(id);
@@ -92,6 +110,8 @@ async function compare(): Promise<void> {
       const ratio = median(rounds.map((round) => round[mode][work] / round.off[work]));
       report(`${work}, ${label} sampled`, off * ratio, off, target);
     }
+    const floor = median(rounds.map((round) => round[mode].floor));
+    console.log(`Deno alone takes ${(1e6 / floor).toFixed(1)} µs for a span and a duration`);
   }
 }
 

@@ -14,6 +14,7 @@ export interface SpanContext {
 
 export interface Span {
   spanContext(): SpanContext;
+  setAttribute(name: string, value: number): unknown;
   setAttributes(attributes: Attributes): unknown;
   setStatus(status: { code: number }): unknown;
   addEvent(name: string, attributes: Attributes): unknown;
@@ -22,7 +23,6 @@ export interface Span {
 
 export interface SpanOptions {
   kind: number;
-  attributes: Attributes;
   links?: { context: SpanContext }[];
   root?: boolean;
 }

@@ -67,6 +67,8 @@ export function tracerOf(owner: object): Tracer | null | undefined {
 export interface Series {
   name: string;
   options: SpanOptions;
+  /** Those of the span. */
+  attributes: Attributes;
   histogram?: Histogram;
   /** The attributes in `histogram`. */
   labels: Attributes;
@@ -113,7 +115,8 @@ export class Tracer {
     const isDefault = database === (isRedis ? "0" : "default");
     const series = {
       name: target ? `${verb} ${target}` : verb,
-      options: { kind: CLIENT, attributes: { ...this.attributes, ...named(verb, collection) } },
+      options: { kind: CLIENT },
+      attributes: { ...this.attributes, ...named(verb, collection) },
       histogram: durations,
       labels: { ...isDefault ? system : this.labels, ...named(verb, noun) },
       tracer: this,
@@ -133,36 +136,41 @@ export function countEvent(
   if (events && telemetry) new Tracer("deno_kv", name).count(event, times);
 }
 
-const unrecorded: [Histogram, seconds: number, Attributes][] = [];
-const MOST_UNRECORDED = 1000;
-const later = meter && globalThis.process.getBuiltinModule("node:timers").setImmediate;
-if (meter) addEventListener("unload", recordAll);
+/** Calls that have just begun or ended. */
+const behind: Call[] = [];
+const MOST_BEHIND = 1000;
+const later = otel && globalThis.process.getBuiltinModule("node:timers").setImmediate;
+if (otel) addEventListener("unload", catchUpAll);
 
 /**
- * Deno takes about as long to record a duration as a busy client takes for the call. So that is
- * done once the next requests have been sent, while the server works on them.
+ * Deno takes longer over a span's attributes and a duration than a busy client takes for the call.
+ * So it gets them once the next requests have been sent, while the server works on those.
  */
-function recordSoon(...duration: typeof unrecorded[number]): void {
-  const waiting = unrecorded.push(duration);
-  if (waiting === 1) later!(recordAll);
-  else if (waiting === MOST_UNRECORDED) recordAll();
+function catchUpSoon(call: Call): void {
+  const waiting = behind.push(call);
+  if (waiting === 1) later!(catchUpAll);
+  else if (waiting === MOST_BEHIND) catchUpAll();
 }
 
-function recordAll(): void {
-  for (const [histogram, seconds, labels] of unrecorded.splice(0)) {
-    histogram.record(seconds, labels);
-  }
+function catchUpAll(): void {
+  for (const call of behind.splice(0)) call.catchUp();
 }
 
 /** One span, and its duration as a metric. */
 export class Call implements ActiveCall {
   /** Missing where it is known that no span would be exported. */
   readonly span?: Span;
+  /** For a call that knows it from the start. */
+  keyCount?: number;
   readonly #series: Series;
   readonly #startedAt = monotonicNow();
   #retries = 0;
   #replicaWaitMs = 0;
   #hasEnded = false;
+  #isDescribed = false;
+  #seconds = 0;
+  /** Set while the duration is yet to be recorded. */
+  #labels?: Attributes;
 
   constructor(series: Series, context = otel?.context?.active()) {
     this.#series = series;
@@ -171,6 +179,14 @@ export class Call implements ActiveCall {
     const known = parent?.spanContext();
     if (known && !(known.traceFlags & 1) && !known.isRemote) return;
     this.span = spans?.startSpan(series.name, series.options, context);
+    if (this.span) catchUpSoon(this);
+  }
+
+  /** Gives Deno what has been held back. */
+  catchUp(): void {
+    this.#describe();
+    if (this.#labels) this.#series.histogram!.record(this.#seconds, this.#labels);
+    this.#labels = undefined;
   }
 
   get sampled(): SpanContext | undefined {
@@ -205,8 +221,12 @@ export class Call implements ActiveCall {
   end(agoMs = 0, labels = this.#series.labels): void {
     if (this.#hasEnded) return;
     this.#hasEnded = true;
-    const { histogram } = this.#series;
-    if (histogram) recordSoon(histogram, (monotonicNow() - agoMs - this.#startedAt) / 1000, labels);
+    if (this.#series.histogram) {
+      this.#seconds = (monotonicNow() - agoMs - this.#startedAt) / 1000;
+      this.#labels = labels;
+      catchUpSoon(this);
+    }
+    this.#describe();
     if (this.#retries) this.span?.setAttributes({ "kvkit.retry.count": this.#retries });
     if (this.#replicaWaitMs) {
       this.span?.setAttributes({ "kvkit.replica_wait.duration": this.#replicaWaitMs / 1000 });
@@ -220,6 +240,13 @@ export class Call implements ActiveCall {
     this.span?.setAttributes(attributes);
     this.span?.setStatus({ code: ERROR });
     this.end(0, { ...this.#series.labels, ...attributes });
+  }
+
+  #describe(): void {
+    if (this.#isDescribed || !this.span) return;
+    this.#isDescribed = true;
+    this.span.setAttributes(this.#series.attributes);
+    if (this.keyCount !== undefined) this.span.setAttribute("kvkit.key.count", this.keyCount);
   }
 }
 

@@ -74,7 +74,7 @@ export function instrument(kv: Deno.Kv, settings: Settings, url?: string): void 
 function reads(bare: Deno.Kv, tracer: Tracer, collections: Collections): Partial<Deno.Kv> {
   const start = (name: string, keys: unknown) => {
     const call = tracer.start(name, collections.ofKeys(keys));
-    call.span?.setAttributes({ "kvkit.key.count": Array.isArray(keys) ? keys.length : 0 });
+    call.keyCount = Array.isArray(keys) ? keys.length : 0;
     return call;
   };
   return {

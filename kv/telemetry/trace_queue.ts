@@ -77,12 +77,8 @@ export class QueueTracer {
     const context = delivery && (readTrailer(delivery.payload) ?? this.#traceFile?.find(delivery));
     const call = new Call({
       name: `process ${this.#labels["messaging.destination.name"]}`,
-      options: {
-        kind: CONSUMER,
-        attributes: this.#attributes,
-        links: context && [{ context }],
-        root: isListener,
-      },
+      options: { kind: CONSUMER, links: context && [{ context }], root: isListener },
+      attributes: this.#attributes,
       histogram: durations,
       labels: this.#labels,
     });
