@@ -21,7 +21,7 @@ import { AtomicOperation } from "./kv/database/atomic_operation.ts";
 import { EngineKv } from "./kv/database/engine_kv.ts";
 import { ListIterator } from "./kv/database/list_iterator.ts";
 import { DEFAULT_STORE, type OpenDefault } from "./kv/database/default_store.ts";
-import { isUrl } from "./kv/address/is_url.ts";
+import { isUrl } from "./kv/address/parse_address.ts";
 import { KV_IS_OFF } from "./kv/bulk/options.ts";
 import { openKv } from "./kv/open_kv.ts";
 

@@ -1,6 +1,7 @@
 // Timers and a clock that run on real time, even while a test has replaced the global ones with
 // fakes. A test that moves its clock by a minute has not given the server a minute to answer.
 
+
 export type Timer = ReturnType<typeof setTimeout>;
 
 /** Timers overflow beyond this, and fire at once. */
@@ -34,6 +35,16 @@ export function stopTimer(timer: Timer | undefined): void {
   const handle = timer as { close?(): void } | undefined;
   if (handle?.close) handle.close();
   else if (timer !== undefined) timers.clearTimeout.call(globalThis, timer);
+}
+
+/**
+ * Lets the process exit before `timer` fires. Where a timer is an object, as on Deno 2.9,
+ * `Deno.unrefTimer(Number(timer))` does nothing.
+ */
+export function unrefTimer(timer: Timer | null | undefined): void {
+  const handle = timer as number | { unref(): void } | null | undefined;
+  if (typeof handle === "number") Deno.unrefTimer(handle);
+  else handle?.unref();
 }
 
 function start(name: "setTimeout" | "setInterval", run: () => void, ms: number): Timer {

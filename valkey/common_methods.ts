@@ -3,7 +3,7 @@ import { installVerbs } from "../redis/verbs/install_verbs.ts";
 import * as verbs from "../redis/verbs/verbs.ts";
 import { type SetOptions, setWords } from "../core/option_words.ts";
 import type { Requester } from "../redis/types.ts";
-import type { Bytes } from "./commands/bytes.ts";
+import type { Bytes } from "./commands/sendable.ts";
 import { type AnyClient, close, finishPending, supervisorOf } from "./connection/supervisor.ts";
 import { UnsafeIntegerError } from "./errors.ts";
 import { storeSender } from "./iovalkey/commands/store_command.ts";

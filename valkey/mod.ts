@@ -35,7 +35,7 @@ export {
   SlowConsumerError,
   UnsafeIntegerError,
 } from "./errors.ts";
-export type { Bytes } from "./commands/bytes.ts";
+export type { Bytes } from "./commands/sendable.ts";
 export type { NewerCommands } from "./commands/newer_commands.ts";
 export type { BytesCommands, PipelineMethods, ValkeyPipeline } from "./commands/bytes_commands.ts";
 export type { Credentials, CredentialsOptions } from "./connection/credentials.ts";

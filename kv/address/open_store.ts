@@ -6,7 +6,7 @@ import { text } from "../../redis/bytes.ts";
 import { Endpoint } from "../../redis/endpoint.ts";
 import { redisStoreOf } from "../../redis/store.ts";
 import { Layout } from "../backends/redis/layout.ts";
-import { DROP_IF_EMPTY } from "../backends/redis/lua/drop_if_empty.ts";
+import { DROP_IF_EMPTY } from "../backends/redis/lua/databases.ts";
 import { openOnRedis } from "../backends/redis/open.ts";
 import { settingsOf } from "../database/settings.ts";
 import { FileQueue } from "../backends/file/file_queue.ts";

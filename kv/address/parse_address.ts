@@ -1,6 +1,5 @@
 import { checkName, type OpenKvOptions, settingsOf } from "../database/settings.ts";
 import { connectUrl } from "./connect.ts";
-import { isUrl } from "./is_url.ts";
 
 /** A store as one string names it. */
 export interface Address {
@@ -18,6 +17,17 @@ export interface Address {
 
 const SERVER_SCHEME = /^(kv\+)?(valkeys?|rediss?|upstash):$/;
 const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
+
+/**
+ * A server's URL that lacks a slash. Taken for a path, it would create a file, or be quoted in an
+ * error with its password.
+ */
+const MISTYPED = /^\s*(kv\+)?(valkey|redis|upstash)s?:.*[/@]/i;
+
+/** Whether `text` is meant as a URL, and not as a path. */
+export function isUrl(text: string): boolean {
+  return text.includes("://") || MISTYPED.test(text);
+}
 
 /** @throws {TypeError} For a URL that names no store. The message never quotes it. */
 export function parseAddress(text: string): Address {

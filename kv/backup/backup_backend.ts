@@ -1,21 +1,15 @@
-import { nextTurn } from "../backends/file/next_turn.ts";
+import { nextTurn } from "../backends/file/waiting.ts";
 import type { Backend, Page } from "../database/backend.ts";
-import {
-  type ByteText,
-  isOneKey,
-  type KeyRange,
-  type ReadRange,
-  type StoredEntry,
-} from "../database/codec/stored.ts";
+import { type ByteText, isOneKey, type KeyRange, type ReadRange, type StoredEntry, type StoredValue } from "../database/codec/stored.ts";
 import { EngineKv } from "../database/engine_kv.ts";
 import type { KeyIndex, Traits } from "../database/reader.ts";
 import { settingsOf } from "../database/settings.ts";
 import { BackupFile } from "./backup_file.ts";
 import { BackupQueue, readOnlyError } from "./backup_queue.ts";
-import { decodeByDeno } from "./decode_by_deno.ts";
 import { MESSAGE_KEYS } from "./message_entry.ts";
 import { recordedSelection } from "./recorded_selection.ts";
 import { PointReader } from "./versions.ts";
+import { DatabaseSync } from "node:sqlite";
 
 /** One point of a backup, as a store that cannot be written to. */
 export class BackupBackend implements Backend, KeyIndex {
@@ -95,5 +89,27 @@ export function openPoint(path: string, at?: Date): Deno.Kv & { at: Date; checke
   } catch (error) {
     file.close();
     throw error;
+  }
+}
+
+/**
+ * Reads a value that only Deno's own store can, such as a CryptoKey. No API takes its bytes, so they
+ * are put into a scratch file, in a folder that only this user can open.
+ */
+export async function decodeByDeno({ data }: StoredValue): Promise<unknown> {
+  const folder = await Deno.makeTempDir({ prefix: "kvkit-" });
+  try {
+    using kv = await Deno.openKv(`${folder}/value`);
+    await kv.set(["value"], null);
+    const sqlite = new DatabaseSync(`${folder}/value`);
+    try {
+      sqlite.exec("PRAGMA busy_timeout = 5000");
+      sqlite.prepare("UPDATE kv SET v = ?").run(data);
+    } finally {
+      sqlite.close();
+    }
+    return (await kv.get(["value"])).value;
+  } finally {
+    await Deno.remove(folder, { recursive: true });
   }
 }

@@ -1,7 +1,7 @@
 // Format 1 of a backup, which docs/internals/backup-file.md describes.
 import { existsSync } from "node:fs";
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
-import { closedError } from "../database/closed_error.ts";
+import { closedError } from "../database/errors.ts";
 import type { Origin } from "../database/reader.ts";
 
 /** "kvkb" in ASCII. */

@@ -1,5 +1,5 @@
 // What a backup says about time: the changes of all keys, and the versions of one.
-import { nextTurn } from "../backends/file/next_turn.ts";
+import { nextTurn } from "../backends/file/waiting.ts";
 import { fromByteText } from "../database/codec/byte_text.ts";
 import type { ByteText, StoredEntry } from "../database/codec/stored.ts";
 import { BackupFile } from "./backup_file.ts";

@@ -1,5 +1,5 @@
 import { monotonicNow } from "../../core/timers.ts";
-import { nextTurn } from "../backends/file/next_turn.ts";
+import { nextTurn } from "../backends/file/waiting.ts";
 import type { BackupFile } from "./backup_file.ts";
 
 /** SQLite works on this thread, so it gets no more rows than this at a time. */

@@ -9,7 +9,7 @@ import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selecti
 import type { KvSelectors } from "../bulk/read/selector.ts";
 import type { Queue } from "../database/queue.ts";
 import { asSnapshot } from "../database/reader.ts";
-import { findWorkers, workersOf } from "../database/workers_of.ts";
+import { findWorkers, workersOf } from "../database/handles.ts";
 import { messagesLeftIn } from "../queue/move_messages.ts";
 import { Mirror, type MirrorSettings } from "../transfer/mirror/mirror.ts";
 

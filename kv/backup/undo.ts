@@ -2,7 +2,7 @@ import { Operation } from "../../core/bulk/operation.ts";
 import { schedule } from "../../core/bulk/scheduler.ts";
 import type { MultiResult } from "../../core/bulk/types.ts";
 import { backendOf } from "../backends/backend_of.ts";
-import { nextTurn } from "../backends/file/next_turn.ts";
+import { nextTurn } from "../backends/file/waiting.ts";
 import { blobKeyOf, BlobKeys } from "../blob/layout.ts";
 import type { KvOperation } from "../bulk/options.ts";
 import { toPortable } from "../bulk/read/decode_entries.ts";

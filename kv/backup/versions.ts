@@ -1,6 +1,6 @@
 // Reads the table `versions`, which has a row for each state that a key or a message has had.
 import { bounds, splitKeys } from "../backends/file/connection.ts";
-import { nextTurn } from "../backends/file/next_turn.ts";
+import { nextTurn } from "../backends/file/waiting.ts";
 import { pagesOf } from "../database/backend.ts";
 import { fromByteText } from "../database/codec/byte_text.ts";
 import type { ByteText, KeyRange, ReadRange, StoredEntry } from "../database/codec/stored.ts";

@@ -1,13 +1,9 @@
-import type { Backend, Check, Commit, Enqueue, Mutation } from "./backend.ts";
+import type { Backend, Check, Commit, Enqueue, Mutation, Arithmetic } from "./backend.ts";
 import { checkBackoffSchedule, checkCommit, checkDelay, checkExpireIn } from "./check_limits.ts";
 import { COMMIT_VERSIONSTAMP, encodeKey } from "./codec/encode_key.ts";
 import { KvU64 } from "./codec/kv_u64.ts";
-import { encodeValue, serialize } from "./codec/value.ts";
-import {
-  describeOperation,
-  type PendingEnqueue,
-  type PendingMutation,
-} from "./describe_operation.ts";
+import { encodeValue, serialize, decodeValue, deserialize } from "./codec/value.ts";
+import type { StoredValue } from "./codec/stored.ts";
 
 export type EnqueueOptions = Parameters<Deno.Kv["enqueue"]>[1];
 
@@ -145,4 +141,44 @@ function toMutation({ type, key, value, expireIn }: PendingMutation): Mutation {
 
 function toEnqueue(message: PendingEnqueue): Enqueue {
   return { ...message, keysIfUndelivered: message.keysIfUndelivered.map(encodeKey) };
+}
+
+/** As in Deno, a value is read when it is added, and a bad key is found only by `commit`. */
+interface PendingMutation {
+  type: "set" | "delete" | Arithmetic;
+  key: Deno.KvKey;
+  value?: StoredValue;
+  expireIn?: number;
+}
+
+type PendingEnqueue = Omit<Enqueue, "keysIfUndelivered"> & {
+  keysIfUndelivered: Deno.KvKey[];
+};
+
+/** What `console.log` shows of an atomic operation: the calls that built it, as Deno shows them. */
+function describeOperation(
+  checks: Deno.AtomicCheck[],
+  mutations: PendingMutation[],
+  enqueues: PendingEnqueue[],
+): string {
+  const lines = [
+    ...checks.map((check) => call("check", [], check)),
+    ...mutations.map(({ type, key, value, expireIn }) =>
+      call(type, value ? [key, decodeValue(value)] : [key], { expireIn })
+    ),
+    ...enqueues.map(({ payload, delay, keysIfUndelivered, backoffSchedule }) =>
+      call("enqueue", [deserialize(payload)], {
+        delay: delay || undefined,
+        keysIfUndelivered: keysIfUndelivered.length > 0 ? keysIfUndelivered : undefined,
+        backoffSchedule,
+      })
+    ),
+  ];
+  return `AtomicOperation${lines.map((line) => `\n  ${line}`).join("") || " (empty)"}`;
+}
+
+function call(name: string, operands: unknown[], options: object): string {
+  const given = Object.entries(options).filter(([, value]) => value !== undefined);
+  const all = given.length > 0 ? [...operands, Object.fromEntries(given)] : operands;
+  return `${name}(${all.map((one) => Deno.inspect(one, { breakLength: Infinity })).join(", ")})`;
 }

@@ -1,16 +1,15 @@
 import { AtomicOperation, type EnqueueOptions } from "./atomic_operation.ts";
 import type { Backend } from "./backend.ts";
 import { checkRead, checkWatch } from "./check_limits.ts";
-import { closedError } from "./closed_error.ts";
+import { closedError } from "./errors.ts";
 import { COMMIT_VERSIONSTAMP, encodeKey } from "./codec/encode_key.ts";
 import { onlyKey } from "./codec/stored.ts";
-import { backends } from "./handles.ts";
+import { backends, setWorkers } from "./handles.ts";
 import { ListIterator } from "./list_iterator.ts";
 import type { Settings } from "./settings.ts";
 import { toEntryMaybe } from "./to_entry.ts";
 import { withGrace } from "./with_grace.ts";
 import { Workers } from "./workers.ts";
-import { setWorkers } from "./workers_of.ts";
 
 type ReadOptions = { consistency?: Deno.KvConsistencyLevel };
 

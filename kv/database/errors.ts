@@ -97,3 +97,8 @@ export function explain(error: unknown): unknown {
   }
   return error;
 }
+
+/** What Deno's own store throws once it has been closed. */
+export function closedError(): Error {
+  return new Deno.errors.BadResource("Bad resource ID");
+}

@@ -1,5 +1,25 @@
 // What kvkit knows about its own handles. It is kept by identity, and not in a property, so that a
 // Proxy or another wrapper around a handle is never bypassed.
 import type { Backend } from "./backend.ts";
+import type { Workers } from "./workers.ts";
 
 export const backends: WeakMap<Deno.Kv, Backend> = new WeakMap();
+const allWorkers = new WeakMap<Deno.Kv, Workers | undefined>();
+
+export function setWorkers(kv: Deno.Kv, workers: Workers | undefined): void {
+  allWorkers.set(kv, workers);
+}
+
+/** Nothing for a store whose queue only Deno can reach. */
+export function findWorkers(kv: Deno.Kv): Workers | undefined {
+  return allWorkers.get(kv);
+}
+
+export function workersOf(kv: Deno.Kv): Workers {
+  const workers = findWorkers(kv);
+  if (workers) return workers;
+  throw new TypeError(
+    "The queue of this store is out of reach. Use a handle from kvkit's openKv itself: " +
+      "Deno.openKv, a wrapper, the default store and a remote show no messages.",
+  );
+}

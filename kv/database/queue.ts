@@ -20,6 +20,20 @@ export const DEFAULT_BACKOFF: number[] = [100, 1000, 5000, 30_000, 60_000];
 /** Failed messages are kept for this long, and only this many of the latest. */
 export const FAILED_KEPT = { ms: 30 * 24 * 3600 * 1000, count: 10_000 };
 
+// When a worker dies, nobody knows which of its messages killed it. So a message that has seen some
+// deaths is a suspect and runs alone, and only further deaths make it fail.
+
+/** After this many crashes a message is a suspect. One is an ordinary restart. */
+export const SUSPECT_CRASHES = 2;
+/** A message fails once this many workers in a row have died with it. */
+export const MOST_CRASHES = 4;
+
+export function crashError(id: string, crashes: number): Error {
+  return new Error(
+    `The message ${id} has failed: ${crashes} workers in a row died while they had it`,
+  );
+}
+
 /** What was enqueued. */
 export interface Content {
   /** As V8 serialises it. */

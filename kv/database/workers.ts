@@ -1,5 +1,5 @@
 import { pause } from "../../core/timers.ts";
-import { closedError } from "./closed_error.ts";
+import { closedError } from "./errors.ts";
 import type { Settings } from "./settings.ts";
 import type { Queue } from "./queue.ts";
 import { type ProcessResult, type QueueHandler, QueueWorker } from "./queue_worker.ts";

@@ -2,7 +2,7 @@
 import { checkFields, isPlainObject } from "../../core/arguments.ts";
 import { isStore } from "../bulk/options.ts";
 import type { Workers } from "../database/workers.ts";
-import { workersOf } from "../database/workers_of.ts";
+import { workersOf } from "../database/handles.ts";
 
 /** The option that every queue function takes. */
 export interface QueueOptions {

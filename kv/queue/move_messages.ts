@@ -8,7 +8,7 @@ import {
   type Queue,
   type StoredMessage,
 } from "../database/queue.ts";
-import { findWorkers, workersOf } from "../database/workers_of.ts";
+import { findWorkers, workersOf } from "../database/handles.ts";
 
 export interface MoveOptions {
   /** Also deletes the messages of an earlier move that the source no longer has. */

@@ -1,7 +1,6 @@
 import { gauge, observe } from "../../core/telemetry/gauges.ts";
 import type { Attributes } from "../../core/telemetry/otel.ts";
-import { startInterval, stopTimer } from "../../core/timers.ts";
-import { unrefTimer } from "../../core/unref_timer.ts";
+import { startInterval, stopTimer, unrefTimer } from "../../core/timers.ts";
 import type { MessageCounts, Queue } from "../database/queue.ts";
 
 const COUNT_EVERY_MS = 10_000;

@@ -14,7 +14,7 @@ import { expiryFunction, toCopy } from "../bulk/write/expiry.ts";
 import type { Backend } from "../database/backend.ts";
 import type { StoredEntry } from "../database/codec/stored.ts";
 import type { Reader } from "../database/reader.ts";
-import { workersOf } from "../database/workers_of.ts";
+import { workersOf } from "../database/handles.ts";
 import { checkMove, messagesLeftIn, moveMessages } from "../queue/move_messages.ts";
 import { isSameStore } from "./is_same_store.ts";
 import { Follower } from "./mirror/follow.ts";

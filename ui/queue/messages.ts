@@ -1,5 +1,5 @@
 import { MESSAGE_STATES } from "../../kv/database/queue.ts";
-import { findWorkers } from "../../kv/database/workers_of.ts";
+import { findWorkers } from "../../kv/database/handles.ts";
 import { listMessages, type MessageState, type QueueMessage } from "../../kv/mod.ts";
 import { Problem } from "../problem.ts";
 import { inTime, type Visit } from "../visit.ts";

@@ -1,5 +1,5 @@
 import type { ChainableCommander, RedisCommander } from "iovalkey";
-import type { Bytes } from "./bytes.ts";
+import type { Bytes } from "./sendable.ts";
 import type { NewerCommands } from "./newer_commands.ts";
 
 /** @ignore */

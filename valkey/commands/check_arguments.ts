@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { isAnyArrayBuffer } from "node:util/types";
-import type { Bytes } from "./bytes.ts";
+import type { Bytes } from "./sendable.ts";
 import { REQUIRED_ARGUMENTS } from "./command_table.ts";
 
 const only = (position: number) => (index: number) => index === position;

@@ -1,5 +1,5 @@
 import type { Buffer } from "node:buffer";
-import type { Bytes } from "./bytes.ts";
+import type { Bytes } from "./sendable.ts";
 
 /** @ignore */
 type Key = string | Bytes;

@@ -59,3 +59,6 @@ export interface Transaction {
   /** The database that it selects. */
   database?: number;
 }
+
+/** Binary data that is sent as it is, as a key or a value. */
+export type Bytes = ArrayBufferView | ArrayBufferLike;

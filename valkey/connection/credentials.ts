@@ -1,7 +1,6 @@
 import type { RedisOptions } from "iovalkey";
-import { monotonicNow, startTimer, stopTimer } from "../../core/timers.ts";
+import { monotonicNow, startTimer, stopTimer, unrefTimer } from "../../core/timers.ts";
 import { unlessAborted } from "../../core/unless_aborted.ts";
-import { unrefTimer } from "../../core/unref_timer.ts";
 import { ConnectionError } from "../errors.ts";
 
 /** What a connection logs in with. */

@@ -1,6 +1,5 @@
 import { backoff } from "../../core/retry.ts";
-import { monotonicNow, startTimer, stopTimer, type Timer } from "../../core/timers.ts";
-import { unrefTimer } from "../../core/unref_timer.ts";
+import { monotonicNow, startTimer, stopTimer, type Timer, unrefTimer } from "../../core/timers.ts";
 import { ConnectionError } from "../errors.ts";
 import type { Connection } from "./connection.ts";
 import { askCredentials } from "./credentials.ts";

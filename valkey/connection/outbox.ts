@@ -3,11 +3,10 @@ import { monotonicNow } from "../../core/timers.ts";
 import { blockingMs, canBlockInSlices, withBlockingMs } from "../commands/command_traits.ts";
 import type { Sendable } from "../commands/sendable.ts";
 import type { Connection } from "./connection.ts";
-import { databaseAfter } from "./database_after.ts";
+import { databaseAfter, TransactionTracker } from "./transaction_tracker.ts";
 import type { LossReporter } from "./loss_reporter.ts";
 import { maxRetriesOf } from "./max_retries.ts";
 import { type Loss, Resender } from "./resender.ts";
-import { TransactionTracker } from "./transaction_tracker.ts";
 
 const RESOLVED = Promise.resolve();
 /** By default, a server looks for blocked commands that have timed out this often. */

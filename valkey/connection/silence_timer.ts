@@ -1,6 +1,5 @@
 import { Command } from "iovalkey";
-import { unrefTimer } from "../../core/unref_timer.ts";
-import { startInterval, stopTimer, type Timer } from "../../core/timers.ts";
+import { unrefTimer, startInterval, stopTimer, type Timer } from "../../core/timers.ts";
 import { blockingMs } from "../commands/command_traits.ts";
 import type { Sendable } from "../commands/sendable.ts";
 import type { Connection } from "./connection.ts";

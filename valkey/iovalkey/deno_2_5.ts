@@ -1,8 +1,7 @@
 // Workarounds for Deno 2.5. They go together, once that version is no longer supported.
 import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
-import { startTimer, stopTimer, type Timer } from "../../core/timers.ts";
-import { unrefTimer } from "../../core/unref_timer.ts";
+import { startTimer, stopTimer, type Timer, unrefTimer } from "../../core/timers.ts";
 
 interface Reconnecting {
   status: string;

@@ -1,11 +1,10 @@
 // Deno's writers keep no log of their changes, so while a large file has followers, triggers keep one.
 // The triggers also trim it, because a follower's own write can make the app's commit meet a lock.
 import { retry } from "../../../core/retry.ts";
-import { startInterval, stopTimer, type Timer } from "../../../core/timers.ts";
-import { unrefTimer } from "../../../core/unref_timer.ts";
+import { startInterval, stopTimer, type Timer, unrefTimer } from "../../../core/timers.ts";
 import { FOLLOWED_TABLES } from "./changed_rows.ts";
 import { QueueTables } from "./queue_tables.ts";
-import { WHILE_LOCKED } from "./while_locked.ts";
+import { WHILE_LOCKED } from "./waiting.ts";
 
 /** For how many more changes a follower asks. One that was killed costs the file no more than that. */
 export const LEASE_CHANGES = 200_000;

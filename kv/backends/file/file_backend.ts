@@ -1,5 +1,5 @@
 import type { CommitOptions, KvFile, Notes } from "../../database/backend.ts";
-import { closedError } from "../../database/closed_error.ts";
+import { closedError } from "../../database/errors.ts";
 import type { ReadRange, StoredEntry } from "../../database/codec/stored.ts";
 import {
   asSnapshot,
@@ -16,7 +16,7 @@ import { Connection } from "./connection.ts";
 import { type FeedSource, FileFeed } from "./file_feed.ts";
 import { fileId, FileReplaced, lastingFileId } from "./file_id.ts";
 import { commitOnce } from "./local_operation.ts";
-import { nextTurn } from "./next_turn.ts";
+import { nextTurn } from "./waiting.ts";
 
 const TRAITS: Traits = { showsExpiry: true, isLocal: true, keysPerRead: 100 };
 

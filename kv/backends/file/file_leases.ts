@@ -9,7 +9,7 @@ import {
   requeue,
   trimFailed,
 } from "./message_rows.ts";
-import { nextTurn } from "./next_turn.ts";
+import { nextTurn } from "./waiting.ts";
 import type { QueueTables } from "./queue_tables.ts";
 
 /** How long a message stays with a worker that does not renew its claim. As on a server. */

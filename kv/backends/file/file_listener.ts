@@ -1,7 +1,6 @@
 import { monotonicNow, pause } from "../../../core/timers.ts";
 import { deserialize } from "../../database/codec/value.ts";
-import { crashError, MOST_CRASHES, SUSPECT_CRASHES } from "../../database/crashes.ts";
-import type { Delivery, QueueListener } from "../../database/queue.ts";
+import { crashError, MOST_CRASHES, SUSPECT_CRASHES, type Delivery, type QueueListener } from "../../database/queue.ts";
 import { FileLeases, LEASE_MS } from "./file_leases.ts";
 import {
   type DueRow,

@@ -1,5 +1,5 @@
 import type { Notes } from "../../database/backend.ts";
-import { closedError } from "../../database/closed_error.ts";
+import { closedError } from "../../database/errors.ts";
 import {
   MESSAGE_STATES,
   type MessageCounts,
@@ -13,7 +13,7 @@ import {
 } from "../../database/queue.ts";
 import type { Settings } from "../../database/settings.ts";
 import { Workers } from "../../database/workers.ts";
-import { setWorkers } from "../../database/workers_of.ts";
+import { setWorkers } from "../../database/handles.ts";
 import { FileListener, UnreadableMessage } from "./file_listener.ts";
 import {
   deleteNotes,
@@ -24,7 +24,7 @@ import {
   requeueFailed,
   trimFailed,
 } from "./message_rows.ts";
-import { nextTurn } from "./next_turn.ts";
+import { nextTurn } from "./waiting.ts";
 import { QueueTables } from "./queue_tables.ts";
 
 /** The queue of a KV file, beside the `Deno.Kv` that has it open. It connects when first needed. */

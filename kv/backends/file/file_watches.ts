@@ -1,5 +1,4 @@
-import { startInterval, stopTimer, type Timer } from "../../../core/timers.ts";
-import { unrefTimer } from "../../../core/unref_timer.ts";
+import { startInterval, stopTimer, type Timer, unrefTimer } from "../../../core/timers.ts";
 import { copyKey } from "../../database/codec/copy_input.ts";
 import { isLocked } from "../../database/errors.ts";
 import { Connection } from "./connection.ts";

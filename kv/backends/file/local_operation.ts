@@ -2,7 +2,7 @@ import { retry } from "../../../core/retry.ts";
 import { copyKey } from "../../database/codec/copy_input.ts";
 import type { LocalQueue, PendingMessage } from "../memory/local_queue.ts";
 import type { ExpiringWrite, ExpiryLog } from "./expiry_log.ts";
-import { WHILE_LOCKED } from "./while_locked.ts";
+import { WHILE_LOCKED } from "./waiting.ts";
 
 type Outcome = Deno.KvCommitResult | Deno.KvCommitError;
 

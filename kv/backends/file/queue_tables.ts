@@ -2,10 +2,9 @@
 // deadline, while it runs. Any handle that is open on the file requeues those past their deadline.
 import type { SQLInputValue } from "node:sqlite";
 import { retry } from "../../../core/retry.ts";
-import { closedError } from "../../database/closed_error.ts";
+import { closedError } from "../../database/errors.ts";
 import { Connection } from "./connection.ts";
-import { nextTurn } from "./next_turn.ts";
-import { WHILE_LOCKED } from "./while_locked.ts";
+import { nextTurn, WHILE_LOCKED } from "./waiting.ts";
 
 /**
  * The columns, after `id`, of the tables for what Deno's have no place for. A table never gains a

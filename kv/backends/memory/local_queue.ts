@@ -4,14 +4,13 @@ import { checkCommit } from "../../database/check_limits.ts";
 import { decodeKey } from "../../database/codec/decode_key.ts";
 import { encodeKey } from "../../database/codec/encode_key.ts";
 import { serialize } from "../../database/codec/value.ts";
-import { backends } from "../../database/handles.ts";
+import { backends, setWorkers } from "../../database/handles.ts";
 import { MAX_COMMIT_BYTES, MAX_COMMIT_KEY_BYTES, MAX_MUTATIONS } from "../../database/limits.ts";
 import type { Content } from "../../database/queue.ts";
 import type { Settings } from "../../database/settings.ts";
 import { cutByWeight } from "../../database/tick_batch.ts";
 import { messageValue } from "../../database/to_entry.ts";
 import { Workers } from "../../database/workers.ts";
-import { setWorkers } from "../../database/workers_of.ts";
 import { Clock } from "./clock.ts";
 import { MemoryQueue, type WriteUndelivered } from "./memory_queue.ts";
 

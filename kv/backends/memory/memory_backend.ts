@@ -1,6 +1,6 @@
 import { calculate } from "../../database/arithmetic.ts";
 import type { Backend, Commit, CommitOutcome, Page } from "../../database/backend.ts";
-import { closedError } from "../../database/closed_error.ts";
+import { closedError } from "../../database/errors.ts";
 import {
   type ByteText,
   Encoding,

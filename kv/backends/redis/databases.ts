@@ -14,7 +14,7 @@ import {
 import { escapeGlob } from "../../../redis/verbs/arguments.ts";
 import { scanPages } from "../../../redis/pages.ts";
 import { databaseOfKey, FORMAT, Layout } from "./layout.ts";
-import { DESCRIBE } from "./lua/describe.ts";
+import { DESCRIBE } from "./lua/databases.ts";
 
 const KEYS_PER_COMMAND = 1000;
 /** The most keys to describe. A database has about 40, but anybody can add keys with its prefix. */

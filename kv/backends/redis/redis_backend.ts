@@ -1,6 +1,6 @@
 import type { RedisStore } from "../../../redis/store.ts";
 import type { Backend, Commit, CommitOutcome, Notes, Page } from "../../database/backend.ts";
-import { closedError } from "../../database/closed_error.ts";
+import { closedError } from "../../database/errors.ts";
 import {
   type ByteText,
   onlyKey,

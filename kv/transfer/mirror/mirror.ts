@@ -16,7 +16,6 @@ import { decodeValue, encodeValue } from "../../database/codec/value.ts";
 import type { Snapshot } from "../../database/reader.ts";
 import { covered, haveSameBytes, type Pair, type Pairs, pairSpans } from "../compare/pairs.ts";
 import type { RestoreOptions } from "../restore.ts";
-import { KeyList } from "./key_list.ts";
 
 export interface MirrorSettings extends Pick<RestoreOptions, "expireIn" | "dryRun" | "onDelete"> {
   /** An earlier pass set each entry's expiry, and the source reveals none that could change it. */
@@ -153,5 +152,22 @@ export function isIdentical(a: StoredValue, b: StoredValue): boolean {
   } catch {
     // Only Deno's own store can decode or encode a CryptoKey.
     return false;
+  }
+}
+
+/** Holds millions of keys in little more than their encoded size. */
+class KeyList {
+  readonly #pages: { joined: ByteText; lengths: Uint16Array }[] = [];
+
+  add(ids: ByteText[]): void {
+    if (ids.length === 0) return;
+    this.#pages.push({ joined: ids.join(""), lengths: Uint16Array.from(ids, (id) => id.length) });
+  }
+
+  *[Symbol.iterator](): Generator<ByteText> {
+    for (const { joined, lengths } of this.#pages) {
+      let end = 0;
+      for (const length of lengths) yield joined.slice(end, end += length);
+    }
   }
 }

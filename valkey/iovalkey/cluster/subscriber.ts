@@ -1,7 +1,7 @@
 import type { Redis } from "iovalkey";
 import { backoff } from "../../../core/retry.ts";
 import { startTimer, stopTimer, type Timer } from "../../../core/timers.ts";
-import { bufferOverflow } from "../../connection/buffer_overflow.ts";
+import { bufferOverflow } from "../../errors.ts";
 import type { CredentialsOptions } from "../../connection/credentials.ts";
 import { parseInfo } from "../../connection/handshake.ts";
 import type { ProcessOptions } from "../../connection/keep_alive.ts";

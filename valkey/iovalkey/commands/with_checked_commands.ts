@@ -1,9 +1,10 @@
-import type { Redis } from "iovalkey";
+import { type Redis, Pipeline } from "iovalkey";
 import { scriptOnlyReads } from "../../commands/script_only_reads.ts";
 import { supervisorOf } from "../../connection/supervisor.ts";
-import type { DefinedScript } from "../internals.ts";
-import { CheckedPipeline } from "./checked_pipeline.ts";
+import type { DefinedScript, PipelineInternals } from "../internals.ts";
 import { customCommandMethods, installCommandMethods, scriptMethod } from "./command_methods.ts";
+import type { Sendable } from "../../commands/sendable.ts";
+import { assignPipelineSlots } from "../cluster/routing.ts";
 
 type Constructor<Instance> = new (...args: unknown[]) => Instance;
 
@@ -13,6 +14,42 @@ interface Commander {
   exec(...args: unknown[]): Promise<unknown>;
   multi(...args: unknown[]): object;
   defineCommand(...args: Parameters<Redis["defineCommand"]>): void;
+}
+
+const Base = Pipeline as unknown as new (client: unknown) => PipelineInternals;
+
+/** A pipeline or transaction that sends nothing if one of its commands has a bad argument. */
+class CheckedPipeline extends Base {
+  static {
+    installCommandMethods(this.prototype);
+  }
+
+  declare refusal?: Error;
+
+  override sendCommand(command: Sendable): unknown {
+    if (command.withdrawn && !this.refusal) {
+      const refusal = this.refusal = command.withdrawn;
+      // `exec()` now hands the commands to this stand-in, and not to the client.
+      this.isCluster = false;
+      this.redis = {
+        sendCommand: (queued) => {
+          this.reject(refusal);
+          queued.reject(refusal);
+        },
+      };
+    }
+    if (this.isCluster) assignPipelineSlots(command);
+    return super.sendCommand(command);
+  }
+
+  // The default views would show the client's password.
+  toJSON(): { length: number } {
+    return { length: this.length };
+  }
+
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return `Pipeline { length: ${this.length} }`;
+  }
 }
 
 /** Extends iovalkey's client or cluster so that every way to issue a command checks its arguments. */

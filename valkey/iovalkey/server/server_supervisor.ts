@@ -3,7 +3,7 @@ import { exists, hasFlag } from "@iovalkey/commands";
 import type { Callback } from "iovalkey";
 import { blockingMs } from "../../commands/command_traits.ts";
 import type { Sendable } from "../../commands/sendable.ts";
-import { bufferOverflow } from "../../connection/buffer_overflow.ts";
+import { bufferOverflow, CLOSED, ConnectionError, NodeLostError } from "../../errors.ts";
 import { KeepAlive } from "../../connection/keep_alive.ts";
 import { LoginRenewer } from "../../connection/login_renewer.ts";
 import { LossReporter } from "../../connection/loss_reporter.ts";
@@ -15,7 +15,6 @@ import {
   MOST_REFUSALS,
   type Supervisor,
 } from "../../connection/supervisor.ts";
-import { CLOSED, ConnectionError, NodeLostError } from "../../errors.ts";
 import type { RedisInternals } from "../internals.ts";
 import { closeReason, looksLikeTls } from "./close_reason.ts";
 import { withdrawAfter } from "./command_timeout.ts";

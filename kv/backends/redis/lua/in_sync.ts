@@ -95,7 +95,7 @@ local function listDeletes(old, oldVersion, version, safe, keys)
 end
 `;
 
-/** For the scripts that read. durability/last_change.ts reads what it gives. */
+/** For the scripts that read. durability/answer_when_safe.ts reads what it gives. */
 export const DELETES: string = `
 local function deletes(meta)
   local found = call("HMGET", meta, "version", "deletes")

@@ -5,7 +5,7 @@
 // All but RECEIVE run on a Valkey server that is full, so that workers can free memory by emptying
 // the queue.
 import { Script } from "../../../../redis/script.ts";
-import { SUSPECT_CRASHES } from "../../../database/crashes.ts";
+import { SUSPECT_CRASHES } from "../../../database/queue.ts";
 import { FAILED, RECEIVED, UNWRITTEN } from "../queue/message.ts";
 import { STATUS } from "./in_sync.ts";
 import { writeScript } from "./receipts.ts";

@@ -5,7 +5,7 @@ import type { RawReply } from "../../../../redis/store.ts";
 import { Encoding } from "../../../database/codec/stored.ts";
 import { FAILED_KEPT, type MessageState } from "../../../database/queue.ts";
 import { TickBatch } from "../../../database/tick_batch.ts";
-import { clockAhead } from "../clock_ahead.ts";
+import { clockAhead } from "../timing.ts";
 import type { Database } from "../database.ts";
 import { LIST, MOST_PER_SCRIPT, REMOVE, TRIM, UPDATE, WAKE } from "../lua/queue.ts";
 import { UNDECLARED } from "../lua/save_messages.ts";

@@ -12,7 +12,7 @@ import type {
   Receive,
   StoredMessage,
 } from "../../../database/queue.ts";
-import { clockAhead } from "../clock_ahead.ts";
+import { clockAhead, timing } from "../timing.ts";
 import type { Database } from "../database.ts";
 import { Listener } from "./listener.ts";
 import { COUNT, FORGET, MOST_PER_SCRIPT, RECEIVE, RETRY_OR_DELETE, SCORES } from "../lua/queue.ts";
@@ -28,7 +28,6 @@ import {
 import { MessageStore, type ScoreRange } from "./message_store.ts";
 import type { Notices } from "../watch/notices.ts";
 import { cutByWeight } from "../../../database/tick_batch.ts";
-import { timing } from "../timing.ts";
 import type { Writer } from "../write/writer.ts";
 
 /** The queue of a database on Valkey, a cluster or Upstash. */

@@ -1,7 +1,7 @@
 import { monotonicNow } from "../../../../core/timers.ts";
 import { text } from "../../../../redis/bytes.ts";
 import { rangeAfter, readInFull } from "../../../database/backend.ts";
-import { closedError } from "../../../database/closed_error.ts";
+import { closedError } from "../../../database/errors.ts";
 import type { ByteText, KeyRange, ReadRange, StoredEntry } from "../../../database/codec/stored.ts";
 import { MAX_READ_ENTRIES } from "../../../database/limits.ts";
 import type {
@@ -11,7 +11,7 @@ import type {
   SnapshotOptions,
   Traits,
 } from "../../../database/reader.ts";
-import { clockAhead } from "../clock_ahead.ts";
+import { clockAhead } from "../timing.ts";
 import { MARK } from "../layout.ts";
 import { CLOCK, COUNT, LIST_KEYS } from "../lua/read.ts";
 import { type LiveDatabase, RedisSnapshot } from "../snapshot/snapshot.ts";

@@ -3,7 +3,7 @@ import type { Script } from "../../../../redis/script.ts";
 import type { RawReply } from "../../../../redis/store.ts";
 import type { MessagePage } from "../../../database/queue.ts";
 import type { MessageChanges } from "../../../database/reader.ts";
-import { clockAhead } from "../clock_ahead.ts";
+import { clockAhead } from "../timing.ts";
 import { MOST_PER_SCRIPT } from "../lua/queue.ts";
 import { CHANGED_MESSAGES, SNAPSHOT_MESSAGES } from "../lua/snapshot.ts";
 import { stateOf, toStoredMessage } from "../queue/message.ts";

@@ -1,7 +1,6 @@
 import { chunk } from "../../../../core/chunk.ts";
 import { type FailureKind, kindOf } from "../../../../core/failure.ts";
-import { startInterval, stopTimer, type Timer } from "../../../../core/timers.ts";
-import { unrefTimer } from "../../../../core/unref_timer.ts";
+import { startInterval, stopTimer, type Timer, unrefTimer } from "../../../../core/timers.ts";
 import { text } from "../../../../redis/bytes.ts";
 import type { Script } from "../../../../redis/script.ts";
 import type { RawReply } from "../../../../redis/store.ts";

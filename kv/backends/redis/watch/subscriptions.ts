@@ -1,12 +1,5 @@
 import type { RawCommand, RawReply, RedisStore, Subscriber } from "../../../../redis/store.ts";
-import { unrefTimer } from "../../../../core/unref_timer.ts";
-import {
-  monotonicNow,
-  startInterval,
-  startTimer,
-  stopTimer,
-  type Timer,
-} from "../../../../core/timers.ts";
+import { unrefTimer, monotonicNow, startInterval, startTimer, stopTimer, type Timer } from "../../../../core/timers.ts";
 import { timing } from "../timing.ts";
 
 const FIRST_RESUBSCRIBE_MS = 100;

@@ -1,5 +1,4 @@
-import { monotonicNow, startTimer, stopTimer, type Timer } from "../../../../core/timers.ts";
-import { unrefTimer } from "../../../../core/unref_timer.ts";
+import { monotonicNow, startTimer, stopTimer, type Timer, unrefTimer } from "../../../../core/timers.ts";
 import { text } from "../../../../redis/bytes.ts";
 import type { Database } from "../database.ts";
 import { SWEEP } from "../lua/sweep.ts";

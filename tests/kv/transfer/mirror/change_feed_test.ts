@@ -6,7 +6,7 @@ import { backendOf } from "../../../../kv/backends/backend_of.ts";
 import { EVERYTHING, Selection } from "../../../../kv/bulk/read/selection.ts";
 import { deserialize } from "../../../../kv/database/codec/value.ts";
 import type { StoredMessage } from "../../../../kv/database/queue.ts";
-import { workersOf } from "../../../../kv/database/workers_of.ts";
+import { workersOf } from "../../../../kv/database/handles.ts";
 import { changeFeedOf } from "../../../../kv/transfer/mirror/change_feed.ts";
 import { HOUR } from "../../../support/kv_backup.ts";
 import { FILE_SIZES } from "../../../support/large_file.ts";

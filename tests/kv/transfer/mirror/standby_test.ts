@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { memoryKv, startRemoteKv, startValkey, tempKv } from "@scope/kvkit/fixtures";
 import { copy, deleteMessages, multiSet, openKv, processQueue, wipe } from "@scope/kvkit/kv";
-import { workersOf } from "../../../../kv/database/workers_of.ts";
+import { workersOf } from "../../../../kv/database/handles.ts";
 import { bulkError } from "../../../support/bulk_error.ts";
 import { listed, numbered } from "../../../support/kv.ts";
 import { HOUR } from "../../../support/kv_backup.ts";

@@ -33,3 +33,12 @@ return { type(format) == "string" and format or "", digits(math.max(0, entries))
 `,
   ["no-writes"],
 );
+
+/** KEYS: all. Removes the database if it has no entry and no message, which leaves only each MARK. */
+export const DROP_IF_EMPTY: Script = new Script(
+  `${BASICS}${FIXED_KEYS}
+if call("ZCARD", INDEX) > 1 or call("ZCARD", QUEUE) > 1 then return 0 end
+return call("DEL", unpack(KEYS))
+`,
+  ["primary-only"],
+);
