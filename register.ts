@@ -16,7 +16,7 @@
  *
  * @module
  */
-import { KvU64 } from "./kv/database/codec/kv_u64.ts";
+import { KvU64 } from "./kv/database/codec/built_ins.ts";
 import { AtomicOperation } from "./kv/database/atomic_operation.ts";
 import { EngineKv } from "./kv/database/engine_kv.ts";
 import { ListIterator } from "./kv/database/list_iterator.ts";

@@ -1,7 +1,6 @@
 // Timers and a clock that run on real time, even while a test has replaced the global ones with
 // fakes. A test that moves its clock by a minute has not given the server a minute to answer.
 
-
 export type Timer = ReturnType<typeof setTimeout>;
 
 /** Timers overflow beyond this, and fire at once. */

@@ -1,7 +1,7 @@
 import { isObject } from "../core/arguments.ts";
 import { toBase64 } from "../core/base64.ts";
 import { MAX_DEPTH } from "../core/export/lines.ts";
-import { KvU64 } from "../kv/database/codec/kv_u64.ts";
+import { KvU64 } from "../kv/database/codec/built_ins.ts";
 import type { ValueOrBlob } from "../kv/mod.ts";
 
 /** A value that holds one object many times over can be small to store, and huge to spell out. */

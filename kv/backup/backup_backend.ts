@@ -1,6 +1,13 @@
 import { nextTurn } from "../backends/file/waiting.ts";
 import type { Backend, Page } from "../database/backend.ts";
-import { type ByteText, isOneKey, type KeyRange, type ReadRange, type StoredEntry, type StoredValue } from "../database/codec/stored.ts";
+import {
+  type ByteText,
+  isOneKey,
+  type KeyRange,
+  type ReadRange,
+  type StoredEntry,
+  type StoredValue,
+} from "../database/codec/stored.ts";
 import { EngineKv } from "../database/engine_kv.ts";
 import type { KeyIndex, Traits } from "../database/reader.ts";
 import { settingsOf } from "../database/settings.ts";

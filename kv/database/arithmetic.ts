@@ -1,4 +1,4 @@
-import { KvU64 } from "./codec/kv_u64.ts";
+import { KvU64 } from "./codec/built_ins.ts";
 import { Encoding, type StoredValue } from "./codec/stored.ts";
 import { decodeValue, encodeValue } from "./codec/value.ts";
 import type { Arithmetic } from "./backend.ts";

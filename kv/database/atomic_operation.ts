@@ -1,8 +1,8 @@
-import type { Backend, Check, Commit, Enqueue, Mutation, Arithmetic } from "./backend.ts";
+import type { Arithmetic, Backend, Check, Commit, Enqueue, Mutation } from "./backend.ts";
 import { checkBackoffSchedule, checkCommit, checkDelay, checkExpireIn } from "./check_limits.ts";
-import { COMMIT_VERSIONSTAMP, encodeKey } from "./codec/encode_key.ts";
-import { KvU64 } from "./codec/kv_u64.ts";
-import { encodeValue, serialize, decodeValue, deserialize } from "./codec/value.ts";
+import { COMMIT_VERSIONSTAMP, KvU64 } from "./codec/built_ins.ts";
+import { encodeKey } from "./codec/encode_key.ts";
+import { decodeValue, deserialize, encodeValue, serialize } from "./codec/value.ts";
 import type { StoredValue } from "./codec/stored.ts";
 
 export type EnqueueOptions = Parameters<Deno.Kv["enqueue"]>[1];

@@ -5,7 +5,7 @@ import { PlainValue } from "../../core/export/plain_json.ts";
 import type { LineFormat } from "../../core/export/read_export.ts";
 import type { Selection } from "../bulk/read/selection.ts";
 import { NEGATIVE_NAN } from "../database/codec/encode_key.ts";
-import { KvU64 } from "../database/codec/kv_u64.ts";
+import { KvU64 } from "../database/codec/built_ins.ts";
 import { LazyEntry } from "../database/codec/lazy_entry.ts";
 import { deserialize } from "../database/codec/value.ts";
 import { MAX_VALUE_BYTES } from "../database/limits.ts";

@@ -1,7 +1,7 @@
 import { MAX_DEPTH, MAX_LINE_BYTES } from "../../core/export/lines.ts";
 import { toBase64 } from "../../core/base64.ts";
 import { encodeKey } from "../database/codec/encode_key.ts";
-import { KvU64 } from "../database/codec/kv_u64.ts";
+import { KvU64 } from "../database/codec/built_ins.ts";
 import { serialize } from "../database/codec/value.ts";
 import { MAX_VALUE_BYTES } from "../database/limits.ts";
 import type { Entry } from "../bulk/read/decode_entries.ts";

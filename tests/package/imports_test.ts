@@ -138,7 +138,7 @@ Deno.test("importing /kv loads no backend, client, package or module of Node", a
       if (code && !isDynamic) loaded.add(code.specifier);
     }
   }
-  const heavy = /^(npm|node):|\/(kv\/backends|valkey|upstash)\//;
+  const heavy = /^(npm|node):|\/(kv\/backends|valkey|upstash)\/|built_ins/;
   assert.deepEqual([...loaded].filter((file) => heavy.test(file.replace(ROOT, "/"))), []);
   assert(loaded.size > 30 && loaded.size < 85, `${loaded.size} files`);
 });

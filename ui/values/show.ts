@@ -2,7 +2,7 @@
 import { html } from "hono/html";
 import { isObject, isPlainObject } from "../../core/arguments.ts";
 import { printable, shorten } from "../../formats/text.ts";
-import { KvU64 } from "../../kv/database/codec/kv_u64.ts";
+import { KvU64 } from "../../kv/database/codec/built_ins.ts";
 import type { Content, Html } from "../html/parts.ts";
 import type { Visit } from "../visit.ts";
 

@@ -1,7 +1,7 @@
 // A value as text to edit: JSON, with a spelling for each type that JSON lacks.
 import { isObject, isPlainObject } from "../../core/arguments.ts";
 import { printable } from "../../formats/text.ts";
-import { KvU64 } from "../../kv/database/codec/kv_u64.ts";
+import { KvU64 } from "../../kv/database/codec/built_ins.ts";
 import { V8_TYPE } from "../../kv/export/format.ts";
 import { writeValue } from "../../kv/export/write_entry.ts";
 import { MOST_WITH_REPEATS } from "./fields.ts";

@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import type { RedisOptions } from "iovalkey";
-import { unrefTimer, startInterval, stopTimer, type Timer } from "../../core/timers.ts";
+import { startInterval, stopTimer, type Timer, unrefTimer } from "../../core/timers.ts";
 
 /** Short enough that the process exits without a noticeable delay. */
 const POLL_MS = 10;

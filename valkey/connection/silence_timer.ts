@@ -1,5 +1,5 @@
 import { Command } from "iovalkey";
-import { unrefTimer, startInterval, stopTimer, type Timer } from "../../core/timers.ts";
+import { startInterval, stopTimer, type Timer, unrefTimer } from "../../core/timers.ts";
 import { blockingMs } from "../commands/command_traits.ts";
 import type { Sendable } from "../commands/sendable.ts";
 import type { Connection } from "./connection.ts";

@@ -1,4 +1,5 @@
-import { COMMIT_VERSIONSTAMP, encodeKey } from "../../database/codec/encode_key.ts";
+import { COMMIT_VERSIONSTAMP } from "../../database/codec/built_ins.ts";
+import { encodeKey } from "../../database/codec/encode_key.ts";
 import type { ByteText, ReadRange, StoredEntry } from "../../database/codec/stored.ts";
 import { MAX_READ_RANGES } from "../../database/limits.ts";
 import type { Traits } from "../../database/reader.ts";

@@ -1,6 +1,12 @@
 import { monotonicNow, pause } from "../../../core/timers.ts";
 import { deserialize } from "../../database/codec/value.ts";
-import { crashError, MOST_CRASHES, SUSPECT_CRASHES, type Delivery, type QueueListener } from "../../database/queue.ts";
+import {
+  crashError,
+  type Delivery,
+  MOST_CRASHES,
+  type QueueListener,
+  SUSPECT_CRASHES,
+} from "../../database/queue.ts";
 import { FileLeases, LEASE_MS } from "./file_leases.ts";
 import {
   type DueRow,

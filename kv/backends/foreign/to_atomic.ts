@@ -1,6 +1,6 @@
 import type { Commit, Mutation } from "../../database/backend.ts";
 import { decodeKey } from "../../database/codec/decode_key.ts";
-import { COMMIT_VERSIONSTAMP } from "../../database/codec/encode_key.ts";
+import { COMMIT_VERSIONSTAMP } from "../../database/codec/built_ins.ts";
 import type { StoredValue } from "../../database/codec/stored.ts";
 import { decodeValue, deserialize } from "../../database/codec/value.ts";
 import { RefusedMutations } from "../../database/errors.ts";

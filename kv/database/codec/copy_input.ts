@@ -2,7 +2,7 @@
 // arguments at once, but a batch waits, so it must hold copies.
 import { isObject } from "../../../core/arguments.ts";
 import { compact } from "./compact.ts";
-import { KvU64 } from "./kv_u64.ts";
+import { KvU64 } from "./built_ins.ts";
 import { checkMembers } from "./value.ts";
 
 export function copyKey(key: Deno.KvKey): Deno.KvKey {

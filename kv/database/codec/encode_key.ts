@@ -6,10 +6,6 @@ const double = new DataView(new ArrayBuffer(8));
 /** Its one element is a NaN with the sign set, which is another key than the plain NaN. */
 export const NEGATIVE_NAN = new Float64Array(new BigUint64Array([0xfff8n << 48n]).buffer);
 
-/** What `kv.commitVersionstamp()` gives: Deno's own symbol, unless Deno KV is turned off. */
-export const COMMIT_VERSIONSTAMP: symbol = Deno.Kv?.prototype.commitVersionstamp() ??
-  Symbol("KvCommitVersionstamp");
-
 /**
  * A key as Deno KV stores it (FoundationDB's tuple encoding), one character a byte. The result
  * identifies the key, has its length, and sorts as the store does. A bad part is a TypeError.

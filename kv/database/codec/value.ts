@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { MAX_VALUE_BYTES } from "../limits.ts";
 import { compact } from "./compact.ts";
-import { KvU64 } from "./kv_u64.ts";
+import { KvU64 } from "./built_ins.ts";
 import { readV8, UNCOMMON } from "./read_v8.ts";
 import { Encoding, type StoredValue } from "./stored.ts";
 import { writeV8 } from "./write_v8.ts";

@@ -1,4 +1,4 @@
-import { type Redis, Pipeline } from "iovalkey";
+import { Pipeline, type Redis } from "iovalkey";
 import { scriptOnlyReads } from "../../commands/script_only_reads.ts";
 import { supervisorOf } from "../../connection/supervisor.ts";
 import type { DefinedScript, PipelineInternals } from "../internals.ts";

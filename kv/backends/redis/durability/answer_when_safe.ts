@@ -1,5 +1,5 @@
 import type { Page } from "../../../database/backend.ts";
-import { type ReadRange, isOneKey } from "../../../database/codec/stored.ts";
+import { isOneKey, type ReadRange } from "../../../database/codec/stored.ts";
 import type { Database } from "../database.ts";
 import type { ReadGuard } from "./durability.ts";
 import { MARK } from "../layout.ts";

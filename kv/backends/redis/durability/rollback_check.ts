@@ -1,5 +1,5 @@
 import type { Primary } from "../../../../redis/store.ts";
-import { unrefTimer, startInterval, stopTimer, type Timer } from "../../../../core/timers.ts";
+import { startInterval, stopTimer, type Timer, unrefTimer } from "../../../../core/timers.ts";
 import { RECEIPT_LIFETIME_MS, SHORTEST_GAP_MS } from "../lua/receipts.ts";
 
 /** A proxy can change servers, and a database can be replaced, on a connection that stays open. */

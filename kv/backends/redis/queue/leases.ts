@@ -1,4 +1,4 @@
-import { MOST_CRASHES, type Delivery } from "../../../database/queue.ts";
+import { type Delivery, MOST_CRASHES } from "../../../database/queue.ts";
 import type { Database } from "../database.ts";
 import { FAILED, formatStatus, type MessageRecord, parseStatus, UNWRITTEN } from "./message.ts";
 import type { MessageRef, MessageStore } from "./message_store.ts";

@@ -3,7 +3,14 @@ import { unlessAborted } from "../../../../core/unless_aborted.ts";
 import { monotonicNow } from "../../../../core/timers.ts";
 import { text } from "../../../../redis/bytes.ts";
 import type { RawReply } from "../../../../redis/store.ts";
-import { crashError, MOST_CRASHES, SUSPECT_CRASHES, type Delivery, FAILED_KEPT, type QueueListener } from "../../../database/queue.ts";
+import {
+  crashError,
+  type Delivery,
+  FAILED_KEPT,
+  MOST_CRASHES,
+  type QueueListener,
+  SUSPECT_CRASHES,
+} from "../../../database/queue.ts";
 import type { Database } from "../database.ts";
 import type { WriteGuard } from "../durability/durability.ts";
 import { type Held, Leases } from "./leases.ts";

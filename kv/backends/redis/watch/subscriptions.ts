@@ -1,5 +1,12 @@
 import type { RawCommand, RawReply, RedisStore, Subscriber } from "../../../../redis/store.ts";
-import { unrefTimer, monotonicNow, startInterval, startTimer, stopTimer, type Timer } from "../../../../core/timers.ts";
+import {
+  monotonicNow,
+  startInterval,
+  startTimer,
+  stopTimer,
+  type Timer,
+  unrefTimer,
+} from "../../../../core/timers.ts";
 import { timing } from "../timing.ts";
 
 const FIRST_RESUBSCRIBE_MS = 100;

@@ -1,4 +1,10 @@
-import { monotonicNow, startTimer, stopTimer, type Timer, unrefTimer } from "../../../../core/timers.ts";
+import {
+  monotonicNow,
+  startTimer,
+  stopTimer,
+  type Timer,
+  unrefTimer,
+} from "../../../../core/timers.ts";
 import { text } from "../../../../redis/bytes.ts";
 import type { Database } from "../database.ts";
 import { SWEEP } from "../lua/sweep.ts";

@@ -1,3 +1,5 @@
+// Deno takes 2 ms to load its KV when one of these is first read, so importing /kv must not run this.
+
 /** Stands in for `Deno.KvU64` where Deno KV is turned off, which a store on Redis does not need. */
 class OwnKvU64 {
   readonly value: bigint;
@@ -31,3 +33,7 @@ class OwnKvU64 {
 }
 
 export const KvU64: typeof Deno.KvU64 = Deno.KvU64 ?? OwnKvU64;
+
+/** What `kv.commitVersionstamp()` gives: Deno's own symbol, unless Deno KV is turned off. */
+export const COMMIT_VERSIONSTAMP: symbol = Deno.Kv?.prototype.commitVersionstamp() ??
+  Symbol("KvCommitVersionstamp");
