@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { unlessAborted } from "../../core/unless_aborted.ts";
+import { unlessAborted } from "../../core/promises.ts";
 import { openQueue } from "../../kv/address/open_store.ts";
 import {
   countMessages,

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { Option } from "commander";
-import { unlessAborted } from "../../core/unless_aborted.ts";
+import { unlessAborted } from "../../core/promises.ts";
 import { kvHandler } from "../../kv/mod.ts";
 import type { CommandDefinition } from "../command.ts";
 import { notEmpty, portNumber } from "../flags.ts";

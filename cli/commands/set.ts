@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { unlessAborted } from "../../core/unless_aborted.ts";
+import { unlessAborted } from "../../core/promises.ts";
 import type { CommandDefinition } from "../command.ts";
 import { openInput } from "../files.ts";
 import { notEmpty, REDIS_KEYS, wholeNumber } from "../flags.ts";

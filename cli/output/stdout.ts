@@ -1,4 +1,4 @@
-import { unlessAborted } from "../../core/unless_aborted.ts";
+import { unlessAborted } from "../../core/promises.ts";
 import { clearProgress, printable } from "./terminal.ts";
 
 const utf8 = new TextEncoder();

@@ -1,7 +1,7 @@
 import { Operation } from "../../core/bulk/operation.ts";
 import type { BulkOptions, MultiResult } from "../../core/bulk/types.ts";
 import { chunk } from "../../core/chunk.ts";
-import { unlessAborted } from "../../core/unless_aborted.ts";
+import { unlessAborted } from "../../core/promises.ts";
 import { backendOf } from "../backends/backend_of.ts";
 import type { KvOperation } from "../bulk/options.ts";
 import { outerKey } from "../bulk/read/read_page.ts";

@@ -1,4 +1,4 @@
-import { unlessAborted } from "../../core/unless_aborted.ts";
+import { unlessAborted } from "../../core/promises.ts";
 import { PART_BYTES } from "./layout.ts";
 
 /** What `setBlob` stores. Text is stored as UTF-8. */

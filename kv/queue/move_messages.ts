@@ -1,6 +1,6 @@
 import { Operation } from "../../core/bulk/operation.ts";
 import type { BulkOptions, MultiCounts } from "../../core/bulk/types.ts";
-import { unlessAborted } from "../../core/unless_aborted.ts";
+import { unlessAborted } from "../../core/promises.ts";
 import type { KvOperation } from "../bulk/options.ts";
 import {
   checkPortable,

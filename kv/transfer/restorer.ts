@@ -4,7 +4,7 @@ import type { BulkOptions, MultiResult } from "../../core/bulk/types.ts";
 import { type Backup, checkExportSource } from "../../core/export/export_bytes.ts";
 import { JsonInput } from "../../core/export/json_records.ts";
 import { readExport } from "../../core/export/read_export.ts";
-import { unlessAborted } from "../../core/unless_aborted.ts";
+import { unlessAborted } from "../../core/promises.ts";
 import { backendOf } from "../backends/backend_of.ts";
 import type { KvOperation } from "../bulk/options.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";

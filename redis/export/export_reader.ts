@@ -1,7 +1,7 @@
 import type { Backup } from "../../core/export/export_bytes.ts";
 import { readExport } from "../../core/export/read_export.ts";
 import { isAboutKeys, refusal } from "../../core/failure.ts";
-import { unlessAborted } from "../../core/unless_aborted.ts";
+import { unlessAborted } from "../../core/promises.ts";
 import { identityOf, text } from "../bytes.ts";
 import type { RedisKey, Row } from "../key.ts";
 import type { RedisOperation } from "../endpoint.ts";

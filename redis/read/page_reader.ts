@@ -1,5 +1,5 @@
 // Reads many small keys by script, each at one instant. A script stops once it has read ARGV[1] bytes.
-import { allOnceSettled } from "../../core/all_once_settled.ts";
+import { allOnceSettled } from "../../core/promises.ts";
 import type { Limiter } from "../../core/limiter.ts";
 import type { Endpoint } from "../endpoint.ts";
 import {

@@ -1,5 +1,5 @@
 // multiSet, multiGet and multiDelete, which send MSET, MGET and UNLINK for many keys at once.
-import { allOnceSettled } from "../../core/all_once_settled.ts";
+import { allOnceSettled } from "../../core/promises.ts";
 import {
   areSelectors,
   checkExpiry,

@@ -1,4 +1,4 @@
-import { allOnceSettled } from "../../core/all_once_settled.ts";
+import { allOnceSettled } from "../../core/promises.ts";
 import { kindOf, refusal } from "../../core/failure.ts";
 import { text } from "../bytes.ts";
 import type { Endpoint } from "../endpoint.ts";

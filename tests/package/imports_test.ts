@@ -161,7 +161,7 @@ Deno.test("the command line uses the public entry points, and few modules behind
     "core/base64.ts",
     "core/exact_json.ts",
     "core/export/json_records.ts",
-    "core/unless_aborted.ts",
+    "core/promises.ts",
     "formats/csv.ts",
     "formats/key_json.ts",
     "formats/plain_json.ts",

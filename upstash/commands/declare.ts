@@ -60,9 +60,11 @@ export function method<Parameters extends unknown[], Result>(
   encode: Encoder<Parameters> = (...parameters) => parameters,
 ): (...parameters: Parameters) => Promise<Result> {
   const words: unknown[] = command.split(" ");
-  const known = { readOnly: isReadOnly(words) };
+  // Worked out at the first call, since a program uses few of the commands that it imports.
+  let known: { readOnly: boolean } | undefined;
   // UpstashRedis calls each method with its batcher as `this`.
   return function (this: Batcher, ...parameters: Parameters): Promise<Result> {
+    known ??= { readOnly: isReadOnly(words) };
     try {
       return sendCommand(this, words.concat(encode(...parameters)), decode, known);
     } catch (error) {

@@ -4,10 +4,17 @@ import { monotonicNow, startInterval, startTimer, stopTimer } from "../../core/t
 import { type Settings, toTimeoutMs } from "../settings.ts";
 import type { CommandResult } from "../types.ts";
 import { UpstashRedisError, withOutcome } from "../upstash_redis_error.ts";
-import { bodyFailure, type Exchange, isInDoubt, redact } from "./exchange.ts";
+import {
+  bodyFailure,
+  type Exchange,
+  isInDoubt,
+  post,
+  type ReadResponse,
+  redact,
+  witnessed,
+} from "./exchange.ts";
 import { MOST_COMMANDS } from "./limits.ts";
 import { parseReply } from "./parse_reply.ts";
-import { post, type ReadResponse, witnessed } from "./post.ts";
 import type { RestRequest } from "./rest_request.ts";
 
 const MOST_IN_FLIGHT = 10_000;

@@ -1,6 +1,6 @@
 import type { RedisOptions } from "iovalkey";
 import { monotonicNow, startTimer, stopTimer, unrefTimer } from "../../core/timers.ts";
-import { unlessAborted } from "../../core/unless_aborted.ts";
+import { unlessAborted } from "../../core/promises.ts";
 import { ConnectionError } from "../errors.ts";
 
 /** What a connection logs in with. */

@@ -1,7 +1,7 @@
 import { chunk } from "../../core/chunk.ts";
 import { type AnyClient, close, supervisorOf } from "../connection/supervisor.ts";
 import { ownConnection } from "./own_connection.ts";
-import { unlessAborted } from "../../core/unless_aborted.ts";
+import { unlessAborted } from "../../core/promises.ts";
 
 /** Finite, so that a server that has gone silent is noticed. */
 const BLOCK_MS = 5000;

@@ -1,5 +1,5 @@
 import { escapeGlob } from "../../redis/verbs/arguments.ts";
-import { unlessAborted } from "../../core/unless_aborted.ts";
+import { unlessAborted } from "../../core/promises.ts";
 import type { AnyClient } from "../connection/supervisor.ts";
 import type { StoreSender } from "../iovalkey/commands/store_command.ts";
 import { keyPages } from "../scan/keyspace.ts";

@@ -1,5 +1,5 @@
 // get, set and delete on Valkey and Upstash.
-import { unlessAborted } from "../../../core/unless_aborted.ts";
+import { unlessAborted } from "../../../core/promises.ts";
 import { checkIsOwnKey } from "../../../redis/own_keys.ts";
 import type { RedisBulk, RedisEntry, RedisText, SetEntryResult } from "../../../upstash/mod.ts";
 import { expiryOfSet, isOutputOfGet, notJson } from "../../json_input.ts";

@@ -1,5 +1,5 @@
 import { isHeaderWord } from "../../../core/http.ts";
-import { unlessAborted } from "../../../core/unless_aborted.ts";
+import { unlessAborted } from "../../../core/promises.ts";
 import { EngineKv } from "../../database/engine_kv.ts";
 import type { Settings } from "../../database/settings.ts";
 import { ConnectBackend } from "./connect_backend.ts";

@@ -1,6 +1,6 @@
 import { checkFields, isPlainObject } from "../../../core/arguments.ts";
 import { NameSet } from "../../../core/name_set.ts";
-import { unlessAborted } from "../../../core/unless_aborted.ts";
+import { unlessAborted } from "../../../core/promises.ts";
 import { fromByteText } from "../../database/codec/byte_text.ts";
 import { copyKey, copyValue } from "../../database/codec/copy_input.ts";
 import { encodeKey } from "../../database/codec/encode_key.ts";

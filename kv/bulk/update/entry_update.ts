@@ -1,6 +1,6 @@
 import { checkFields, isPlainObject } from "../../../core/arguments.ts";
 import type { Job } from "../../../core/bulk/batch.ts";
-import { unlessAborted } from "../../../core/unless_aborted.ts";
+import { unlessAborted } from "../../../core/promises.ts";
 import { buildCommit } from "../../database/atomic_operation.ts";
 import type { Backend, Check, Commit, Mutation } from "../../database/backend.ts";
 import { checkCommit } from "../../database/check_limits.ts";

@@ -1,4 +1,4 @@
-import { allOnceSettled } from "../../../core/all_once_settled.ts";
+import { allOnceSettled } from "../../../core/promises.ts";
 import { shortBackoff } from "../../../core/retry.ts";
 import { cut } from "../../../core/bulk/batch.ts";
 import { Limiter } from "../../../core/limiter.ts";

@@ -1,5 +1,5 @@
 import { chunk } from "../../../core/chunk.ts";
-import { unlessAborted } from "../../../core/unless_aborted.ts";
+import { unlessAborted } from "../../../core/promises.ts";
 import type { KvOperation } from "../../bulk/options.ts";
 import { checkPortable, type MirrorPage, type Queue } from "../../database/queue.ts";
 import type { MessageChanges } from "../../database/reader.ts";

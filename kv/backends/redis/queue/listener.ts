@@ -1,5 +1,5 @@
 import { kindOf } from "../../../../core/failure.ts";
-import { unlessAborted } from "../../../../core/unless_aborted.ts";
+import { unlessAborted } from "../../../../core/promises.ts";
 import { monotonicNow } from "../../../../core/timers.ts";
 import { text } from "../../../../redis/bytes.ts";
 import type { RawReply } from "../../../../redis/store.ts";

@@ -8,3 +8,9 @@ export function unlessAborted<T>(promise: Promise<T>, signal?: AbortSignal): Pro
     promise.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
   });
 }
+
+/** Like `Promise.all`, but it waits for every one, so that nothing is still on its way when it throws. */
+export async function allOnceSettled<Result>(pending: Promise<Result>[]): Promise<Result[]> {
+  await Promise.allSettled(pending);
+  return Promise.all(pending);
+}
