@@ -1,6 +1,5 @@
 // The continuous backup: a recorder beside a busy app, a pass in a large store, and a restore beside
 // a copy. The recorder beside the app is a process of its own, for its peak memory.
-import process from "node:process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { backup, copy, type FollowPass, multiSet, openBackup, openKv } from "@scope/kvkit";
 import { startValkey } from "@scope/kvkit/fixtures";
@@ -13,6 +12,8 @@ const SECONDS = Number(Deno.args[1] ?? 20);
 const COMMITS_A_SECOND = 5000;
 const TARGETS = { lagMs: 3000, megabytes: 400, restore: 0.5 };
 const DAY_MS = 86_400_000;
+
+const residentMegabytes = () => Deno.memoryUsage().rss / 2 ** 20;
 
 /** A backup that follows until it is disposed of. */
 function follow(kv: Deno.Kv, path: string, onPass?: (pass: FollowPass) => void) {
@@ -36,7 +37,9 @@ function follow(kv: Deno.Kv, path: string, onPass?: (pass: FollowPass) => void) 
 /** Prints a line when it has caught up, and its figures once its input ends. */
 async function recorderProcess(source: string, path: string): Promise<void> {
   using kv = await openKv(source);
-  let [lagMs, changes, lastAt] = [0, 0, Infinity];
+  let [lagMs, changes, lastAt, megabytes] = [0, 0, Infinity, 0];
+  // The system's own peak starts at that of the parent, which has just filled the store.
+  const sampler = setInterval(() => megabytes = Math.max(megabytes, residentMegabytes()), 10);
   {
     await using recorder = follow(kv, path, ({ at, count, whole }) => {
       if (whole) return;
@@ -48,7 +51,8 @@ async function recorderProcess(source: string, path: string): Promise<void> {
     console.log("ready");
     await new Response(Deno.stdin.readable).text();
   }
-  console.log(JSON.stringify({ lagMs, changes, megabytes: process.resourceUsage().maxRSS / 1024 }));
+  clearInterval(sampler);
+  console.log(JSON.stringify({ lagMs, changes, megabytes }));
 }
 
 async function besideApp(label: string, source: string, path: string): Promise<void> {
