@@ -2,7 +2,7 @@ import type { MultiResult } from "../../core/bulk/types.ts";
 import { chunk } from "../../core/chunk.ts";
 import { NameSet } from "../../core/name_set.ts";
 import { backendOf } from "../backends/backend_of.ts";
-import { FileReplaced } from "../backends/file/file_id.ts";
+import { FileReplaced, lastingFileId } from "../backends/file/file_id.ts";
 import { nextTurn } from "../backends/file/waiting.ts";
 import type { KvOperation } from "../bulk/options.ts";
 import { lookUp } from "../bulk/read/get_many.ts";
@@ -46,7 +46,11 @@ export async function record(
 ): Promise<MultiResult & { at: Date; warning?: string }> {
   using recording = new Recording(path);
   const recorder = new Recorder(recording, options);
-  const feed = { selection: recorder.selection, queue: findWorkers(kv)?.queue };
+  const feed = {
+    selection: recorder.selection,
+    queue: findWorkers(kv)?.queue,
+    followerId: lastingFileId(path),
+  };
   const follow = options.follow ?? AbortSignal.abort();
   const { skipped: _, ...result } = await new PassLoop(backendOf(kv), feed, recorder, {
     ...options,

@@ -96,6 +96,8 @@ export interface ChangeFeedOptions {
   withQueue: boolean;
   /** Only one state will be asked for. */
   isOnce?: boolean;
+  /** No two followers that run at once share it, so what an earlier one has left can go. */
+  followerId?: string;
 }
 
 /** One state of a store after another. After any failure, it can only be disposed of. */

@@ -26,8 +26,8 @@ const TRIGGERS = FOLLOWED_TABLES.flatMap(({ table, name }) =>
 // The newest row always stays, so that no number is given twice.
 const CREATE = `
   CREATE TABLE IF NOT EXISTS kvkit_changes (n INTEGER PRIMARY KEY, name NOT NULL, ts INTEGER);
-  CREATE TABLE IF NOT EXISTS kvkit_followers (id TEXT PRIMARY KEY, has_read INTEGER NOT NULL,
-    until_change INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE TABLE IF NOT EXISTS kvkit_followers (id TEXT PRIMARY KEY, lease TEXT NOT NULL,
+    has_read INTEGER NOT NULL, until_change INTEGER NOT NULL) WITHOUT ROWID;
   CREATE TRIGGER IF NOT EXISTS kvkit_trim AFTER INSERT ON kvkit_changes WHEN new.n % 1024 = 0 BEGIN
     DELETE FROM kvkit_followers WHERE until_change < new.n;
     DELETE FROM kvkit_changes WHERE n < ifnull((SELECT min(has_read) FROM kvkit_followers), new.n);
@@ -52,9 +52,11 @@ export class ChangeLog implements AsyncDisposable {
   readonly #tables: QueueTables;
   readonly #checkInPlace: () => void;
   readonly #renewer: Timer;
+  readonly #id: string;
   #lease = "";
 
-  constructor(path: string, checkInPlace: () => void) {
+  constructor(path: string, checkInPlace: () => void, id: string = crypto.randomUUID()) {
+    this.#id = id;
     this.#tables = new QueueTables(path);
     this.#checkInPlace = checkInPlace;
     unrefTimer(this.#renewer = startInterval(() => this.#renew(), CHECK_MS));
@@ -68,19 +70,20 @@ export class ChangeLog implements AsyncDisposable {
         tables.exec(CREATE);
         [this.#lease, this.hasRead] = [crypto.randomUUID(), tables.value(NEWEST)];
         tables.run(
-          "INSERT INTO kvkit_followers VALUES (?, ?, ?)",
+          "REPLACE INTO kvkit_followers VALUES (?, ?, ?, ?)",
+          this.#id,
           this.#lease,
           ...this.#terms(),
         );
       }), WHILE_LOCKED).catch((error) => {
-        if (!/readonly|disk is full/.test(error.message)) throw error;
+        if (!/readonly|disk is full|disk I\/O error/.test(error.message)) throw error;
       });
   }
 
   /** The end of the log, as `tables` sees it. Nothing if the lease has lapsed. */
   position(tables: QueueTables): LogPosition | undefined {
     if (!tables.value(HAS_LOG)) return undefined;
-    const query = `SELECT id AS lease, (${NEWEST}) AS n FROM kvkit_followers WHERE id = ?`;
+    const query = `SELECT lease, (${NEWEST}) AS n FROM kvkit_followers WHERE lease = ?`;
     return tables.all<LogPosition>(query, this.#lease)[0];
   }
 
@@ -89,7 +92,7 @@ export class ChangeLog implements AsyncDisposable {
     stopTimer(this.#renewer);
     await retry(() =>
       this.#write((tables) => {
-        tables.run("DELETE FROM kvkit_followers WHERE id = ?", this.#lease);
+        tables.run("DELETE FROM kvkit_followers WHERE lease = ?", this.#lease);
         if (tables.value("SELECT count(*) FROM kvkit_followers") === 0) tables.exec(DROP);
       }), { ...WHILE_LOCKED, forMs: LEAVING_MS }).catch(() => {});
     this.#tables.close();
@@ -99,12 +102,12 @@ export class ChangeLog implements AsyncDisposable {
     try {
       const isDue = this.#tables.value(
         `SELECT count(*) FROM kvkit_followers
-        WHERE id = ? AND until_change < (${NEWEST}) + ?`,
+        WHERE lease = ? AND until_change < (${NEWEST}) + ?`,
         this.#lease,
         LEASE_CHANGES / 2,
       );
       if (!isDue) return;
-      const query = "UPDATE kvkit_followers SET has_read = ?, until_change = ? WHERE id = ?";
+      const query = "UPDATE kvkit_followers SET has_read = ?, until_change = ? WHERE lease = ?";
       this.#write((tables) => tables.run(query, ...this.#terms(), this.#lease));
     } catch {
       // The next check tries again. If the lease lapses first, the follower reads everything.

@@ -48,9 +48,9 @@ export class FileFeed implements ChangeFeed {
     store.checkInPlace();
     const connection = this.#connection ??= store.connect();
     const rows = this.#rows ??= new ChangedRows(connection);
-    const { withQueue, isOnce } = this.#options;
+    const { withQueue, isOnce, followerId } = this.#options;
     if (!isOnce && (this.#log || rows.tables.value(FILE_BYTES) > LARGEST_COMPARED_BYTES)) {
-      const log = this.#log ??= new ChangeLog(store.path, store.checkInPlace);
+      const log = this.#log ??= new ChangeLog(store.path, store.checkInPlace, followerId);
       log.hasRead = this.#position?.n ?? 0;
       await operation.request(() => log.join());
     }

@@ -4,21 +4,25 @@ import { snapshotOf } from "../../bulk/read/snapshot.ts";
 import type { Backend } from "../../database/backend.ts";
 import type { ByteText } from "../../database/codec/stored.ts";
 import type { Queue } from "../../database/queue.ts";
-import type { ChangeFeed, MessageChanges, Snapshot } from "../../database/reader.ts";
+import type {
+  ChangeFeed,
+  ChangeFeedOptions,
+  MessageChanges,
+  Snapshot,
+} from "../../database/reader.ts";
 
-export interface FeedOptions {
+export interface FeedOptions extends Omit<ChangeFeedOptions, "withQueue"> {
   selection: Selection;
   /** The store's queue, if each state is to come with its messages. */
   queue?: Queue;
-  isOnce?: boolean;
 }
 
 /** The states of a store, with only the selected keys among their changes. */
 export function changeFeedOf(
   store: Backend,
-  { selection, queue, isOnce }: FeedOptions,
+  { selection, queue, ...options }: FeedOptions,
 ): ChangeFeed {
-  const feed = store.changeFeed?.({ withQueue: !!queue, isOnce }) ??
+  const feed = store.changeFeed?.({ ...options, withQueue: !!queue }) ??
     snapshotChain(store, queue);
 
   async function* selected(pages: AsyncIterable<ByteText[]>): AsyncGenerator<ByteText[]> {

@@ -7,8 +7,11 @@ import { Operation } from "../../../../core/bulk/operation.ts";
 import { backendOf } from "../../../../kv/backends/backend_of.ts";
 import { LEASE_CHANGES } from "../../../../kv/backends/file/change_log.ts";
 import { decodeKey } from "../../../../kv/database/codec/decode_key.ts";
+import { CLI_ARGS } from "../../../cli/kvkit.ts";
 import { numbered } from "../../../support/kv.ts";
 import { enlarge, largeFile } from "../../../support/large_file.ts";
+import { finished, spawnDeno } from "../../../support/run_deno.ts";
+import { until } from "../../../support/valkey.ts";
 
 function follow(kv: Deno.Kv) {
   const feed = backendOf(kv).changeFeed!({ withQueue: false });
@@ -127,4 +130,17 @@ Deno.test("a small file is not written to, and no change is missed as it becomes
   await kv.set(["after"], 1);
   assert.equal(logged(kv.path), 1);
   assert.deepEqual(await follower.next(), ["after"]);
+});
+
+Deno.test("a recorder that is started again removes the log that its kill left", async () => {
+  await using kv = await largeFile(numbered(3));
+  const lease = () => logObjects(kv.path) && sql(kv.path, "SELECT lease FROM kvkit_followers");
+  for (const signal of ["SIGKILL", "SIGINT"] as const) {
+    const before = lease();
+    const recorder = spawnDeno([...CLI_ARGS, "backup", kv.path, `${kv.path}.backup`, "--follow"]);
+    const ended = finished(recorder);
+    await until(() => lease() !== before).finally(() => recorder.kill(signal));
+    await ended;
+    assert.equal(logObjects(kv.path) === 0, signal === "SIGINT");
+  }
 });
