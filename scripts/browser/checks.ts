@@ -70,6 +70,8 @@ Deno.test(
     const link = (name: string | RegExp) => page.getByRole("link", { name, exact: true }).first();
     const button = (name: string) => page.getByRole("button", { name, exact: true }).first();
     const see = (text: string | RegExp) => page.getByText(text).first().waitFor();
+    // A string would match in any letter case, and so would "not saved." on the page before.
+    const saved = () => see(/Saved\./);
     const editor = page.getByLabel("Value", { exact: true });
     const edit = async (from: string, to: string) =>
       editor.fill((await editor.inputValue()).replace(from, to));
@@ -162,7 +164,7 @@ Deno.test(
       await button("Save").click();
       await see("cannot be reached");
       await editor.press("Control+Enter");
-      await see("Saved.");
+      await saved();
       assert.deepEqual((await kv.get(["odd", "types"])).value, { ...value, name: "Augusta" });
     });
 
@@ -178,7 +180,7 @@ Deno.test(
       await see("Changed again");
       await inspect("conflict");
       await button("Save anyway").click();
-      await see("Saved.");
+      await saved();
       const { entry } = await getEntry(key, { kv });
       assert.deepEqual([entry!.value, entry!.expiresAt! > Date.now()], [
         { name: "Changed by hand" },
@@ -242,7 +244,7 @@ Deno.test(
       await page.getByRole("link", { name: "Restore this version" }).last().click();
       await inspect("restore");
       await button("Restore").click();
-      await see("Saved.");
+      await saved();
       assert.deepEqual((await kv.get(["orders", 1])).value, order(1));
       // The field is in the visitor's time zone, and starts at the latest point.
       await link("Past").click();
