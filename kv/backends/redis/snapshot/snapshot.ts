@@ -151,7 +151,9 @@ export class RedisSnapshot implements AsyncDisposable {
       const [live] = await readInFull(this.#backend, [rest]);
       // Asked for afterwards, so that they include each key that was deleted before that read.
       const changed = await this.#changedIn(rest);
-      if (changed.length === 0) return entries.concat(live).slice(0, range.limit);
+      if (changed.length === 0 && live.every(this.#isOld)) {
+        return entries.concat(live).slice(0, range.limit);
+      }
       // Both lists are complete up to the limit.
       const byKey = new Map(live.map((entry) => [entry.key, entry]));
       const all = [...new Set([...byKey.keys(), ...changed])].sort();
@@ -168,10 +170,12 @@ export class RedisSnapshot implements AsyncDisposable {
     }
   }
 
+  readonly #isOld = (entry: MaybeEntry): boolean =>
+    entry !== undefined && entry.versionstamp < this.#firstNewer;
+
   /** Replaces each of the live `entries` that is missing, or newer than the snapshot. */
   async #asItWas(keys: ByteText[], entries: MaybeEntry[]): Promise<MaybeEntry[]> {
-    const unsure = keys.keys()
-      .filter((at) => !entries[at] || entries[at].versionstamp >= this.#firstNewer).toArray();
+    const unsure = keys.keys().filter((at) => !this.#isOld(entries[at])).toArray();
     while (unsure.length > 0) {
       const words = [`${REPLY_BYTES}`, ...unsure.map((at) => keys[at])];
       const records = splitReply((await this.#ask(lua.SNAPSHOT_RECORDS, words))[0] as Uint8Array);
