@@ -68,7 +68,9 @@ async function followsEveryChange(kv: Deno.Kv): Promise<void> {
   const steps = [
     () => kv.enqueue("now", { backoffSchedule: random(2) ? [] : [HOUR] }),
     () =>
-      kv.atomic().enqueue("later", { delay: HOUR }).enqueue("now", { backoffSchedule: [] })
+      kv.atomic().enqueue("later", { delay: HOUR, backoffSchedule: [HOUR] }).enqueue("now", {
+        backoffSchedule: [],
+      })
         .commit(),
     () => processQueue(() => assert(random(2), "fäiled"), { kv }),
     async () => retryMessages(await someIds(), { kv }),
