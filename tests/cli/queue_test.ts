@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { DatabaseSync } from "node:sqlite";
 import { startValkey } from "@scope/kvkit/fixtures";
 import { countMessages, openKv } from "@scope/kvkit/kv";
 import { counts, enqueueAll, range, untilCounts } from "../kv/queue/stores.ts";
 import { app, kvkit, kvkitJson, linesOf, testOnKv } from "./kvkit.ts";
+import { openSqlite } from "../support/sqlite.ts";
 
 const delay = 3 * 3_600_000;
 
@@ -48,8 +48,8 @@ Deno.test("queue leaves alone what Deno's own listener has been running for long
   await denos.enqueue("slow", { backoffSchedule: [] });
   const gate = Promise.withResolvers<void>();
   await new Promise((resolve) => denos.listenQueue(() => (resolve(0), gate.promise)));
-  const sqlite = new DatabaseSync(`${at.cwd}/app.db`);
-  sqlite.exec("PRAGMA busy_timeout = 10000; UPDATE queue_running SET deadline = 1");
+  const sqlite = openSqlite(`${at.cwd}/app.db`);
+  sqlite.exec("UPDATE queue_running SET deadline = 1");
   sqlite.close();
   assert.equal((await kvkitJson(["queue", "app.db"], at)).running, 1);
   gate.resolve();

@@ -1,6 +1,5 @@
 // Reaching servers of every make, giving up on silent ones, and stopping on a signal.
 import assert from "node:assert/strict";
-import { DatabaseSync } from "node:sqlite";
 import { setTimeout as delay } from "node:timers/promises";
 import {
   startRemoteKv,
@@ -13,6 +12,7 @@ import { pass, startFaultProxy } from "../support/fault_proxy.ts";
 import { numbered } from "../support/kv.ts";
 import { finished, spawnDeno, tempDir } from "../support/run_deno.ts";
 import { app, CLI_ARGS, filesIn, kvkit, linesOf } from "./kvkit.ts";
+import { openSqlite } from "../support/sqlite.ts";
 
 const KEYS = ["a", "b", "c", "d"].map((key): [string, number] => [key, 1]);
 
@@ -72,7 +72,7 @@ Deno.test("--timeout holds on a locked file", async () => {
   for (const lock of ["", "PRAGMA locking_mode = EXCLUSIVE;"]) {
     await using folder = await tempDir();
     (await Deno.openKv(`${folder.path}/app.db`)).close();
-    const holder = new DatabaseSync(`${folder.path}/app.db`);
+    const holder = openSqlite(`${folder.path}/app.db`);
     holder.exec(`${lock} BEGIN EXCLUSIVE`);
     const { code, stderr } = await kvkit(["set", "app.db", "a", "1", "--timeout", "1"], {
       cwd: folder.path,

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { DatabaseSync } from "node:sqlite";
 import type { TempKv } from "@scope/kvkit/fixtures";
 import { exportEntries, multiGet } from "@scope/kvkit/kv";
 import { fromByteText } from "../../kv/database/codec/byte_text.ts";
 import { encodeKey } from "../../kv/database/codec/encode_key.ts";
+import { openSqlite } from "./sqlite.ts";
 
 export const ALL = { prefix: [] };
 export const HOUR = 3_600_000;
@@ -14,7 +14,7 @@ export function backupOf(kv: Deno.Kv): Promise<string> {
 
 /** Runs a statement on the store's file, behind Deno's back. */
 export function tamper({ path }: TempKv, statement: string, ...values: Uint8Array[]): void {
-  const sqlite = new DatabaseSync(path, { timeout: 5000 });
+  const sqlite = openSqlite(path);
   sqlite.prepare(statement).run(...values);
   sqlite.close();
 }

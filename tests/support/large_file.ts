@@ -1,11 +1,11 @@
-import { DatabaseSync } from "node:sqlite";
 import { tempKv } from "@scope/kvkit/fixtures";
 import { LARGEST_COMPARED_BYTES } from "../../kv/backends/file/file_feed.ts";
+import { openSqlite } from "./sqlite.ts";
 
 /** Gives a KV file so many free pages that a follower keeps a log in it. */
 export function enlarge(path: string): void {
-  const sqlite = new DatabaseSync(path);
-  sqlite.exec(`PRAGMA busy_timeout = 5000; BEGIN IMMEDIATE;
+  const sqlite = openSqlite(path);
+  sqlite.exec(`BEGIN IMMEDIATE;
     CREATE TABLE padding AS SELECT zeroblob(${LARGEST_COMPARED_BYTES}); DROP TABLE padding; COMMIT`);
   sqlite.close();
 }

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { DatabaseSync } from "node:sqlite";
 import { setTimeout as sleep } from "node:timers/promises";
 import { startRemoteKv, tempKv } from "@scope/kvkit/fixtures";
 import { BulkError, countAll, multiGet, multiSet, scan, wipe } from "@scope/kvkit/kv";
 import { bulkError } from "../../support/bulk_error.ts";
 import { listed, numbered } from "../../support/kv.ts";
 import { tempDir } from "../../support/run_deno.ts";
+import { openSqlite } from "../../support/sqlite.ts";
 
 /** The entries of a full commit to a remote, which also holds a receipt. */
 const FULL = 999;
@@ -112,7 +112,7 @@ Deno.test("a value that a newer Deno wrote gives an error that says so", async (
   await using folder = await tempDir();
   using kv = await Deno.openKv(`${folder.path}/kv.db`);
   await kv.set(["a"], 1);
-  const sqlite = new DatabaseSync(`${folder.path}/kv.db`, { timeout: 5000 });
+  const sqlite = openSqlite(`${folder.path}/kv.db`);
   // The number 1 in version 127 of V8's format.
   sqlite.exec("UPDATE kv SET v = x'ff7f4902'");
   sqlite.close();

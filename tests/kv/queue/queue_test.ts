@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { DatabaseSync } from "node:sqlite";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
   countMessages,
@@ -14,6 +13,7 @@ import { tempKv } from "@scope/kvkit/fixtures";
 import { runProgram } from "../../support/run_deno.ts";
 import { until } from "../../support/valkey.ts";
 import { counts, enqueueAll, messagesOf, onEveryStore, range, untilCounts } from "./stores.ts";
+import { openSqlite } from "../../support/sqlite.ts";
 
 const HOUR = 3_600_000;
 const fail = () => Promise.reject(new RangeError("no luck\n\u{1F340}"));
@@ -347,7 +347,7 @@ Deno.test("file: the neighbours of a message that kills later are done, and lose
   const runs = [];
   do {
     // The leases end, and Deno requeues their messages as the next worker opens the file.
-    const sqlite = new DatabaseSync(kv.path);
+    const sqlite = openSqlite(kv.path);
     sqlite.exec("UPDATE queue_running SET deadline = 0");
     sqlite.close();
     runs.push(await runProgram(worker, ["-A"]));
@@ -366,7 +366,7 @@ Deno.test("file: a listener takes over a lease that has ended, and the old holde
   const slow = processQueue(() => finish.promise, { kv });
   await untilCounts(kv, { running: 1 });
   using other = await openKv(kv.path, { onError() {} });
-  const sqlite = new DatabaseSync(kv.path);
+  const sqlite = openSqlite(kv.path);
   sqlite.exec("UPDATE queue_running SET deadline = 0");
   sqlite.close();
   assert.deepEqual(await processQueue(fail, { kv: other }), { succeeded: 0, failed: 1 });
@@ -409,7 +409,7 @@ Deno.test("file: a listener hears of its own handle's enqueue before its next po
 Deno.test("file: a listener waits for a lock that another handle holds", async () => {
   await using kv = await tempKv();
   await kv.enqueue("job");
-  const other = new DatabaseSync(kv.path);
+  const other = openSqlite(kv.path);
   other.exec("BEGIN IMMEDIATE");
   const delivered = new Promise((resolve) => kv.listenQueue(resolve));
   await sleep(200);

@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { DatabaseSync } from "node:sqlite";
 import { setTimeout as delay } from "node:timers/promises";
 import { tempKv } from "@scope/kvkit/fixtures";
 import { backup, openKv } from "@scope/kvkit/kv";
@@ -12,6 +11,7 @@ import { numbered } from "../../../support/kv.ts";
 import { enlarge, largeFile } from "../../../support/large_file.ts";
 import { finished, spawnDeno } from "../../../support/run_deno.ts";
 import { until } from "../../../support/valkey.ts";
+import { openSqlite } from "../../../support/sqlite.ts";
 
 function follow(kv: Deno.Kv) {
   const feed = backendOf(kv).changeFeed!({ withQueue: false });
@@ -27,9 +27,8 @@ function follow(kv: Deno.Kv) {
 }
 
 function sql(path: string, query: string) {
-  const sqlite = new DatabaseSync(path);
+  const sqlite = openSqlite(path);
   try {
-    sqlite.exec("PRAGMA busy_timeout = 5000");
     return Object.values(sqlite.prepare(query).all()[0] ?? {})[0];
   } finally {
     sqlite.close();

@@ -1,7 +1,6 @@
 // What a store from openKv(path) gains by reading its file, and how it gets on with other handles.
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { DatabaseSync } from "node:sqlite";
 import { setTimeout as sleep } from "node:timers/promises";
 import { tempKv } from "@scope/kvkit/fixtures";
 import {
@@ -21,6 +20,7 @@ import { bulkError } from "../../../support/bulk_error.ts";
 import { listed, numbered } from "../../../support/kv.ts";
 import { ALL, backupOf, tamper } from "../../../support/kv_backup.ts";
 import { runProgram, tempDir } from "../../../support/run_deno.ts";
+import { openSqlite } from "../../../support/sqlite.ts";
 
 Deno.test("a scan of a file gives what kv.list gives, in its order", async () => {
   const shared = { twice: true };
@@ -135,7 +135,7 @@ Deno.test("a file that stays locked fails at the timeout, with nothing unknown",
   await using kv = await tempKv();
   // Deno sweeps before its first answer. Locked out of that, it neither answers nor closes.
   await kv.get(["n", 1]);
-  const other = new DatabaseSync(kv.path, { timeout: 5000 });
+  const other = openSqlite(kv.path);
   using _unlock = { [Symbol.dispose]: () => void (other.isOpen && other.close()) };
   other.exec("BEGIN IMMEDIATE");
   const error = await bulkError(copy(from, kv, { timeout: 1 }), /locked by another handle/);

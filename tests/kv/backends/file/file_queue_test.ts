@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { DatabaseSync } from "node:sqlite";
 import { countMessages, openKv, processQueue, retryMessages } from "@scope/kvkit/kv";
 import { tempDir } from "../../../support/run_deno.ts";
 import { counts, enqueueAll, messagesOf, range } from "../../queue/stores.ts";
+import { openSqlite } from "../../../support/sqlite.ts";
 
 const [HOUR, DAY] = [3_600_000, 86_400_000];
 const fail = () => Promise.reject(new Error("no luck"));
@@ -12,7 +12,7 @@ async function openFile() {
   const path = `${folder.path}/app.db`;
   const errors: unknown[] = [];
   const kv = await openKv(path, { onError: (error) => errors.push(error) });
-  const sqlite = new DatabaseSync(path);
+  const sqlite = openSqlite(path);
   const close = () => (sqlite.close(), kv.close(), folder[Symbol.asyncDispose]());
   return { kv, sqlite, errors, [Symbol.asyncDispose]: close };
 }

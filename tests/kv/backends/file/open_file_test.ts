@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { DatabaseSync } from "node:sqlite";
 import { tempKv } from "@scope/kvkit/fixtures";
 import { copy, multiGet, multiSet, openKv, scan, updateEach } from "@scope/kvkit/kv";
 import { listed } from "../../../support/kv.ts";
 import { runProgram, tempDir } from "../../../support/run_deno.ts";
+import { openSqlite } from "../../../support/sqlite.ts";
 
 const KV = import.meta.resolve("@scope/kvkit/kv");
 
@@ -11,7 +11,7 @@ Deno.test("a commit that finds the file locked lands once, as it was when it was
   await using kv = await tempKv();
   using plain = await Deno.openKv(kv.path);
   await Promise.all([kv.get(["a"]), plain.get(["a"])]);
-  const other = new DatabaseSync(kv.path, { timeout: 5000 });
+  const other = openSqlite(kv.path);
   other.exec("BEGIN IMMEDIATE");
   const [key, bytes] = [["a"], new Uint8Array([1])];
   const build = (handle: Deno.Kv) =>

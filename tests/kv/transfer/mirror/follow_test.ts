@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { DatabaseSync } from "node:sqlite";
 import { startRemoteKv, startValkey, tempKv } from "@scope/kvkit/fixtures";
 import { copy, multiDelete, multiSet, openKv } from "@scope/kvkit/kv";
 import { bulkError } from "../../../support/bulk_error.ts";
@@ -7,6 +6,7 @@ import { listed, numbered } from "../../../support/kv.ts";
 import { assertExpiry, HOUR, tamper } from "../../../support/kv_backup.ts";
 import { behindProxy, onEveryClient, open } from "../../backends/redis/clients.ts";
 import { follow } from "./follower.ts";
+import { openSqlite } from "../../../support/sqlite.ts";
 
 const failed = ({ error }: { error?: Error }) => error;
 
@@ -53,7 +53,7 @@ Deno.test("a file is followed through mass deletes, and its log can start over",
   await follower.pass();
   await multiDelete({ start: ["n", 10], end: ["n", 9990] }, { kv: from });
   await follower.pass();
-  const sqlite = new DatabaseSync(from.path, { timeout: 5000 });
+  const sqlite = openSqlite(from.path);
   assert.equal(sqlite.prepare("PRAGMA wal_checkpoint(TRUNCATE)").get()!.busy, 0);
   sqlite.close();
   await multiSet(numbered(20), { kv: from });
