@@ -103,7 +103,7 @@ export function openPoint(path: string, at?: Date): Deno.Kv & { at: Date; checke
  * Reads a value that only Deno's own store can, such as a CryptoKey. No API takes its bytes, so they
  * are put into a scratch file, in a folder that only this user can open.
  */
-export async function decodeByDeno({ data }: StoredValue): Promise<unknown> {
+async function decodeByDeno({ data }: StoredValue): Promise<unknown> {
   const folder = await Deno.makeTempDir({ prefix: "kvkit-" });
   try {
     using kv = await Deno.openKv(`${folder}/value`);

@@ -36,7 +36,6 @@ const CREATE = `
 const DROP = `${TRIGGERS.map(({ name }) => `DROP TRIGGER IF EXISTS ${name};`).join("")}
   DROP TABLE kvkit_changes; DROP TABLE kvkit_followers`;
 
-const HAS_LOG = "SELECT count(*) FROM sqlite_master WHERE name = 'kvkit_followers'";
 const NEWEST = "SELECT ifnull(max(n), 0) FROM kvkit_changes";
 
 /** A point in the log. Two can be compared only if they have the same `lease`. */
@@ -82,7 +81,7 @@ export class ChangeLog implements AsyncDisposable {
 
   /** The end of the log, as `tables` sees it. Nothing if the lease has lapsed. */
   position(tables: QueueTables): LogPosition | undefined {
-    if (!tables.value(HAS_LOG)) return undefined;
+    if (!tables.has("kvkit_followers")) return undefined;
     const query = `SELECT lease, (${NEWEST}) AS n FROM kvkit_followers WHERE lease = ?`;
     return tables.all<LogPosition>(query, this.#lease)[0];
   }

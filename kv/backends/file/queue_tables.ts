@@ -72,10 +72,13 @@ export class QueueTables {
     this.#open.exec(statements);
   }
 
+  has(table: string): boolean {
+    return this.value("SELECT count(*) FROM sqlite_master WHERE name = ?", table) > 0;
+  }
+
   /** What to read one of kvkit's tables from. Only a write creates them, so it may be missing. */
   orEmpty(table: keyof typeof OWN_TABLES): string {
-    const query = "SELECT count(*) FROM sqlite_master WHERE name = ?";
-    if (this.#hasOwnTables || this.value(query, table) > 0) return table;
+    if (this.#hasOwnTables || this.has(table)) return table;
     const columns = ["id", ...OWN_TABLES[table]].map((column) => `NULL AS ${column.split(" ")[0]}`);
     return `(SELECT ${columns} LIMIT 0)`;
   }
