@@ -37,8 +37,8 @@ export function selectionToRecord(
 
 /** The same for selectors that match the same keys, in whatever order they are given. */
 function signatureOf(stored: Stored): string {
-  const { bounds, pattern } = toSelection(stored);
-  return JSON.stringify([bounds, pattern && stored.selector]);
+  const { ranges, pattern } = toSelection(stored);
+  return JSON.stringify([ranges, pattern && stored.selector]);
 }
 
 function toSelection({ selector, exclude }: Stored): Selection {

@@ -9,7 +9,6 @@ import { lookUp } from "../bulk/read/get_many.ts";
 import { isReceiptKey } from "../bulk/read/read_page.ts";
 import { scanSpans } from "../bulk/read/scan_pages.ts";
 import type { Selection } from "../bulk/read/selection.ts";
-import { rangeOf } from "../bulk/read/selector.ts";
 import { fromByteText } from "../database/codec/byte_text.ts";
 import { keyOf } from "../database/codec/lazy_entry.ts";
 import type { ByteText, StoredEntry } from "../database/codec/stored.ts";
@@ -158,14 +157,14 @@ class Recorder implements PassConsumer {
 
   async #putAll(source: Snapshot, writer: PointWriter, operation: KvOperation): Promise<void> {
     const latest = this.#latest && new PointReader(this.#recording.file, this.#latest);
-    for await (const { page, covers } of scanSpans(source, operation, this.selection.pieces)) {
+    for await (const { page, covers } of scanSpans(source, operation, this.selection)) {
       const present = new Set<ByteText>();
       for (const entry of page) {
         present.add(entry.key);
         if (canBeStored(entry, operation)) writer.putEntry(entry.key, entry);
       }
       source.release?.(page);
-      for await (const keys of latest?.allKeys(rangeOf(covers)) ?? []) {
+      for await (const keys of latest?.allKeys(covers.ranges[0]) ?? []) {
         for (const key of keys) if (!present.has(key)) writer.putEntry(key, undefined);
       }
       operation.read += page.length;

@@ -37,7 +37,7 @@ export function restorePoint(
   const queue = (options.queue ? workersOf(kv) : findWorkers(kv))?.queue;
   return new Operation<Deno.KvKey>(options).run(async (operation) => {
     const store = backendOf(kv);
-    const isEmpty = !await outerKey(store, operation, { prefix: [] }) &&
+    const isEmpty = !await outerKey(store, operation) &&
       !(await messagesLeftIn(kv, options)).messagesLeft;
     const mirror = new Mirror(store, operation, options);
     await mirror.copyAll(asSnapshot(backendOf(point)), selection, allowEmpty || isEmpty);

@@ -2,6 +2,7 @@
 import { schedule } from "../../core/bulk/scheduler.ts";
 import { stampsOf } from "../bulk/read/get_many.ts";
 import { outerKey } from "../bulk/read/read_page.ts";
+import { under } from "../bulk/read/selector.ts";
 import { Committer } from "../bulk/write/committer.ts";
 import { toDelete } from "../bulk/write/write_job.ts";
 import { encodeKey } from "../database/codec/encode_key.ts";
@@ -14,12 +15,11 @@ export const ownUploads: Set<string> = new Set();
 /** The ids that have a draft or parts, newest first, without those of this process's uploads. */
 export async function storedIds({ store, operation, keys }: BlobAccess): Promise<string[]> {
   const ids: string[] = [];
-  let end: Deno.KvKey | undefined;
-  while (true) {
-    const last = await outerKey(store, operation, { prefix: keys.head, end }, true);
+  for (const rest = under(keys.head);;) {
+    const last = await outerKey(store, operation, rest, true);
     if (!last) return ids;
-    end = last.slice(0, keys.head.length + 1);
-    const id = end.at(-1);
+    rest.end = encodeKey(last.slice(0, keys.head.length + 1));
+    const id = last[keys.head.length];
     if (typeof id === "string" && !ownUploads.has(id)) ids.push(id);
   }
 }
@@ -58,7 +58,7 @@ export async function discard(access: BlobAccess, ids: string[]): Promise<string
 async function survey({ store, operation, keys }: BlobAccess, id: string) {
   const key = keys.part(id, 0);
   const [last, [{ versionstamp }]] = await Promise.all([
-    outerKey(store, operation, { prefix: keys.draft(id) }, true),
+    outerKey(store, operation, under(keys.draft(id)), true),
     stampsOf(store, operation, [encodeKey(key)]),
   ]);
   const length = Number.isInteger(last?.at(-1)) ? Number(last!.at(-1)) + 1 : 0;

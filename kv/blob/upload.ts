@@ -1,6 +1,7 @@
 import type { Job } from "../../core/bulk/batch.ts";
 import { schedule, type Target } from "../../core/bulk/scheduler.ts";
 import { readRange } from "../bulk/read/read_page.ts";
+import { under } from "../bulk/read/selector.ts";
 import { RECEIPT_LOAD } from "../bulk/write/receipts.ts";
 import { encodeKey } from "../database/codec/encode_key.ts";
 import { brokenLimit } from "../database/errors.ts";
@@ -75,7 +76,8 @@ export class Upload {
     const own = this.#entriesBelowHead;
     if (own !== undefined) {
       const { store, operation, keys } = access;
-      const found = await readRange(store, operation, { prefix: keys.head }, own + 1, false);
+      const range = { ...under(keys.head), limit: own + 1, reverse: false };
+      const found = await readRange(store, operation, range);
       store.release?.(found);
       if (found.length <= own) return;
     }

@@ -26,11 +26,11 @@ export function scan<Value = unknown>(
   options: KvOptions & ExcludeOptions = {},
 ): AsyncGenerator<Deno.KvEntry<Value> & Expiring, void> {
   checkKvOptions(options, ["exclude"]);
-  const { pieces } = new Selection(selectors, options.exclude);
+  const selection = new Selection(selectors, options.exclude);
   return Operation.stream(traced("scan", options), async function* (operation: KvOperation) {
     const { scanPages } = await import("./read/scan_pages.ts");
     using borrowed = await borrowStore(options);
-    for await (const page of scanPages(borrowed.store, operation, pieces)) {
+    for await (const page of scanPages(borrowed.store, operation, selection)) {
       for (const entry of page) {
         options.signal?.throwIfAborted();
         yield entry as Deno.KvEntry<Value>;

@@ -4,7 +4,7 @@ import { MAX_DEPTH, tooDeep } from "../../core/export/lines.ts";
 import { PlainValue } from "../../core/export/plain_json.ts";
 import type { LineFormat } from "../../core/export/read_export.ts";
 import type { Selection } from "../bulk/read/selection.ts";
-import { NEGATIVE_NAN } from "../database/codec/encode_key.ts";
+import { encodeKey, NEGATIVE_NAN } from "../database/codec/encode_key.ts";
 import { KvU64 } from "../database/codec/built_ins.ts";
 import { LazyEntry } from "../database/codec/lazy_entry.ts";
 import { deserialize } from "../database/codec/value.ts";
@@ -28,7 +28,7 @@ export function entryLines(selection: Selection): LineFormat<Deno.KvKey, LazyEnt
     key: (json) => readKey(json.key),
     item({ value, expiresAt }, key) {
       if (key.length === 0) throw new TypeError("a key cannot be empty");
-      if (!selection.has(key)) return undefined;
+      if (!selection.includes(encodeKey(key))) return undefined;
       if (expiresAt === undefined) return new LazyEntry(key, readValue(value));
       if (!Number.isSafeInteger(expiresAt) || expiresAt as number < 0) {
         throw new TypeError('"expiresAt" must be Unix time in whole milliseconds');

@@ -15,7 +15,7 @@ import { writeEntry } from "./write_entry.ts";
 /** The work of `exportEntries`, whose arguments have been checked. */
 export function writeExport(
   selectors: KvSelectors,
-  { pieces }: Selection,
+  selection: Selection,
   options: KvOptions & ExcludeOptions & ExportStreamOptions & TransformOptions,
 ): ReadableStream<Uint8Array> {
   const { transform } = options;
@@ -37,7 +37,7 @@ export function writeExport(
 
       using borrowed = await borrowStore(options);
       await using source = await snapshotOf(borrowed.store, operation);
-      const pages = scanPages(source, operation, pieces, fail);
+      const pages = scanPages(source, operation, selection, fail);
       for await (const page of transform ? transformed(pages, operation, transform) : pages) {
         const lines: string[] = [];
         for (const entry of page) {

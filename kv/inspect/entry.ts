@@ -11,6 +11,7 @@ import { BlobKeys } from "../blob/layout.ts";
 import { multiDelete } from "../bulk/multi_delete.ts";
 import { multiSet } from "../bulk/multi_set.ts";
 import { checkKvOptions, type KvOptions, withStore } from "../bulk/options.ts";
+import { under } from "../bulk/read/selector.ts";
 import {
   type BlobEntry,
   blobEntry,
@@ -52,7 +53,7 @@ export async function getEntry(key: Deno.KvKey, options: KvOptions = {}): Promis
     const prefix = headKeyOf(key);
     const [[entry, head], part] = await Promise.all([
       getMany(store, operation, prefix ? [key, prefix] : [key]),
-      prefix && outerKey(store, operation, { prefix }),
+      prefix && outerKey(store, operation, under(prefix)),
     ]);
     const { showsExpiry } = store.traits;
     return {

@@ -41,10 +41,10 @@ export function listEntries(
 ): AsyncGenerator<ValueOrBlob[], void> {
   checkKvOptions(options, ["exclude", "reverse", "limit"]);
   checkLimit(options.limit);
-  const { pieces } = new Selection(selectors, options.exclude);
+  const selection = new Selection(selectors, options.exclude);
   return Operation.stream(traced("listEntries", options), async function* (operation: KvOperation) {
     const { readInOrder } = await import("./read_in_order.ts");
     using borrowed = await borrowStore(options);
-    yield* readInOrder(borrowed.store, operation, pieces, options);
+    yield* readInOrder(borrowed.store, operation, selection, options);
   });
 }

@@ -2,19 +2,12 @@ import { blobKeyOf } from "../blob/layout.ts";
 import type { KvOperation } from "../bulk/options.ts";
 import { decodePage, type Entry } from "../bulk/read/decode_entries.ts";
 import { getMany } from "../bulk/read/get_many.ts";
-import { isReceiptKey, readRange, readStoredPage } from "../bulk/read/read_page.ts";
-import {
-  FIRST_PAGE,
-  meanSize,
-  pageSizeFor,
-  sampledSize,
-  scanSpans,
-} from "../bulk/read/scan_pages.ts";
-import { rangeOf, type Selector } from "../bulk/read/selector.ts";
-import { decodeKey } from "../database/codec/decode_key.ts";
+import { FIRST_PAGE, readPage, sampledSize } from "../bulk/read/read_page.ts";
+import { scanSpans } from "../bulk/read/scan_pages.ts";
+import type { KeyRanges } from "../bulk/read/selection.ts";
+import { under } from "../bulk/read/selector.ts";
 import { encodeKey } from "../database/codec/encode_key.ts";
-import { sizeOf } from "../database/codec/lazy_entry.ts";
-import type { ByteText } from "../database/codec/stored.ts";
+import { type ByteText, hasKeys, type KeyRange, type ReadRange } from "../database/codec/stored.ts";
 import type { Reader } from "../database/reader.ts";
 import { blobEntry, valueEntry, type ValueOrBlob } from "./value_or_blob.ts";
 
@@ -31,24 +24,13 @@ interface Order {
 }
 
 /**
- * Reads a page, and gives what is left of its range. That skips the rest of a blob's parts. `size` is
- * how many entries to ask for next.
- */
-type Step = (
-  store: Reader,
-  operation: KvOperation,
-  range: Selector,
-  limit: number,
-) => Promise<{ page: Entry[]; rest?: Selector; size?: number }>;
-
-/**
- * The values and blobs of sorted ranges, in key order and in pages of about a megabyte. It reports
+ * The values and blobs of a selection, in key order and in pages of about a megabyte. It reports
  * the entries that it has looked at as progress.
  */
 export async function* readInOrder(
   store: Reader,
   operation: KvOperation,
-  ranges: Selector[],
+  selection: KeyRanges,
   { reverse = false, limit: wanted = Infinity, filter }: Order,
 ): AsyncGenerator<ValueOrBlob[], void> {
   const keep = (page: Entry[]) => {
@@ -57,12 +39,21 @@ export async function* readInOrder(
     return filter ? page.filter((entry) => filter.matches(entry)) : page;
   };
   async function* pages(): AsyncGenerator<Entry[], void> {
-    const isSearch = filter || ranges.some(({ pattern }) => pattern);
-    const rest = filter && !reverse && !store.traits.isLocal
-      ? yield* inParallel(store, operation, ranges, keep)
-      : ranges;
-    const most = () => isSearch ? Infinity : wanted + 1;
-    for await (const page of inTurn(store, operation, rest, reverse, most)) yield keep(page);
+    const { pattern } = selection;
+    const ranges = filter && !reverse && !store.traits.isLocal
+      ? yield* inParallel(store, operation, selection, keep)
+      : selection.ranges;
+    let pageSize = FIRST_PAGE;
+    for (const whole of reverse ? ranges.toReversed() : ranges) {
+      for (let range: KeyRange | undefined = whole; range;) {
+        const limit = filter || pattern ? pageSize : Math.min(pageSize, wanted + 1);
+        const read = await readPage(store, operation, { ...range, limit, reverse }, pattern);
+        const page = await decodePage(store, operation, read.page);
+        range = read.rest && pastBlob(read.rest, page.at(-1)?.key);
+        pageSize = read.rest?.limit ?? pageSize;
+        yield keep(page);
+      }
+    }
   }
   const foldBlobs = blobFolder(store, operation);
   for await (const page of pages()) {
@@ -72,24 +63,14 @@ export async function* readInOrder(
   }
 }
 
-/** Reads one page after another, each of at most `wanted()` entries. */
-async function* inTurn(
-  store: Reader,
-  operation: KvOperation,
-  ranges: Selector[],
-  reverse: boolean,
-  wanted: () => number,
-): AsyncGenerator<Entry[], void> {
-  const step = reverse ? backwards : forwards;
-  let pageSize = FIRST_PAGE;
-  for (const whole of reverse ? ranges.toReversed() : ranges) {
-    for (let range: Selector | undefined = whole; range;) {
-      const limit = Math.min(pageSize, wanted());
-      const { page, rest, size = pageSize } = await step(store, operation, range, limit);
-      [range, pageSize] = [rest, size];
-      yield page;
-    }
-  }
+/** `rest` without the other entries of the blob that `lastKey` belongs to, if it does. */
+function pastBlob({ start, end, reverse }: ReadRange, lastKey: Deno.KvKey = []): KeyRange {
+  const head = headOf(lastKey);
+  if (!head) return { start, end };
+  const [first, past] = [encodeKey(head), under(head).end];
+  return reverse
+    ? { start, end: first < end ? first : end }
+    : { start: past > start ? past : start, end };
 }
 
 /**
@@ -99,62 +80,28 @@ async function* inTurn(
 async function* inParallel(
   store: Reader,
   operation: KvOperation,
-  ranges: Selector[],
+  selection: KeyRanges,
   keep: (page: Entry[]) => Entry[],
-): AsyncGenerator<Entry[], Selector[]> {
-  const startOf = (range: Selector) => range.start ? encodeKey(range.start) : rangeOf(range).start;
-  const rest = [...ranges];
-  const held = new Map<ByteText, { matches: Entry[]; bytes: number; end?: Deno.KvKey }>();
+): AsyncGenerator<Entry[], KeyRange[]> {
+  const rest = [...selection.ranges];
+  const held = new Map<ByteText, { matches: Entry[]; bytes: number; next: ByteText }>();
   let heldBytes = 0;
-  for await (const { page, covers } of scanSpans(store, operation, ranges)) {
+  for await (const { page, covers, next } of scanSpans(store, operation, selection)) {
     const matches = keep(await decodePage(store, operation, page));
     const bytes = matches.length && matches.length * (sampledSize(matches) + ENTRY_OVERHEAD);
-    held.set(startOf(covers), { matches, bytes, end: covers.end });
+    held.set(covers.ranges[0].start, { matches, bytes, next });
     heldBytes += bytes;
-    for (let next; rest.length > 0 && (next = held.get(startOf(rest[0])));) {
-      held.delete(startOf(rest[0]));
-      heldBytes -= next.bytes;
-      if (next.end === rest[0].end) rest.shift();
-      else rest[0] = { ...rest[0], start: next.end };
-      if (next.matches.length > 0) yield next.matches;
+    for (let first; rest.length > 0 && (first = held.get(rest[0].start));) {
+      held.delete(rest[0].start);
+      heldBytes -= first.bytes;
+      rest[0] = { start: first.next, end: rest[0].end };
+      if (!hasKeys(rest[0])) rest.shift();
+      if (first.matches.length > 0) yield first.matches;
     }
     if (heldBytes > HELD_BYTES) break;
   }
   return rest;
 }
-
-const forwards: Step = async (store, operation, range, limit) => {
-  const read = await readStoredPage(store, operation, range, limit);
-  const { next, floor } = read;
-  const size = next && pageSizeFor(meanSize(read.found, sizeOf), read.most);
-  const page = await decodePage(store, operation, read.page);
-  if (!next) return { page };
-  const head = page.length > 0 ? headOf(page[page.length - 1].key) : undefined;
-  const pastBlob = head && `${encodeKey(head)}\xff`;
-  // `true` sorts after every other key part, so this start is past all of the blob's parts.
-  const start = pastBlob && encodeKey(next) < pastBlob
-    ? { start: [...head, true], floor: pastBlob }
-    : { start: next, floor };
-  return { page, rest: { ...range, ...start }, size };
-};
-
-const backwards: Step = async (store, operation, range, limit) => {
-  const { pattern } = range;
-  const found = await readRange(store, operation, range, limit, true);
-  const last = found.at(-1)?.key;
-  if (!last) return { page: [] };
-  // Deno's own remote client drops the sign of a NaN, which puts its key out of order.
-  if (found.some(({ key }) => key < last) || last >= rangeOf(range).end) {
-    throw new Error("A key holds a negated NaN, so this store can only be listed forwards");
-  }
-  const end = decodeKey(pattern?.jumpFrom(last, true) ?? last);
-  const matching = found.filter(({ key }) => !isReceiptKey(key) && (pattern?.matches(key) ?? true));
-  return {
-    size: pageSizeFor(meanSize(found, sizeOf), pattern?.nextPageSize(found, true)),
-    page: await decodePage(store, operation, matching),
-    rest: { ...range, end: headOf(end) ?? end },
-  };
-};
 
 /** Gives a function that replaces the entries of each blob, over successive pages, with one. */
 function blobFolder(

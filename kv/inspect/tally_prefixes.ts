@@ -57,7 +57,7 @@ export async function tallyPrefixes(
         }
         return;
       }
-      for await (const { page } of scanSpans(store, operation, selection.pieces)) {
+      for await (const { page } of scanSpans(store, operation, selection)) {
         yield page.map((stored) => add(stored.key, stored));
         store.release?.(page);
       }

@@ -20,13 +20,13 @@ export function findEntries(
   selectors: KvSelectors,
   options: FindOptions,
 ): AsyncGenerator<ValueOrBlob[], void> {
-  const { pieces } = new Selection(selectors, options.exclude);
+  const selection = new Selection(selectors, options.exclude);
   return Operation.stream(traced("findEntries", options), async function* (operation: KvOperation) {
     using borrowed = await borrowStore(options);
     await using snapshot = options.snapshot
       ? await snapshotOf(borrowed.store, operation)
       : undefined;
-    yield* readInOrder(snapshot ?? borrowed.store, operation, pieces, options);
+    yield* readInOrder(snapshot ?? borrowed.store, operation, selection, options);
     await snapshot?.verify();
   });
 }

@@ -14,10 +14,10 @@ export function countMatches(
   filter: Filter,
   options: KvOptions & ExcludeOptions,
 ): Promise<number> {
-  const { pieces } = new Selection(selectors, options.exclude);
+  const selection = new Selection(selectors, options.exclude);
   return withStore(traced("countMatches", options), async (store, operation) => {
     let count = 0;
-    for await (const page of scanPages(store, operation, pieces)) {
+    for await (const page of scanPages(store, operation, selection)) {
       for (const entry of page) if (filter.matches(entry)) count++;
       operation.read += page.length;
       operation.reportProgress();

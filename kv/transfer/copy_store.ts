@@ -161,13 +161,13 @@ function copyOnce(
 async function* pagesToCopy(
   source: Reader,
   operation: KvOperation,
-  { pieces }: Selection,
+  selection: Selection,
   { transform }: TransformOptions,
 ): AsyncGenerator<StoredEntry[], void> {
   if (!transform) {
-    for await (const { page } of scanPortable(source, operation, pieces)) yield page;
+    for await (const { page } of scanPortable(source, operation, selection)) yield page;
     return;
   }
-  const pages = scanPages(source, operation, pieces, operation.fail.bind(operation));
+  const pages = scanPages(source, operation, selection, operation.fail.bind(operation));
   for await (const page of transformed(pages, operation, transform)) yield page.map(toLazyEntry);
 }

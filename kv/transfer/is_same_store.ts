@@ -43,7 +43,7 @@ export async function isSameStore(
 
 /** Whether the first entry of `a` was not in `b` at a time when it was in `a`. */
 async function holdsMore(a: Backend, b: Backend, operation: KvOperation): Promise<boolean> {
-  const key = await outerKey(a, operation, { prefix: [] });
+  const key = await outerKey(a, operation);
   const stamp = key && await stampOf(a, operation, key);
   return !!stamp && await stampOf(b, operation, key) !== stamp &&
     await stampOf(a, operation, key) === stamp;

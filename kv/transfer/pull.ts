@@ -5,7 +5,7 @@ import { backendOf } from "../backends/backend_of.ts";
 import { isStore, type KvOptions, withStore } from "../bulk/options.ts";
 import { outerKey } from "../bulk/read/read_page.ts";
 import { scanPortable } from "../bulk/read/scan_pages.ts";
-import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
+import { type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
 import { snapshotOf } from "../bulk/read/snapshot.ts";
 import { expiryFunction } from "../bulk/write/expiry.ts";
@@ -66,13 +66,13 @@ export async function pull(
           throw new TypeError(SAME_STORE);
         }
         await using still = await snapshotOf(from, operation);
-        for await (const span of scanPortable(still, operation, selection.pieces)) {
+        for await (const span of scanPortable(still, operation, selection)) {
           read += span.page.length;
           operation.reportProgress();
           yield span;
         }
         const mayGoOn = read > 0 || options.allowEmpty ||
-          await outerKey(still, operation, EVERYTHING);
+          await outerKey(still, operation);
         await still.verify();
         if (mayGoOn) return;
         throw new Error("The remote has no keys at all; set allowEmpty if that is intended");

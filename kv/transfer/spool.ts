@@ -1,5 +1,6 @@
 import { Buffer } from "node:buffer";
-import { meanSize, type Span } from "../bulk/read/scan_pages.ts";
+import { meanSize } from "../bulk/read/read_page.ts";
+import type { Span } from "../bulk/read/scan_pages.ts";
 import { sizeOf } from "../database/codec/lazy_entry.ts";
 import type { ByteText, StoredEntry } from "../database/codec/stored.ts";
 
@@ -34,8 +35,8 @@ export class Spool implements AsyncDisposable {
   async *spans(): AsyncGenerator<Span> {
     await this.#file?.seek(0, Deno.SeekMode.Start);
     for (let span; (span = this.#held.shift());) {
-      const { page, covers, sizes } = span;
-      yield { page: sizes ? page.concat(await this.#read(...sizes)) : page, covers };
+      if (span.sizes) span.page = span.page.concat(await this.#read(...span.sizes));
+      yield span;
     }
   }
 
@@ -44,7 +45,7 @@ export class Spool implements AsyncDisposable {
     await this.#removeName();
   }
 
-  async #write({ page, covers }: Span): Promise<HeldSpan> {
+  async #write({ page, ...place }: Span): Promise<HeldSpan> {
     const kept: StoredEntry[] = [];
     const rows: Row[] = [];
     const values: Uint8Array[] = [];
@@ -63,7 +64,7 @@ export class Spool implements AsyncDisposable {
     const bytes = Buffer.concat([...values, json]);
     const file = this.#file ?? await this.#open();
     for (let at = 0; at < bytes.length;) at += await file.write(bytes.subarray(at));
-    return { page: kept, covers, sizes: [end, json.length] };
+    return { ...place, page: kept, sizes: [end, json.length] };
   }
 
   async #read(valueBytes: number, rowBytes: number): Promise<StoredEntry[]> {

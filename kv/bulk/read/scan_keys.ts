@@ -11,15 +11,15 @@ import type { Selection } from "./selection.ts";
 export async function* scanKeys(
   store: Reader,
   operation: KvOperation,
-  { pieces, bounds, pattern }: Selection,
+  selection: Selection,
 ): AsyncGenerator<ByteText[], void> {
   const { index } = store;
-  if (index && !pattern) {
+  if (index && !selection.pattern) {
     const read = (range: ReadRange) => whenUnlocked(operation, () => index.keys(range));
-    for (const range of bounds) yield* pagesOf(range, MAX_READ_ENTRIES, read);
+    for (const range of selection.ranges) yield* pagesOf(range, MAX_READ_ENTRIES, read);
     return;
   }
-  for await (const { page } of scanSpans(store, operation, pieces)) {
+  for await (const { page } of scanSpans(store, operation, selection)) {
     store.release?.(page);
     if (page.length > 0) yield page.map(({ key }) => key);
   }
@@ -36,7 +36,7 @@ export async function countSelected(
   if (!index || selection.pattern) {
     return await operation.countPages(scanKeys(store, operation, selection)) - before;
   }
-  for (const range of selection.bounds) {
+  for (const range of selection.ranges) {
     operation.read += await whenUnlocked(operation, () => index.count(range));
     operation.reportProgress();
   }

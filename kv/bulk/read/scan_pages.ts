@@ -1,45 +1,41 @@
 import { monotonicNow } from "../../../core/timers.ts";
-import { estimateSize } from "../../database/codec/estimate_size.ts";
 import { keyOf, sizeOf } from "../../database/codec/lazy_entry.ts";
-import type { StoredEntry } from "../../database/codec/stored.ts";
+import type { ByteText, ReadRange, StoredEntry } from "../../database/codec/stored.ts";
 import { MAX_READ_ENTRIES } from "../../database/limits.ts";
 import type { Reader } from "../../database/reader.ts";
 import type { KvOperation } from "../options.ts";
 import { decodePage, type Entry, type OnUnreadable, toPortable } from "./decode_entries.ts";
-import { outerKey, readStoredPage } from "./read_page.ts";
-import type { Selector } from "./selector.ts";
+import { FIRST_PAGE, meanSize, outerKey, readPage } from "./read_page.ts";
+import type { KeyRanges } from "./selection.ts";
 import { splitPoints } from "./split_points.ts";
 
-/** Nothing is known about the values of a new range, and a full page of them could be 64 MB. */
-export const FIRST_PAGE = 100;
-const PAGE_BYTES = 1 << 20;
 const BYTES_AHEAD = 8 << 20;
 const NEAR_STORE_READERS = 4;
-const SIZE_SAMPLES = 16;
 
-/** A page, and the keys of which it holds all that exist. Its bounds share no array with it. */
+/** A page, and the one range of which it holds every selected key. */
 export interface Span {
   page: StoredEntry[];
-  covers: Selector;
+  covers: KeyRanges;
+  /** Where the span after it starts, unless a selected range ends here. */
+  next: ByteText;
 }
 
-/** Keys from `start` up to `end` that are yet to be read. */
-interface Range extends Selector {
-  limit: number;
+/** Keys that are yet to be read. */
+interface Range extends ReadRange {
   /** A page has been read up to `start`. */
   continues?: boolean;
   /** The highest key in the range, once it has been looked up. */
   highest?: Deno.KvKey;
 }
 
-/** The decoded entries of selectors that do not overlap, a page at a time, in no set order. */
+/** The decoded entries of a selection, a page at a time, in no set order. */
 export async function* scanPages(
   store: Reader,
   operation: KvOperation,
-  selectors: Selector[],
+  selection: KeyRanges,
   onUnreadable?: OnUnreadable,
 ): AsyncGenerator<Entry[], void> {
-  for await (const span of scanSpans(store, operation, selectors)) {
+  for await (const span of scanSpans(store, operation, selection)) {
     const page = await decodePage(store, operation, span.page, onUnreadable);
     if (page.length > 0) yield page;
   }
@@ -49,10 +45,10 @@ export async function* scanPages(
 export async function* scanPortable(
   store: Reader,
   operation: KvOperation,
-  selectors: Selector[],
+  selection: KeyRanges,
 ): AsyncGenerator<Span, void> {
-  for await (const { page, covers } of scanSpans(store, operation, selectors)) {
-    yield { page: await toPortable(store, operation, page), covers };
+  for await (const span of scanSpans(store, operation, selection)) {
+    yield { ...span, page: await toPortable(store, operation, span.page) };
   }
 }
 
@@ -64,10 +60,10 @@ export async function* scanPortable(
 export async function* scanSpans(
   store: Reader,
   operation: KvOperation,
-  selectors: Selector[],
+  { ranges, pattern }: KeyRanges,
   firstPage: number = FIRST_PAGE,
 ): AsyncGenerator<Span, void> {
-  const unread = selectors.map((selector): Range => ({ ...selector, limit: firstPage }));
+  const unread = ranges.map((range): Range => ({ ...range, limit: firstPage, reverse: false }));
   const ready: Span[] = [];
   const reading = new Set<Promise<void>>();
   const mostReaders = store.traits.isLocal ? 1 : operation.concurrency;
@@ -81,27 +77,24 @@ export async function* scanSpans(
   async function read(range: Range): Promise<void> {
     const worthSplitting = range.continues && entriesRead >= MAX_READ_ENTRIES && idleReaders() > 1;
     const askedAt = monotonicNow();
-    const [{ page, found, next, floor, most }, highest] = await Promise.all([
-      readStoredPage(store, operation, range, range.limit),
+    const [{ page, found, rest }, highest] = await Promise.all([
+      readPage(store, operation, range, pattern),
       range.highest ?? (worthSplitting ? outerKey(store, operation, range, true) : undefined),
     ]);
     quickestMs = Math.min(quickestMs, monotonicNow() - askedAt);
-    if (next) {
-      const entryBytes = meanSize(found, sizeOf);
-      const limit = pageSizeFor(entryBytes, most);
-      const byMemory = Math.ceil(BYTES_AHEAD / (limit * entryBytes));
+    if (rest) {
+      const byMemory = Math.ceil(BYTES_AHEAD / (rest.limit * meanSize(found, sizeOf)));
       // Readers hide waiting. On a store that answers at once, more than a few only cost memory.
       const byLatency = NEAR_STORE_READERS + Math.floor(quickestMs);
       readers = Math.min(mostReaders, byMemory, byLatency);
       const splits = highest && idleReaders() > 0
-        ? splitPoints([...found.map(keyOf), next], highest, idleReaders())
+        ? splitPoints(found.map(keyOf), highest, idleReaders())
         : [];
-      const rest = remainder({ ...range, floor, limit, highest }, next, splits);
-      unread.splice(mostReaders === 1 ? 0 : unread.length, 0, ...rest);
+      unread.splice(mostReaders === 1 ? 0 : unread.length, 0, ...split(rest, splits, highest));
     }
     entriesRead += found.length;
-    const { prefix, start, end, pattern } = range;
-    ready.push({ page, covers: { prefix, start, end: next ?? end, floor: range.floor, pattern } });
+    const covered = { start: range.start, end: rest ? found.at(-1)!.key : range.end };
+    ready.push({ page, covers: { ranges: [covered], pattern }, next: rest?.start ?? range.end });
   }
 
   function startReaders(): void {
@@ -128,34 +121,15 @@ export async function* scanSpans(
   }
 }
 
-/** What is left of `range` from `next` on, cut at `splits`. */
-function remainder(range: Range, next: Deno.KvKey, splits: Deno.KvKey[]): Range[] {
-  return [next, ...splits].map((start, index) => ({
-    prefix: range.prefix,
-    floor: range.floor,
-    pattern: range.pattern,
+/** Cuts `range` at those of `points` that lie in it. */
+function split(range: ReadRange, points: ByteText[], highest?: Deno.KvKey): Range[] {
+  const starts = [range.start, ...points.filter((point) => point > range.start)];
+  return starts.map((start, index) => ({
     start,
-    end: splits[index] ?? range.end,
+    end: starts[index + 1] ?? range.end,
     limit: index === 0 ? range.limit : Math.min(range.limit, FIRST_PAGE),
+    reverse: false,
     continues: index === 0,
-    highest: index === splits.length ? range.highest : undefined,
+    highest: index === starts.length - 1 ? highest : undefined,
   }));
-}
-
-/** How many entries of this size to ask for at once. One of them is held back, so two at least. */
-export function pageSizeFor(entryBytes: number, most = Infinity): number {
-  return Math.max(2, Math.min(MAX_READ_ENTRIES, Math.floor(PAGE_BYTES / entryBytes), most));
-}
-
-/** Mean bytes of a decoded entry. */
-export function sampledSize(page: Entry[]): number {
-  return meanSize(page, ({ key, value }) => estimateSize(key) + estimateSize(value));
-}
-
-/** From a few entries that include the last: the next page is most like it. */
-export function meanSize<Item>(page: Item[], weigh: (entry: Item) => number): number {
-  const step = Math.ceil(page.length / SIZE_SAMPLES);
-  let bytes = 0;
-  for (let index = page.length - 1; index >= 0; index -= step) bytes += weigh(page[index]);
-  return bytes / Math.ceil(page.length / step);
 }

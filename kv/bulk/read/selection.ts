@@ -1,8 +1,7 @@
 import { isObject } from "../../../core/arguments.ts";
-import { encodeKey } from "../../database/codec/encode_key.ts";
-import type { ByteText, KeyRange } from "../../database/codec/stored.ts";
+import { type ByteText, hasKeys, type KeyRange } from "../../database/codec/stored.ts";
 import { KeyPattern } from "./key_pattern.ts";
-import { checkSelector, firstUnder, type KvSelectors, rangeOf, type Selector } from "./selector.ts";
+import { ALL_KEYS, type KvSelectors, rangesOf } from "./selector.ts";
 
 /** The option of every call that takes selectors. */
 export interface ExcludeOptions {
@@ -12,46 +11,43 @@ export interface ExcludeOptions {
 
 export const EVERYTHING: Deno.KvListSelector = { prefix: [] };
 
+/** Ranges in ascending order and without overlap, and the pattern that their keys must match. */
+export interface KeyRanges {
+  ranges: KeyRange[];
+  pattern?: KeyPattern;
+}
+
 /** The keys that any of `selectors` matches, and none of `exclude`. A bad one is a TypeError. */
-export class Selection {
-  /** In ascending order, and without overlap. What is excluded is not even read. */
-  readonly pieces: Selector[] = [];
-  /** Set if only some keys within `bounds` are selected. Each piece then has it too. */
+export class Selection implements KeyRanges {
+  /** What is excluded is not even read. */
+  readonly ranges: KeyRange[] = [];
   readonly pattern?: KeyPattern;
-  readonly bounds: KeyRange[];
 
   constructor(selectors: KvSelectors, exclude: KvSelectors = []) {
-    if (Array.isArray(selectors) && selectors.length === 0) {
+    const [wanted, unwanted] = [[selectors].flat(), [exclude].flat()];
+    if (wanted.length === 0) {
       throw new TypeError("The list of selectors is empty; { prefix: [] } matches everything");
     }
-    if ([exclude].flat().some(isMatch)) throw new TypeError("exclude takes no match");
-    if ([selectors].flat().length > 1 && [selectors].flat().some(isMatch)) {
-      throw new TypeError("A match must be the only selector");
+    if (unwanted.some(isMatch)) throw new TypeError("exclude takes no match");
+    const match = wanted.find(isMatch);
+    if (match && wanted.length > 1) throw new TypeError("A match must be the only selector");
+    const holes = unwanted.flatMap(rangesOf).filter(hasKeys);
+    for (const range of wanted.flatMap(rangesOf).filter(hasKeys)) {
+      this.ranges.push(...holes.reduce(without, [range]));
+      holes.push(range);
     }
-    const holes = toList(exclude);
-    for (const selector of toList(selectors)) {
-      let pieces = [selector];
-      for (const hole of holes) pieces = pieces.flatMap((piece) => without(piece, hole));
-      this.pieces.push(...pieces);
-      holes.push(selector);
-    }
-    this.pieces.sort((a, b) => rangeOf(a).start < rangeOf(b).start ? -1 : 1);
-    this.pattern = this.pieces[0]?.pattern;
-    this.bounds = this.pieces.map(rangeOf);
+    this.ranges.sort((a, b) => a.start < b.start ? -1 : 1);
+    const pattern = match && new KeyPattern(match.match);
+    if (pattern?.hasWildcard) this.pattern = pattern;
   }
 
   get isEverything(): boolean {
-    return this.pieces.some(({ prefix, start, end, pattern }) =>
-      prefix?.length === 0 && !start && !end && !pattern
-    );
-  }
-
-  has(key: Deno.KvKey): boolean {
-    return this.includes(encodeKey(key));
+    const [first] = this.ranges;
+    return !this.pattern && first?.start === ALL_KEYS.start && first.end === ALL_KEYS.end;
   }
 
   includes(key: ByteText): boolean {
-    return this.bounds.some(({ start, end }) => key >= start && key < end) &&
+    return this.ranges.some(({ start, end }) => key >= start && key < end) &&
       (this.pattern?.matches(key) ?? true);
   }
 }
@@ -60,27 +56,10 @@ function isMatch(selector: unknown): selector is { match: Deno.KvKey } {
   return isObject(selector) && "match" in selector;
 }
 
-function toList(selectors: KvSelectors): Selector[] {
-  return [selectors].flat().flatMap((selector): Selector[] => {
-    checkSelector(selector);
-    if (isMatch(selector)) {
-      const pattern = new KeyPattern(selector.match);
-      const { prefix, hasWildcard } = pattern;
-      return hasWildcard ? [{ prefix, pattern }] : toList({ prefix, inclusive: true });
-    }
-    const { prefix, start, end, inclusive } = selector as Selector & { inclusive?: boolean };
-    if (!inclusive || prefix!.length === 0) return [{ prefix, start, end }];
-    return [{ start: prefix, end: firstUnder(prefix!) }, { prefix }];
-  }).filter((selector) => rangeOf(selector).start < rangeOf(selector).end);
-}
-
-function without(piece: Selector, hole: Selector): Selector[] {
-  const [kept, cut] = [rangeOf(piece), rangeOf(hole)];
-  if (cut.end <= kept.start || cut.start >= kept.end) return [piece];
-  const left: Selector[] = [];
-  if (kept.start < cut.start) left.push({ ...piece, end: hole.start ?? firstUnder(hole.prefix!) });
-  // `true` is the highest part.
-  const start = hole.end ?? [...hole.prefix!, true];
-  if (cut.end < kept.end) left.push({ ...piece, start, floor: cut.end });
-  return left;
+function without(ranges: KeyRange[], hole: KeyRange): KeyRange[] {
+  return ranges.flatMap(({ start, end }) =>
+    hole.end <= start || hole.start >= end
+      ? { start, end }
+      : [{ start, end: hole.start }, { start: hole.end, end }].filter(hasKeys)
+  );
 }

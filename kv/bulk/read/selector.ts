@@ -1,7 +1,7 @@
 import { checkFields, checkSource, isPlainObject } from "../../../core/arguments.ts";
 import { encodeKey } from "../../database/codec/encode_key.ts";
-import type { ByteText, KeyRange } from "../../database/codec/stored.ts";
-import type { KeyPattern } from "./key_pattern.ts";
+import type { KeyRange } from "../../database/codec/stored.ts";
+import { KeyPattern } from "./key_pattern.ts";
 
 /**
  * A selector of `kv.list`, or a prefix that with `inclusive` also matches the key that equals it.
@@ -15,56 +15,50 @@ export type KvSelector =
 /** One selector, or a list of them, which may overlap. */
 export type KvSelectors = KvSelector | readonly KvSelector[];
 
-/** The three forms of `Deno.KvListSelector` as one shape. */
-export interface Selector {
-  prefix?: Deno.KvKey;
-  start?: Deno.KvKey;
-  end?: Deno.KvKey;
-  /** Keys below this do not match. No `start` can stand for "after everything in a prefix". */
-  floor?: ByteText;
-  /** Only the keys of the range that match this. */
-  pattern?: KeyPattern;
+/** The keys that begin with `prefix` and are longer. An empty array of bytes is the lowest part. */
+export function under(prefix: Deno.KvKey): KeyRange {
+  const stem = encodeKey(prefix);
+  return { start: `${stem}\x01\0`, end: `${stem}\xff` };
 }
 
-/** Stricter than `kv.list`, which reads `{ prefix: "" }` as the whole store. */
-export function checkSelector(selector: KvSelector): void {
+export const ALL_KEYS: KeyRange = under([]);
+
+/**
+ * The encoded keys that `selector` matches, and with a wildcard those between them. It is stricter
+ * than `kv.list`, which reads `{ prefix: "" }` as the whole store.
+ */
+export function rangesOf(selector: KvSelector): KeyRange[] {
   if (!isPlainObject(selector as unknown)) {
     throw new TypeError("A selector is { prefix }, with start or end if needed, or { start, end }");
   }
   if ("match" in selector) {
     checkFields(selector, ["match"], "field beside match:");
-    return void encodeKey(selector.match);
+    encodeKey(selector.match);
+    const { prefix, hasWildcard } = new KeyPattern(selector.match);
+    return rangesOf({ prefix, inclusive: !hasWildcard });
   }
   checkFields(selector, ["prefix", "start", "end", "inclusive"], "selector field");
-  const { prefix, start, end, inclusive } = selector as Selector & { inclusive?: unknown };
-  const [within, from, to] = [prefix, start, end]
+  const { prefix, start, end, inclusive } = selector as Record<string, Deno.KvKey | undefined>;
+  const [stem, from, to] = [prefix, start, end]
     .map((key) => key === undefined ? undefined : encodeKey(key));
-  if ((within === undefined) !== (from !== undefined && to !== undefined)) {
+  if ((stem === undefined) !== (from !== undefined && to !== undefined)) {
     throw new TypeError("A selector needs prefix, with at most one of start and end, or both");
   }
   const bound = from ?? to;
   if (inclusive !== undefined && (typeof inclusive !== "boolean" || bound !== undefined)) {
     throw new TypeError("A selector's inclusive is true or false, and goes with prefix alone");
   }
-  if (within === undefined) {
+  if (!prefix) {
     if (from! > to!) throw new TypeError("The selector's start comes after its end");
-  } else if (bound !== undefined && !(bound > within && bound < `${within}\xff`)) {
+    return [{ start: from!, end: to! }];
+  }
+  const whole = under(prefix);
+  if (bound !== undefined && (bound < whole.start || bound >= whole.end)) {
     throw new TypeError("The selector's start or end lies outside its prefix");
   }
-}
-
-/** The encoded keys that `selector` matches, and with a pattern those between them. */
-export function rangeOf({ prefix, start, end, floor = "" }: Selector): KeyRange {
-  const from = encodeKey(start ?? firstUnder(prefix!));
-  return {
-    start: from > floor ? from : floor,
-    end: end ? encodeKey(end) : `${encodeKey(prefix!)}\xff`,
-  };
-}
-
-/** The lowest key that begins with `prefix` and is longer. */
-export function firstUnder(prefix: Deno.KvKey): Deno.KvKey {
-  return [...prefix, new Uint8Array()];
+  // Deno's `list` has no selector for a key together with those under it.
+  if (inclusive && stem) return [{ start: stem, end: whole.start }, whole];
+  return [{ start: from ?? whole.start, end: to ?? whole.end }];
 }
 
 /** Refuses one key in the place of a list of keys. */

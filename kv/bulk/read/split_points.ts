@@ -1,4 +1,5 @@
 import { encodeKey } from "../../database/codec/encode_key.ts";
+import type { ByteText } from "../../database/codec/stored.ts";
 import { MAX_KEY_BYTES } from "../../database/limits.ts";
 
 /** A piece that would hold fewer keys than this is not worth a reader of its own. */
@@ -16,7 +17,7 @@ interface Scale {
  * Up to `most` ascending keys that cut the range from the last of `seen` to `highest` into pieces
  * of about equal size, guessed from how `seen` is spread. A bad guess costs only requests.
  */
-export function splitPoints(seen: Deno.KvKey[], highest: Deno.KvKey, most: number): Deno.KvKey[] {
+export function splitPoints(seen: Deno.KvKey[], highest: Deno.KvKey, most: number): ByteText[] {
   const last = seen.at(-1)!;
   const depth = highest.findIndex((part, index) => !isSamePart(part, last[index]));
   if (depth < 0) return [];
@@ -31,8 +32,7 @@ export function splitPoints(seen: Deno.KvKey[], highest: Deno.KvKey, most: numbe
 
   let floor = encodeKey(last);
   const ceiling = encodeKey(highest);
-  return parts.map((part) => [...highest.slice(0, depth), part]).filter((key) => {
-    const encoded = encodeKey(key);
+  return parts.map((part) => shared + encodeKey([part])).filter((encoded) => {
     const usable = encoded > floor && encoded <= ceiling && encoded.length <= MAX_KEY_BYTES;
     if (usable) floor = encoded;
     return usable;

@@ -4,7 +4,8 @@ import type { MultiResult } from "../../../core/bulk/types.ts";
 import { MAX_COMMIT_BYTES } from "../../database/limits.ts";
 import { type KvOptions, withStore } from "../options.ts";
 import type { Entry } from "../read/decode_entries.ts";
-import { sampledSize, scanPages } from "../read/scan_pages.ts";
+import { sampledSize } from "../read/read_page.ts";
+import { scanPages } from "../read/scan_pages.ts";
 import { type ExcludeOptions, Selection } from "../read/selection.ts";
 import type { KvSelectors } from "../read/selector.ts";
 import { dryRunUpdater } from "./dry_run.ts";
@@ -30,7 +31,7 @@ export async function updateSelected(
     };
     const onUnreadable = (key: Deno.KvKey, reason: unknown) => operation.fail(key, reason);
     await schedule(operation, target, async (add) => {
-      for await (const page of scanPages(store, operation, selection.pieces, onUnreadable)) {
+      for await (const page of scanPages(store, operation, selection, onUnreadable)) {
         const bytes = sampledSize(page);
         const entries = mayChange ? page.filter(mayChange) : page;
         operation.leftOut += page.length - entries.length;

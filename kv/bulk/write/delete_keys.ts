@@ -53,7 +53,7 @@ export async function sweep(
   if (!file) return;
   const read = async (range: ReadRange) =>
     (await whenUnlocked(operation, () => file.unswept([range])))[0].map(({ key }) => key);
-  for (const range of selection.bounds) {
+  for (const range of selection.ranges) {
     // These are read with their values, which may be large.
     for await (const found of pagesOf(range, MAX_READ_ENTRIES / 4, read)) {
       const keys = found.filter((key) => selection.includes(key) && covers(key));

@@ -31,6 +31,10 @@ export interface ReadRange extends KeyRange {
   reverse: boolean;
 }
 
+export function hasKeys({ start, end }: KeyRange): boolean {
+  return start < end;
+}
+
 /** The range that holds `key` and no other. */
 export function onlyKey(key: ByteText): ReadRange {
   return { start: key, end: `${key}\0`, limit: 1, reverse: false };

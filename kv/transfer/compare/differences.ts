@@ -25,7 +25,7 @@ export async function* diffPages(
   await using first = isStore(a) ? await snapshotOf(backendOf(a), operation) : undefined;
   await using second = isStore(b) ? await snapshotOf(backendOf(b), operation) : undefined;
   if (first && second) {
-    const pairs = pairSpans(scanSpans(first, operation, selection.pieces), second, operation);
+    const pairs = pairSpans(scanSpans(first, operation, selection), second, operation);
     yield* differences(covered(pairs, first, second), [first, second], operation);
   } else {
     // The export is the first of each pair, whichever side it is on.

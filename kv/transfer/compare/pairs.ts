@@ -44,7 +44,7 @@ export function pairSpans(spans: AsyncIterable<Span>, b: Reader, operation: KvOp
       unmatched.delete(other.key);
       return [entry, other];
     };
-    for await (const { page: others } of scanSpans(b, operation, [covers], firstPage)) {
+    for await (const { page: others } of scanSpans(b, operation, covers, firstPage)) {
       if (others.length > 0) yield others.map(match);
       b.release?.(others);
     }

@@ -56,7 +56,7 @@ export class Mirror {
 
   /** Both steps, for everything that is selected in a store. */
   async copyAll(source: Snapshot, selection: Selection, allowEmpty = false): Promise<void> {
-    const spans = scanPortable(source, this.#operation, selection.pieces);
+    const spans = scanPortable(source, this.#operation, selection);
     await this.write(covered(pairSpans(spans, this.#store, this.#operation), source));
     await source.verify();
     if (!allowEmpty && this.foundNothing) throw emptySource();

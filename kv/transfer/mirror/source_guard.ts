@@ -41,7 +41,7 @@ export class SourceGuard {
   /** Before a whole pass. It throws a `SuspectSource`. */
   async check({ origin }: Snapshot, operation: KvOperation): Promise<void> {
     await this.#check(origin, operation);
-    this.#followed = { ...origin, ranges: this.#selection.bounds };
+    this.#followed = { ...origin, ranges: this.#selection.ranges };
   }
 
   async #check(origin: Origin | undefined, operation: KvOperation): Promise<void> {
@@ -61,7 +61,7 @@ export class SourceGuard {
     // While it runs, a follower goes along with a failover that loses the last commits.
     const lost = isStart && before.find((one) => one.wentBack || hasGoneBack(one, origin!));
     if (lost) {
-      await this.#write({ ...lost, ranges: this.#selection.bounds, wentBack: true }, operation);
+      await this.#write({ ...lost, ranges: this.#selection.ranges, wentBack: true }, operation);
       throw suspect("The source has gone back to a state that is older than its copy");
     }
     if (!isStart && !this.#from.index) return;
@@ -78,13 +78,13 @@ export class SourceGuard {
   /** Notes in the destination what it follows, so that a restarted follower can check its source. */
   async remember({ origin }: Snapshot, operation: KvOperation, isWhole: boolean): Promise<void> {
     if (!isWhole && this.#followed?.versionstamp === origin?.versionstamp) return;
-    const followed = { ...origin, ranges: this.#selection.bounds };
+    const followed = { ...origin, ranges: this.#selection.ranges };
     await this.#write(followed, operation);
     this.#followed = followed;
   }
 
   readonly #overlaps = ({ ranges }: Followed): boolean =>
-    ranges.some((a) => this.#selection.bounds.some((b) => a.start < b.end && b.start < a.end));
+    ranges.some((a) => this.#selection.ranges.some((b) => a.start < b.end && b.start < a.end));
 
   async #read(operation: KvOperation): Promise<Followed[]> {
     const { notes } = this.#to;
@@ -99,8 +99,8 @@ export class SourceGuard {
   }
 
   async #isCopyEmpty(operation: KvOperation): Promise<boolean> {
-    for (const piece of this.#selection.pieces) {
-      if (await outerKey(this.#to, operation, piece)) return false;
+    for (const range of this.#selection.ranges) {
+      if (await outerKey(this.#to, operation, range)) return false;
     }
     const queue = this.#queue;
     return !queue ||

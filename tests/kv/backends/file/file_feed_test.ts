@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { multiDelete, multiSet } from "@scope/kvkit/kv";
 import { Operation } from "../../../../core/bulk/operation.ts";
 import { decodeKey } from "../../../../kv/database/codec/decode_key.ts";
+import { encodeKey } from "../../../../kv/database/codec/encode_key.ts";
 import { Selection } from "../../../../kv/bulk/read/selection.ts";
 import { backendOf } from "../../../../kv/backends/backend_of.ts";
 import { changeFeedOf } from "../../../../kv/transfer/mirror/change_feed.ts";
@@ -39,7 +40,7 @@ for (const [size, openFile] of FILE_SIZES) {
       const expected = new Set(written).union(new Set(deleted.filter((id) => present.delete(id))));
       await multiDelete(deleted.map((id) => ["n", id]), { kv });
       await multiSet(written.map((id) => [["n", id], present.add(id).size]), { kv });
-      const selected = [...expected].filter((id) => selection.has(["n", id]));
+      const selected = [...expected].filter((id) => selection.includes(encodeKey(["n", id])));
       assert.deepEqual(await next(), selected.sort((a, b) => a - b));
     }
   });
