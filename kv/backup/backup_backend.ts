@@ -1,9 +1,8 @@
 import { nextTurn } from "../backends/file/waiting.ts";
-import type { Backend, Page } from "../database/backend.ts";
+import type { Backend } from "../database/backend.ts";
 import {
   type ByteText,
   isOneKey,
-  type KeyRange,
   type ReadRange,
   type StoredEntry,
   type StoredValue,
@@ -19,10 +18,11 @@ import { PointReader } from "./versions.ts";
 import { DatabaseSync } from "node:sqlite";
 
 /** One point of a backup, as a store that cannot be written to. */
-export class BackupBackend implements Backend, KeyIndex {
+export class BackupBackend implements Backend {
   readonly traits: Traits = { showsExpiry: true, isLocal: true, keysPerRead: 100 };
   readonly lostReplies = "settled";
-  readonly index: KeyIndex = this;
+  readonly read: Backend["read"] = this.readBulk;
+  readonly index: KeyIndex = { keys: (range) => this.#reader.keys(withoutMessages(range)) };
   readonly decodeByDeno = decodeByDeno;
   readonly queue: BackupQueue;
   readonly covers?: (key: ByteText) => boolean;
@@ -36,10 +36,6 @@ export class BackupBackend implements Backend, KeyIndex {
     this.covers = covers;
   }
 
-  async read(ranges: ReadRange[]): Promise<Page[]> {
-    return (await this.readBulk(ranges)).map((entries) => ({ entries }));
-  }
-
   async readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
     ranges = ranges.map(withoutMessages);
     if (!ranges.every(isOneKey)) {
@@ -47,16 +43,6 @@ export class BackupBackend implements Backend, KeyIndex {
     }
     await nextTurn();
     return this.#reader.get(ranges.map(({ start }) => start)).map((entry) => entry ? [entry] : []);
-  }
-
-  keys(range: ReadRange): Promise<ByteText[]> {
-    return this.#reader.keys(withoutMessages(range));
-  }
-
-  async count(range: KeyRange): Promise<number> {
-    let count = 0;
-    for await (const keys of this.#reader.allKeys(withoutMessages(range))) count += keys.length;
-    return count;
   }
 
   commit(): Promise<never> {
@@ -78,7 +64,7 @@ export class BackupBackend implements Backend, KeyIndex {
   }
 }
 
-function withoutMessages<Range extends KeyRange>(range: Range): Range {
+function withoutMessages(range: ReadRange): ReadRange {
   return range.end > MESSAGE_KEYS.start ? { ...range, end: MESSAGE_KEYS.start } : range;
 }
 

@@ -20,7 +20,6 @@ export class BackupQueue implements Queue {
   readonly retry = refuse;
   readonly delete = refuse;
   readonly receiver = refuse;
-  readonly mirror = refuse;
   readonly #reader: PointReader;
 
   constructor(reader: PointReader) {

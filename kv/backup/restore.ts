@@ -65,7 +65,7 @@ async function restoreMessages(
   const others = new Set<string>();
   for await (const page of to.list()) for (const { id } of page) others.add(id);
   const handled = new Set(await to.received()).difference(others);
-  const mirror = dryRun ? undefined : to.mirror();
+  const mirror = dryRun ? undefined : to.receiver({ replaces: true });
   let messages = 0;
   for await (const present of from.list()) {
     const gone = present.map(({ id }) => id).filter((id) => handled.has(id));

@@ -42,12 +42,6 @@ export interface Commit {
 /** The commit's versionstamp, or the places of the checks that failed, as far as they are known. */
 export type CommitOutcome = string | number[];
 
-export interface Page {
-  entries: StoredEntry[];
-  /** The last key looked at, if the store stopped short of both the limit and the range's end. */
-  stoppedAt?: ByteText;
-}
-
 export interface CommitOptions {
   /** Rejects at once if a file is locked, for a caller that waits under a timeout of its own. */
   failsIfLocked?: boolean;
@@ -76,8 +70,8 @@ export interface Backend extends Reader {
    * ("settled"), leaves that to its caller ("reported"), or may send it again ("repeated").
    */
   readonly lostReplies: "settled" | "reported" | "repeated";
-  /** One snapshot of all ranges, without expired entries. It is strong unless asked otherwise. */
-  read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<Page[]>;
+  /** The app's reads. They are strong unless asked otherwise, and single keys come from one instant. */
+  read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<StoredEntry[][]>;
   /** All or nothing. A value of the wrong type for its arithmetic is a TypeError. */
   commit(commit: Commit, options?: CommitOptions): Promise<CommitOutcome>;
   /** The entries of `keys`: at once, and whenever one is written, until `signal` aborts. */
@@ -123,23 +117,4 @@ export async function* pagesOf<Item extends ByteText | StoredEntry>(
     if (!isFull) return;
     rest = rangeAfter(rest, typeof last === "string" ? last : last.key);
   }
-}
-
-/** For callers that take a short page for the end of its range. */
-export async function readInFull(
-  backend: Pick<Backend, "read">,
-  ranges: ReadRange[],
-): Promise<StoredEntry[][]> {
-  const pages = await backend.read(ranges);
-  return await Promise.all(pages.map(async ({ entries, stoppedAt }, index) => {
-    while (stoppedAt !== undefined) {
-      const range = ranges[index];
-      const [page] = await backend.read([
-        rangeAfter(range, stoppedAt, range.limit - entries.length),
-      ]);
-      entries.push(...page.entries);
-      stoppedAt = page.stoppedAt;
-    }
-    return entries;
-  }));
 }

@@ -47,8 +47,7 @@ export class EngineKv implements Deno.Kv {
   ): Promise<Deno.KvEntryMaybe<Value>> {
     const ranges = [onlyKey(encodeKey(key))];
     checkRead(ranges);
-    const pages = await this.#open().read(ranges, options?.consistency);
-    return toEntryMaybe(key, pages[0].entries[0]);
+    return toEntryMaybe(key, (await this.#open().read(ranges, options?.consistency))[0][0]);
   }
 
   async getMany<Values extends readonly unknown[]>(
@@ -58,7 +57,7 @@ export class EngineKv implements Deno.Kv {
     const ranges = keys.map((key) => onlyKey(encodeKey(key)));
     checkRead(ranges);
     const pages = await this.#open().read(ranges, options?.consistency);
-    return pages.map((page, index) => toEntryMaybe(keys[index], page.entries[0])) as Entries<
+    return pages.map((page, index) => toEntryMaybe(keys[index], page[0])) as Entries<
       Values
     >;
   }

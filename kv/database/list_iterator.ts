@@ -95,11 +95,9 @@ export class ListIterator<Value> implements Deno.KvListIterator<Value> {
   async #readPage(): Promise<void> {
     const backend = this.#backend();
     const range = this.#unread ?? this.#firstRange();
-    const [{ entries, stoppedAt }] = await backend.read([
-      { ...range, limit: Math.min(range.limit, this.#left) },
-    ], this.#consistency);
-    const last = stoppedAt ?? (entries.length === range.limit ? entries.at(-1)!.key : undefined);
-    this.#unread = last === undefined ? null : rangeAfter(range, last);
+    const limit = Math.min(range.limit, this.#left);
+    const [entries] = await backend.read([{ ...range, limit }], this.#consistency);
+    this.#unread = entries.length === range.limit ? rangeAfter(range, entries.at(-1)!.key) : null;
     this.#page = entries;
     this.#position = 0;
   }

@@ -74,9 +74,6 @@ export interface QueueListener extends AsyncDisposable {
   dequeue(most: number, stop: AbortSignal, waits: boolean): Promise<Delivery[]>;
 }
 
-/** Adds each message unless it is there, or was received before. Gives the number added. */
-export type Receive = (page: StoredMessage[]) => Promise<number>;
-
 /** Messages as they now are, and the ids of others that have left their queue. */
 export interface MessagePage {
   present: StoredMessage[];
@@ -84,10 +81,10 @@ export interface MessagePage {
 }
 
 /**
- * Like `Receive`, but it also replaces each message that is there and not running. It deletes those
- * that are gone, and forgets that they were received.
+ * Adds each message that is present, unless it is there or was received before, and gives their
+ * number. It deletes those that are gone, and forgets that they were received.
  */
-export type MirrorPage = (page: MessagePage) => Promise<number>;
+export type Receive = (page: MessagePage) => Promise<number>;
 
 export function checkPortable(messages: StoredMessage[]): void {
   if (messages.every(({ clone }) => clone === undefined)) return;
@@ -103,10 +100,8 @@ export interface Queue {
   retry(messages: MessageSelector): Promise<number>;
   /** Gives the number that were there. */
   delete(messages: MessageSelector): Promise<number>;
-  /** For the pages of one move from another queue. */
-  receiver(): Receive;
-  /** For keeping messages in step with those of another queue. */
-  mirror(): MirrorPage;
+  /** For the pages of another queue. With `replaces`, they overwrite the messages that are not running. */
+  receiver(options: { replaces: boolean }): Receive;
   /** The ids of all messages that were ever received. */
   received(): Promise<string[]>;
   /** Those of `ids` that the queue does not hold. */

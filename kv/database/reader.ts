@@ -16,7 +16,8 @@ export interface Traits {
 /** Lists and counts keys without reading their values. */
 export interface KeyIndex {
   keys(range: ReadRange): Promise<ByteText[]>;
-  count(range: KeyRange): Promise<number>;
+  /** Where that is quicker than listing them. */
+  count?(range: KeyRange): Promise<number | undefined>;
 }
 
 export interface Reader {

@@ -41,12 +41,12 @@ export async function moveMessages(
   await unlessAborted(deleteHandled(source, destination, mirror), operation.stopped);
 
   const pages = source.list()[Symbol.asyncIterator]();
-  const receive = destination.receiver();
+  const receive = destination.receiver({ replaces: false });
   let messages = 0;
   try {
     for (let page: StoredMessage[]; (page = (await operation.request(() => pages.next())).value);) {
       checkPortable(page);
-      messages += await operation.request(() => receive(page));
+      messages += await operation.request(() => receive({ present: page, gone: [] }));
     }
   } finally {
     // Not awaited, since after a timeout that would wait for the overdue page.

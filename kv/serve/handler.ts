@@ -1,7 +1,7 @@
 // Deno repeats a request after any 5xx, a commit included, so only reads and watches get one.
 import { Buffer } from "node:buffer";
 import { onlyKey } from "../database/codec/stored.ts";
-import { type Backend, readInFull } from "../database/backend.ts";
+import type { Backend } from "../database/backend.ts";
 import { KvStoreError } from "../database/kv_store_error.ts";
 import { VERSIONS } from "../backends/remote/metadata.ts";
 import { readReply, watchFrame, writeReply } from "../backends/remote/replies.ts";
@@ -71,7 +71,7 @@ export function connectHandler(service: Service): (request: Request) => Promise<
     if (kind === "open") return metadata(body, { databaseId, token });
     if (kind === "snapshot_read") {
       const ranges = toRanges(body);
-      return serve(kind, async (backend) => protobuf(readReply(await readInFull(backend, ranges))));
+      return serve(kind, async (backend) => protobuf(readReply(await backend.read(ranges))));
     }
     if (kind === "atomic_write") {
       const commit = toCommit(body);

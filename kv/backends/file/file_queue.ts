@@ -5,7 +5,6 @@ import {
   type MessageCounts,
   type MessageSelector,
   type MessageState,
-  type MirrorPage,
   type Queue,
   type QueueListener,
   type Receive,
@@ -134,41 +133,13 @@ export class FileQueue implements Queue, Disposable {
     });
   }
 
-  receiver(): Receive {
+  receiver({ replaces }: { replaces: boolean }): Receive {
     const tables = this.#tables;
-    // Deno has no index of the ids.
-    const held = this.#ids();
-    return async (page) => {
-      const added = await tables.write(() => {
-        const fresh = page.filter(({ id }) =>
-          tables.run("INSERT OR IGNORE INTO kvkit_received VALUES (?)", id) > 0 && !held.has(id)
-        );
-        for (const message of fresh) insertMessage(tables, message);
-        trimFailed(tables, { byCount: true });
-        return fresh.length;
-      });
-      this.#wake();
-      return added;
-    };
-  }
-
-  mirror(): MirrorPage {
-    const tables = this.#tables;
-    // Deno has no index of the ids, but a row is found at once by its time and its id.
-    const times = new Map<string, number>();
-    for (
-      const { table, time } of ["waiting", "running"].map((state) =>
-        placeOf(state as MessageState, 0)
-      )
-    ) {
-      const rows = tables.value<string>(
-        `SELECT json_group_array(json_array(id, ${time})) FROM ${table}`,
-      );
-      for (const [id, dueAt] of JSON.parse(rows)) times.set(id, dueAt);
-    }
+    const times = this.#times();
     return async ({ present, gone }) => {
       const added = await tables.write(() => {
-        const removed = removeMessages(tables, [...gone, ...present.map(({ id }) => id)], times);
+        const replaced = replaces ? present.map(({ id }) => id) : [];
+        const removed = removeMessages(tables, [...gone, ...replaced], times);
         tables.run(`DELETE FROM queue_running WHERE ${IN_IDS}`, JSON.stringify(gone));
         tables.run(`DELETE FROM kvkit_received WHERE ${IN_IDS}`, JSON.stringify(gone));
         deleteNotes(tables, [...removed, ...gone]);
@@ -182,8 +153,9 @@ export class FileQueue implements Queue, Disposable {
             added++;
           }
           insertMessage(tables, message);
-          times.set(id, Math.ceil(message.dueAt));
+          if (replaces) times.set(id, Math.ceil(message.dueAt));
         }
+        trimFailed(tables, { byCount: true });
         return added;
       });
       this.#wake();
@@ -207,12 +179,13 @@ export class FileQueue implements Queue, Disposable {
 
   async received(): Promise<string[]> {
     await nextTurn();
-    return this.#idsIn(this.#tables.orEmpty("kvkit_received"));
+    const query = `SELECT json_group_array(id) FROM ${this.#tables.orEmpty("kvkit_received")}`;
+    return JSON.parse(this.#tables.value<string>(query));
   }
 
   async missing(ids: string[]): Promise<string[]> {
     await nextTurn();
-    const held = this.#ids();
+    const held = this.#times();
     return ids.filter((id) => !held.has(id));
   }
 
@@ -237,15 +210,12 @@ export class FileQueue implements Queue, Disposable {
     return tables;
   }
 
-  #ids(): Set<string> {
-    const tables = ["queue", "queue_running", this.#tables.orEmpty("kvkit_failed")];
-    return new Set(
-      this.#idsIn(`(${tables.map((table) => `SELECT id FROM ${table}`).join(" UNION ALL ")})`),
-    );
-  }
-
-  #idsIn(rows: string): string[] {
-    return JSON.parse(this.#tables.value<string>(`SELECT json_group_array(id) FROM ${rows}`));
+  /** The time of each message. Deno has no index of the ids, but finds a row at once by both. */
+  #times(): Map<string, number> {
+    const query = `SELECT json_group_array(json_array(id, ts)) FROM (SELECT id, ts FROM queue
+      UNION ALL SELECT id, deadline FROM queue_running
+      UNION ALL SELECT id, failed_at FROM ${this.#tables.orEmpty("kvkit_failed")})`;
+    return new Map(JSON.parse(this.#tables.value<string>(query)));
   }
 }
 

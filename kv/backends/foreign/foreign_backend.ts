@@ -1,10 +1,4 @@
-import type {
-  Backend,
-  Commit,
-  CommitOptions,
-  CommitOutcome,
-  Page,
-} from "../../database/backend.ts";
+import type { Backend, Commit, CommitOptions, CommitOutcome } from "../../database/backend.ts";
 import { compact } from "../../database/codec/compact.ts";
 import { decodeKey } from "../../database/codec/decode_key.ts";
 import { LazyEntry } from "../../database/codec/lazy_entry.ts";
@@ -22,6 +16,7 @@ export class ForeignBackend implements Backend {
   /** It may be a remote of Deno's own, which sends a commit again when its reply is lost. */
   readonly lostReplies: Backend["lostReplies"] = "repeated";
   readonly native: Deno.Kv;
+  readonly read: Backend["read"] = this.readBulk;
 
   constructor(kv: Deno.Kv) {
     this.native = kv;
@@ -29,10 +24,6 @@ export class ForeignBackend implements Backend {
 
   readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
     return readThroughList(this.native, ranges);
-  }
-
-  async read(ranges: ReadRange[]): Promise<Page[]> {
-    return (await this.readBulk(ranges)).map((entries) => ({ entries }));
   }
 
   async commit(commit: Commit, options: CommitOptions = {}): Promise<CommitOutcome> {

@@ -1,5 +1,5 @@
 import { calculate } from "../../database/arithmetic.ts";
-import type { Backend, Commit, CommitOutcome, Page } from "../../database/backend.ts";
+import type { Backend, Commit, CommitOutcome } from "../../database/backend.ts";
 import { closedError } from "../../database/errors.ts";
 import {
   type ByteText,
@@ -16,6 +16,7 @@ import { SortedMap } from "./sorted_map.ts";
 export class MemoryBackend implements Backend {
   readonly traits: Traits = { showsExpiry: true, isLocal: true, keysPerRead: 100 };
   readonly lostReplies = "settled";
+  readonly read: Backend["read"] = this.readBulk;
   readonly queue: MemoryQueue;
   readonly #clock: Clock;
   readonly #entries = new SortedMap<StoredEntry>();
@@ -31,10 +32,6 @@ export class MemoryBackend implements Backend {
       const mutations = keysIfUndelivered.map((key) => ({ type: "set" as const, key, value }));
       this.#commit({ checks: [], mutations, enqueues: [] });
     });
-  }
-
-  async read(ranges: ReadRange[]): Promise<Page[]> {
-    return (await this.readBulk(ranges)).map((entries) => ({ entries }));
   }
 
   readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {

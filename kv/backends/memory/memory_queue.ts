@@ -7,7 +7,6 @@ import {
   type MessageCounts,
   type MessageSelector,
   type MessageState,
-  type MirrorPage,
   type Queue,
   type QueueListener,
   type Receive,
@@ -129,10 +128,14 @@ export class MemoryQueue implements Queue {
     return Promise.resolve(messages.length);
   }
 
-  receiver(): Receive {
-    return async (page) => {
-      const fresh = page.filter(({ id }) => !this.#received.has(id) && !this.#messages.has(id));
-      for (const { id } of page) this.#received.add(id);
+  receiver({ replaces }: { replaces: boolean }): Receive {
+    return async ({ present, gone }) => {
+      const replaced = this.#select(replaces ? present.map(({ id }) => id) : [])
+        .filter(({ state }) => state !== "running");
+      for (const message of [...replaced, ...this.#select(gone)]) this.#remove(message);
+      for (const id of [...gone, ...replaced.map(({ id }) => id)]) this.#received.delete(id);
+      const fresh = present.filter(({ id }) => !this.#received.has(id) && !this.#messages.has(id));
+      for (const { id } of present) this.#received.add(id);
       for (const { isUnwritten, ...stored } of fresh) {
         const message: Message = {
           ...stored,
@@ -146,19 +149,7 @@ export class MemoryQueue implements Queue {
         if (isUnwritten) await this.#writeUndelivered(message);
       }
       this.#clock.wakeAll();
-      return fresh.length;
-    };
-  }
-
-  mirror(): MirrorPage {
-    const receive = this.receiver();
-    return async ({ present, gone }) => {
-      const replaced = this.#select(present.map(({ id }) => id)).filter(({ state }) =>
-        state !== "running"
-      );
-      for (const message of [...replaced, ...this.#select(gone)]) this.#remove(message);
-      for (const id of [...gone, ...replaced.map(({ id }) => id)]) this.#received.delete(id);
-      return await receive(present) - replaced.length;
+      return fresh.length - replaced.length;
     };
   }
 

@@ -1,6 +1,7 @@
 import { kindOf } from "../../../core/failure.ts";
 import { text } from "../../../redis/bytes.ts";
 import type { RawReply, RedisStore } from "../../../redis/store.ts";
+import { closedError } from "../../database/errors.ts";
 import { KvStoreError } from "../../database/kv_store_error.ts";
 import type { Settings } from "../../database/settings.ts";
 import {
@@ -11,11 +12,13 @@ import {
 } from "./durability/durability.ts";
 import { FORMAT, Layout } from "./layout.ts";
 import { CREATE, INSPECT } from "./lua/open.ts";
+import { CLOCK } from "./lua/read.ts";
 import { ticketWord } from "./lua/receipts.ts";
 import type { KnownState } from "./durability/receipts.ts";
 import type { Survey } from "./queue/survey.ts";
 import { type Attempt, repeat, unanswered } from "./repeat.ts";
 import { RollbackCheck } from "./durability/rollback_check.ts";
+import { ServerClock } from "./server_clock.ts";
 
 /**
  * One database on a server. It checks that none of the database's keys is missing, and retries its
@@ -29,6 +32,9 @@ export class Database {
   onNextExpiry: (ms: number) => void = () => {};
   /** Set on Upstash while telemetry is on. */
   survey?: Survey;
+  readonly clock: ServerClock = new ServerClock(async () =>
+    Number(text(await this.run(() => CLOCK.run(this.store, this.layout.fixedKeys, []))))
+  );
   readonly #name: string;
   readonly #metaKey: string;
   readonly #closing = new AbortController();
@@ -61,6 +67,10 @@ export class Database {
 
   get closed(): AbortSignal {
     return this.#closing.signal;
+  }
+
+  checkOpen(): void {
+    if (this.closed.aborted) throw closedError();
   }
 
   /** Makes the database if it is not there, unless `mustExist`. */
@@ -125,11 +135,10 @@ export class Database {
     return repeat(this.store, attempt, unanswered, this.closed);
   }
 
-  /** Gives `result`, unless a rollback has been found that no call has reported yet. */
-  readonly unlessRolledBack = <Result>(result: Result): Result => {
+  /** Throws if a rollback has been found that no call has reported yet. */
+  throwIfRolledBack(): void {
     this.#durability.receipts.throwIfRolledBack();
-    return result;
-  };
+  }
 
   /** Keeps `close` waiting for work that is no script. */
   track(work: Promise<unknown>): Promise<void> {

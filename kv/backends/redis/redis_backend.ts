@@ -1,5 +1,11 @@
 import type { RedisStore } from "../../../redis/store.ts";
-import type { Backend, Commit, CommitOutcome, Notes, Page } from "../../database/backend.ts";
+import {
+  type Backend,
+  type Commit,
+  type CommitOutcome,
+  type Notes,
+  rangeAfter,
+} from "../../database/backend.ts";
 import { closedError } from "../../database/errors.ts";
 import {
   type ByteText,
@@ -11,11 +17,13 @@ import type { KeyIndex, Snapshot, SnapshotOptions, Traits } from "../../database
 import type { Settings } from "../../database/settings.ts";
 import { CallOrder } from "./call_order.ts";
 import { Database } from "./database.ts";
+import type { Page } from "./durability/answer_when_safe.ts";
 import { hashOf } from "./layout.ts";
 import { notesIn } from "./notes.ts";
 import { RedisQueue } from "./queue/redis_queue.ts";
-import { BulkReader } from "./read/bulk_reader.ts";
+import { keyIndexOf } from "./read/key_index.ts";
 import { BatchReader } from "./read/reader.ts";
+import { RedisSnapshot } from "./snapshot/snapshot.ts";
 import { Notices } from "./watch/notices.ts";
 import { commitPlainSums, isPlainSum } from "./write/plain_sums.ts";
 import { Sweeper } from "./write/sweeper.ts";
@@ -31,14 +39,14 @@ export class RedisBackend implements Backend {
   readonly lostReplies = "settled";
   /** With as many mutations, that is the number of steps which one script call takes. */
   readonly mostChecks = 500;
-  readonly traits: Traits;
+  // As many of the largest values as fit in a reply of any server.
+  readonly traits: Traits = { showsExpiry: true, isLocal: false, keysPerRead: 100 };
   readonly index: KeyIndex;
   readonly pollMs?: number;
   readonly database: Database;
   readonly queue: RedisQueue;
   readonly notes: Notes;
   readonly #reader: BatchReader;
-  readonly #bulkReader = new BulkReader(this);
   readonly #writer: Writer;
   readonly #notices: Notices;
   readonly #order = new CallOrder((moreFollows) => {
@@ -56,21 +64,37 @@ export class RedisBackend implements Backend {
     this.#notices = new Notices(database);
     this.queue = new RedisQueue(database, this.#writer, this.#notices);
     this.notes = notesIn(database);
-    this.traits = this.#bulkReader.traits;
-    this.index = this.#bulkReader;
+    this.index = keyIndexOf(database);
     if (store.isUpstash) this.pollMs = UPSTASH_POLL_MS;
   }
 
-  read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<Page[]> {
-    return this.#read(ranges, consistency).then(this.database.unlessRolledBack);
+  async read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<StoredEntry[][]> {
+    const pages = await this.#read(ranges, consistency);
+    this.database.throwIfRolledBack();
+    // A script stops short rather than hold up the server, or pass the size of a reply.
+    for (let at = 0; at < pages.length; at++) {
+      const [range, { entries }] = [ranges[at], pages[at]];
+      for (let page = pages[at]; page.stoppedAt !== undefined; entries.push(...page.entries)) {
+        const rest = rangeAfter(range, page.stoppedAt, range.limit - entries.length);
+        [page] = await this.#read([rest], consistency);
+        this.database.throwIfRolledBack();
+      }
+    }
+    return pages.map(({ entries }) => entries);
   }
 
-  readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
-    return this.#bulkReader.readBulk(ranges);
+  async readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
+    this.database.checkOpen();
+    // Apart, since one snapshot of them all could pass the size of a reply.
+    const pages = await Promise.all(ranges.map((range) => this.read([range])));
+    return await this.database.clock.toOwn(pages.flat());
   }
 
-  snapshot(options?: SnapshotOptions): Promise<Snapshot> {
-    return this.#bulkReader.snapshot(options);
+  async snapshot(options?: SnapshotOptions): Promise<Snapshot> {
+    this.database.checkOpen();
+    const snapshot = new RedisSnapshot(this);
+    await snapshot.open(options);
+    return snapshot;
   }
 
   possibleRollbacks(): number | undefined {

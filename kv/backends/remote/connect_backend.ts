@@ -1,5 +1,5 @@
 import { Limiter } from "../../../core/limiter.ts";
-import type { Backend, Commit, CommitOutcome, Page } from "../../database/backend.ts";
+import type { Backend, Commit, CommitOutcome } from "../../database/backend.ts";
 import {
   type ByteText,
   isOneKey,
@@ -23,7 +23,7 @@ const MOST_IN_FLIGHT = 128;
 /** A reply may have 64 MB. */
 const LONGEST_DOWNLOAD_MS = 600_000;
 
-type Get = Waiting<ReadRange[], Page[]>;
+type Get = Waiting<ReadRange[], StoredEntry[][]>;
 
 /** A database on a KV Connect server. */
 export class ConnectBackend implements Backend {
@@ -42,18 +42,18 @@ export class ConnectBackend implements Backend {
     this.#settings = settings;
   }
 
-  read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<Page[]> {
+  read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<StoredEntry[][]> {
     const strong = consistency !== "eventual";
     if (ranges.length === 0 || !ranges.every(isOneKey)) return this.#request(ranges, strong);
     return (strong ? this.#strongGets : this.#eventualGets).add(ranges);
   }
 
   /** In a request of its own, so that the memory of the reply is the caller's alone. */
-  async readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
-    return (await this.#request(ranges)).map(({ entries }) => entries);
+  readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
+    return this.#request(ranges);
   }
 
-  #request(ranges: ReadRange[], strong = true): Promise<Page[]> {
+  #request(ranges: ReadRange[], strong = true): Promise<StoredEntry[][]> {
     if (this.session.closed.aborted) return Promise.reject(closedError());
     if (ranges.length === 0) return Promise.resolve([]);
     const body = readRequest(ranges);
@@ -99,7 +99,7 @@ export class ConnectBackend implements Backend {
   }
 
   /** The gets of one tick share requests. Commits cannot, since they would share a versionstamp. */
-  #batchOfGets(strong: boolean): TickBatch<ReadRange[], Page[]> {
+  #batchOfGets(strong: boolean): TickBatch<ReadRange[], StoredEntry[][]> {
     return new TickBatch((gets) => {
       for (const run of cutByWeight(gets, ({ request }) => request.length / MAX_READ_RANGES)) {
         this.#get(run, strong);

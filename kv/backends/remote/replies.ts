@@ -1,6 +1,6 @@
 // The replies of KV Connect's data path, as a server writes and a client reads them. Field numbers
 // are those of denokv's datapath.proto.
-import type { CommitOutcome, Page } from "../../database/backend.ts";
+import type { CommitOutcome } from "../../database/backend.ts";
 import { fromByteText, toByteText } from "../../database/codec/byte_text.ts";
 import { type ByteText, Encoding, type StoredEntry } from "../../database/codec/stored.ts";
 import {
@@ -67,11 +67,11 @@ function entryHead({ key, data, encoding, versionstamp }: StoredEntry): ByteText
 export function toPages(
   body: Uint8Array,
   asked: { ranges: number; strong: boolean; version: number },
-): Page[] {
+): StoredEntry[][] {
   const reply = new Fields(body);
   const isDisabled = asked.version < 3 ? reply.integer(2) !== 0 : isReadDisabled(reply.integer(8));
   if (isDisabled) throw new Disabled("Reads");
-  const pages = reply.messages(1, (range) => ({ entries: range.messages(1, toEntry) }));
+  const pages = reply.messages(1, (range) => range.messages(1, toEntry));
   if (pages.length !== asked.ranges) throw new TypeError("The reply is about other ranges");
   if (asked.strong && reply.integer(4) === 0) throw new Disabled("Reads");
   return pages;

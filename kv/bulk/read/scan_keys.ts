@@ -5,13 +5,13 @@ import type { Reader } from "../../database/reader.ts";
 import type { KvOperation } from "../options.ts";
 import { whenUnlocked } from "../when_unlocked.ts";
 import { scanSpans } from "./scan_pages.ts";
-import type { Selection } from "./selection.ts";
+import type { KeyRanges } from "./selection.ts";
 
 /** The selected keys, a page at a time. No value is read where the store allows that. */
 export async function* scanKeys(
   store: Reader,
   operation: KvOperation,
-  selection: Selection,
+  selection: KeyRanges,
 ): AsyncGenerator<ByteText[], void> {
   const { index } = store;
   if (index && !selection.pattern) {
@@ -29,15 +29,16 @@ export async function* scanKeys(
 export async function countSelected(
   store: Reader,
   operation: KvOperation,
-  selection: Selection,
+  selection: KeyRanges,
 ): Promise<number> {
-  const { index } = store;
+  const { pattern, ranges } = selection;
+  const index = pattern ? undefined : store.index;
   const before = operation.read;
-  if (!index || selection.pattern) {
-    return await operation.countPages(scanKeys(store, operation, selection)) - before;
-  }
-  for (const range of selection.ranges) {
-    operation.read += await whenUnlocked(operation, () => index.count(range));
+  if (!index) return await operation.countPages(scanKeys(store, operation, selection)) - before;
+  for (const range of ranges) {
+    const count = index.count && await whenUnlocked(operation, () => index.count!(range));
+    if (count !== undefined) operation.read += count;
+    else await operation.countPages(scanKeys(store, operation, { ranges: [range] }));
     operation.reportProgress();
   }
   return operation.read - before;

@@ -1,7 +1,7 @@
 import { chunk } from "../../../core/chunk.ts";
 import { unlessAborted } from "../../../core/promises.ts";
 import type { KvOperation } from "../../bulk/options.ts";
-import { checkPortable, type MirrorPage, type Queue } from "../../database/queue.ts";
+import { checkPortable, type Queue, type Receive } from "../../database/queue.ts";
 import type { MessageChanges } from "../../database/reader.ts";
 
 const IDS_AT_ONCE = 500;
@@ -13,7 +13,7 @@ export class MessageMirror {
   readonly from: Queue;
   readonly to: Queue;
   readonly #isOnlySource: boolean;
-  #apply?: MirrorPage;
+  #apply?: Receive;
 
   /** Unless `from` is the only source, a message that `to` received earlier may be another's. */
   constructor(from: Queue, to: Queue, { isOnlySource }: { isOnlySource: boolean }) {
@@ -24,10 +24,10 @@ export class MessageMirror {
 
   /** Gives the number of messages that it wrote or removed. */
   async carry({ isWhole, pages }: MessageChanges, operation: KvOperation): Promise<number> {
-    if (isWhole) this.#apply = this.to.mirror();
+    if (isWhole) this.#apply = this.to.receiver({ replaces: true });
     const stale = isWhole ? await this.#movedBefore(operation) : undefined;
     let carried = 0;
-    const apply: MirrorPage = async (page) => {
+    const apply: Receive = async (page) => {
       carried += page.present.length + page.gone.length;
       const added = await operation.request(() => this.#apply!(page));
       return this.added += added;

@@ -1,8 +1,18 @@
-import type { Page } from "../../../database/backend.ts";
-import { isOneKey, type ReadRange } from "../../../database/codec/stored.ts";
+import {
+  type ByteText,
+  isOneKey,
+  type ReadRange,
+  type StoredEntry,
+} from "../../../database/codec/stored.ts";
 import type { Database } from "../database.ts";
 import type { ReadGuard } from "./durability.ts";
 import { MARK } from "../layout.ts";
+
+export interface Page {
+  entries: StoredEntry[];
+  /** The last key looked at, if the script stopped short of both the limit and the range's end. */
+  stoppedAt?: ByteText;
+}
 
 /** One call's ranges, which are read as one snapshot. */
 export interface Read {

@@ -5,11 +5,11 @@ import type { RawReply } from "../../../../redis/store.ts";
 import { Encoding } from "../../../database/codec/stored.ts";
 import { FAILED_KEPT, type MessageState } from "../../../database/queue.ts";
 import { TickBatch } from "../../../database/tick_batch.ts";
-import { clockAhead } from "../timing.ts";
 import type { Database } from "../database.ts";
 import { LIST, MOST_PER_SCRIPT, REMOVE, TRIM, UPDATE, WAKE } from "../lua/queue.ts";
 import { UNDECLARED } from "../lua/save_messages.ts";
 import { NEVER } from "../lua/shared.ts";
+import { clockAhead } from "../server_clock.ts";
 import type { Writer } from "../write/writer.ts";
 import { FAILED, fromMessageRecord, type MessageRecord, type Row, UNWRITTEN } from "./message.ts";
 

@@ -6,17 +6,15 @@ import type {
   MessageCounts,
   MessageSelector,
   MessageState,
-  MirrorPage,
   Queue,
   QueueListener,
   Receive,
   StoredMessage,
 } from "../../../database/queue.ts";
-import { clockAhead, timing } from "../timing.ts";
+import { timing } from "../timing.ts";
 import type { Database } from "../database.ts";
 import { Listener } from "./listener.ts";
 import { COUNT, FORGET, MOST_PER_SCRIPT, RECEIVE, RETRY_OR_DELETE, SCORES } from "../lua/queue.ts";
-import { CLOCK } from "../lua/read.ts";
 import {
   FAILED,
   formatStatus,
@@ -73,14 +71,9 @@ export class RedisQueue implements Queue {
     return this.#retryOrDelete("delete", messages);
   }
 
-  receiver(): Receive {
-    return this.#receiver("");
-  }
-
-  mirror(): MirrorPage {
-    const receive = this.#receiver("replace");
+  receiver({ replaces }: { replaces: boolean }): Receive {
     return async ({ present, gone }) => {
-      const added = present.length > 0 ? await receive(present) : 0;
+      const added = present.length > 0 ? await this.#receive(present, replaces) : 0;
       for (const ids of chunk(gone, MOST_PER_SCRIPT)) await this.#messages.changeOnce(FORGET, ids);
       return added;
     };
@@ -91,21 +84,17 @@ export class RedisQueue implements Queue {
     for await (const { rows } of this.#scan(undefined, false)) yield rows.map(({ id }) => id);
   }
 
-  #receiver(mode: "replace" | ""): Receive {
-    let ahead: number | undefined;
-    return async (page) => {
-      const askedAt = Date.now();
-      ahead ??= clockAhead(Number(text(await this.#messages.read(CLOCK, []))), askedAt);
-      const messages = page.map((message) => toReceiveWords(message, ahead!));
-      const weigh = (words: string[]) =>
-        Math.max(1 / MOST_PER_SCRIPT, words[3].length / MAX_COMMIT_BYTES);
-      let added = 0;
-      for (const run of cutByWeight(messages, weigh)) {
-        added += await this.#messages.changeOnce(RECEIVE, [mode, ...run.flat()]);
-      }
-      if (added > 0 || mode) await this.#messages.wakeListeners();
-      return added;
-    };
+  async #receive(page: StoredMessage[], replaces: boolean): Promise<number> {
+    const ahead = await this.#database.clock.ahead();
+    const messages = page.map((message) => toReceiveWords(message, ahead));
+    const weigh = (words: string[]) =>
+      Math.max(1 / MOST_PER_SCRIPT, words[3].length / MAX_COMMIT_BYTES);
+    let added = 0;
+    for (const run of cutByWeight(messages, weigh)) {
+      added += await this.#messages.changeOnce(RECEIVE, [replaces ? "replace" : "", ...run.flat()]);
+    }
+    if (added > 0 || replaces) await this.#messages.wakeListeners();
+    return added;
   }
 
   async received(): Promise<string[]> {

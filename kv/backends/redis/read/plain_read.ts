@@ -4,9 +4,8 @@
 import { text } from "../../../../redis/bytes.ts";
 import type { RawCommand, RawReply } from "../../../../redis/store.ts";
 import type { ByteText, ReadRange, StoredEntry } from "../../../database/codec/stored.ts";
-import type { Page } from "../../../database/backend.ts";
 import type { Database } from "../database.ts";
-import type { Read } from "../durability/answer_when_safe.ts";
+import type { Page, Read } from "../durability/answer_when_safe.ts";
 import { decodeRecord, fromRecord, hashOf, SHARDS } from "../layout.ts";
 import { CONFIRM } from "../lua/read.ts";
 import { areEventual, rangeWords, runRead, wantDeletes } from "./read_script.ts";

@@ -3,10 +3,10 @@ import type { Script } from "../../../../redis/script.ts";
 import type { RawReply } from "../../../../redis/store.ts";
 import type { MessagePage } from "../../../database/queue.ts";
 import type { MessageChanges } from "../../../database/reader.ts";
-import { clockAhead } from "../timing.ts";
 import { MOST_PER_SCRIPT } from "../lua/queue.ts";
 import { CHANGED_MESSAGES, SNAPSHOT_MESSAGES } from "../lua/snapshot.ts";
 import { stateOf, toStoredMessage } from "../queue/message.ts";
+import { clockAhead } from "../server_clock.ts";
 
 /** Runs a script on a snapshot, and rejects if that is no longer right. */
 export type Ask = (script: Script, words: string[]) => Promise<RawReply[]>;

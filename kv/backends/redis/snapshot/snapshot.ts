@@ -4,16 +4,17 @@ import { startInterval, stopTimer, type Timer, unrefTimer } from "../../../../co
 import { text } from "../../../../redis/bytes.ts";
 import type { Script } from "../../../../redis/script.ts";
 import type { RawReply } from "../../../../redis/store.ts";
-import { type Backend, pagesOf, rangeAfter, readInFull } from "../../../database/backend.ts";
+import { type Backend, pagesOf, rangeAfter } from "../../../database/backend.ts";
 import {
   type ByteText,
   isOneKey,
+  type KeyRange,
   type ReadRange,
   type StoredEntry,
 } from "../../../database/codec/stored.ts";
 import { KvStoreError } from "../../../database/kv_store_error.ts";
 import { MAX_READ_ENTRIES, MAX_READ_RANGES } from "../../../database/limits.ts";
-import type { Origin, SnapshotOptions } from "../../../database/reader.ts";
+import type { Origin, Snapshot, SnapshotOptions, Traits } from "../../../database/reader.ts";
 import type { Database } from "../database.ts";
 import { fromRecord, MARK, splitReply, STAMP_LENGTH } from "../layout.ts";
 import { rangeWords } from "../read/read_script.ts";
@@ -28,6 +29,7 @@ const LEASE_MS = 30_000;
  * the version as it was, so elsewhere a read of any length outlasts their expiry.
  */
 const HORIZON_MS = { upstash: 600_000, valkey: 1e15 };
+const ALL: KeyRange = { start: "", end: "\xff" };
 const REPLY_BYTES = 500_000;
 const MAY_NOT_WRITE: FailureKind[] = [
   "full",
@@ -40,7 +42,7 @@ const MAY_NOT_WRITE: FailureKind[] = [
 type MaybeEntry = StoredEntry | undefined;
 
 /** A database, and the reads of its present entries. */
-export type LiveDatabase = Pick<Backend, "read"> & {
+export type LiveDatabase = Pick<Backend, "read" | "traits"> & {
   database: Database;
   queue: { ids(): AsyncIterable<string[]> };
 };
@@ -50,22 +52,25 @@ export type LiveDatabase = Pick<Backend, "read"> & {
  * live data, and only newer or missing ones from the saved records. An entry that expires meanwhile
  * is gone.
  */
-export class RedisSnapshot implements AsyncDisposable {
+export class RedisSnapshot implements Snapshot {
+  readonly traits: Traits;
   origin?: Origin;
   messages?: QueueSnapshot;
+  /** Set if the server saves records for it. */
+  changedKeys?: () => AsyncIterable<ByteText[]>;
   readonly #backend: LiveDatabase;
   #id = "";
   /** The horizon and the fingerprint. See lua/snapshot.ts. */
   #state: string[] = [];
   /** Versionstamps from this one on are newer than the snapshot. */
   #firstNewer = "";
-  /** Set while the server saves records for it. */
   #renewer?: Timer;
   #closed?: Promise<void>;
 
   /** Sends nothing. Use it once `open` has resolved. */
   constructor(backend: LiveDatabase) {
     this.#backend = backend;
+    this.traits = backend.traits;
   }
 
   /** Where it may not write, the snapshot is right only while nothing changes. */
@@ -89,6 +94,7 @@ export class RedisSnapshot implements AsyncDisposable {
       reply = await open(lua.OPEN_SNAPSHOT);
       this.#renewer = startInterval(() => this.#tryTo(lua.RENEW_SNAPSHOT), LEASE_MS / 4);
       unrefTimer(this.#renewer);
+      this.changedKeys = () => pagesOf(ALL, MAX_READ_ENTRIES, (range) => this.#changedIn(range));
       database.closed.addEventListener("abort", this.#close);
       if (database.closed.aborted) await this.#close();
     } catch (error) {
@@ -102,31 +108,24 @@ export class RedisSnapshot implements AsyncDisposable {
     this.origin = {
       id: id || undefined,
       versionstamp: lastStampOf(version),
-      ...isFollowed && this.tracksChanges && { followedAt: lastStampOf(followedAt) },
+      ...isFollowed && this.changedKeys && { followedAt: lastStampOf(followedAt) },
     };
     if (!wanted) return;
     const ask = this.#ask.bind(this);
     this.messages = new QueueSnapshot(this.#id, ask, opened, previous, () => queue.ids());
   }
 
-  get tracksChanges(): boolean {
-    return this.#renewer !== undefined;
-  }
-
-  async read(ranges: ReadRange[]): Promise<StoredEntry[][]> {
-    if (!ranges.every(isOneKey)) return await Promise.all(ranges.map((one) => this.#list(one)));
-    const reads = chunk(ranges, MAX_READ_RANGES).map((part) => this.#backend.read(part));
-    const live = (await Promise.all(reads)).flat().map((page) => page.entries[0]);
-    const entries = await this.#asItWas(ranges.map(({ start }) => start), live);
-    return entries.map((entry) => entry ? [entry] : []);
+  async readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
+    const { database } = this.#backend;
+    database.checkOpen();
+    const reading = ranges.every(isOneKey)
+      ? this.#get(ranges)
+      : Promise.all(ranges.map((range) => this.#list(range)));
+    return await database.clock.toOwn(await reading);
   }
 
   async verify(): Promise<void> {
     await this.#ask(lua.VERIFY_SNAPSHOT, []);
-  }
-
-  changedKeys(): AsyncGenerator<ByteText[], void> {
-    return pagesOf({ start: "", end: "\xff" }, MAX_READ_ENTRIES, (range) => this.#changedIn(range));
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -134,7 +133,7 @@ export class RedisSnapshot implements AsyncDisposable {
   }
 
   readonly #close = (): Promise<void> => {
-    if (!this.tracksChanges) return Promise.resolve();
+    if (!this.changedKeys) return Promise.resolve();
     stopTimer(this.#renewer);
     this.#backend.database.closed.removeEventListener("abort", this.#close);
     return this.#closed ??= this.#tryTo(lua.CLOSE_SNAPSHOT);
@@ -145,10 +144,17 @@ export class RedisSnapshot implements AsyncDisposable {
     await this.#backend.database.run(() => this.#send(script, [`${LEASE_MS}`])).catch(() => {});
   }
 
+  async #get(ranges: ReadRange[]): Promise<StoredEntry[][]> {
+    const reads = chunk(ranges, MAX_READ_RANGES).map((part) => this.#backend.read(part));
+    const live = (await Promise.all(reads)).flat().map(([entry]) => entry);
+    const entries = await this.#asItWas(ranges.map(({ start }) => start), live);
+    return entries.map((entry) => entry ? [entry] : []);
+  }
+
   async #list(range: ReadRange): Promise<StoredEntry[]> {
     const entries: StoredEntry[] = [];
     for (let rest = range, passed = 0;;) {
-      const [live] = await readInFull(this.#backend, [rest]);
+      const [live] = await this.#backend.read([rest]);
       // Asked for afterwards, so that they include each key that was deleted before that read.
       const changed = await this.#changedIn(rest);
       if (changed.length === 0 && live.every(this.#isOld)) {
@@ -200,7 +206,7 @@ export class RedisSnapshot implements AsyncDisposable {
       ? "a program on kvkit 0.2 wrote to it. Upgrade or stop that program"
       : text(reply) === "2"
       ? "a program on kvkit 0.3 changed its queue. Try again, or upgrade that program"
-      : this.tracksChanges
+      : this.changedKeys
       ? "the server lost the snapshot: it was full, failed over, or did not hear from this reader " +
         `for ${LEASE_MS / 1000} s, or a program on kvkit 0.2 wrote to it. Try again`
       : "no snapshot could be kept, because the server is full or this user may not write. " +

@@ -118,7 +118,7 @@ Deno.test("an earlier call's entries are not taken for the lost batch", async ()
     atCommit(server, place, FAULTS.before);
     assert((await multiSet(numbered(1100), { kv, concurrency: 1 })).ok);
     assert.deepEqual(await listed(kv), numbered(1100));
-    const [{ entries }] = await server.backend.read([{
+    const [entries] = await server.backend.read([{
       start: "",
       end: "\xff",
       limit: 2000,
