@@ -5,6 +5,7 @@ import { Operation } from "../../core/bulk/operation.ts";
 import { text } from "../../redis/bytes.ts";
 import { Endpoint } from "../../redis/endpoint.ts";
 import { redisStoreOf } from "../../redis/store.ts";
+import { FileAccess } from "../backends/file/file_access.ts";
 import { Layout } from "../backends/redis/layout.ts";
 import { DROP_IF_EMPTY } from "../backends/redis/lua/databases.ts";
 import { openOnRedis } from "../backends/redis/open.ts";
@@ -76,7 +77,8 @@ export async function openQueue(address: Address, options: ClientOptions): Promi
   // As Deno opens a file, it fails each message that its own listener has been running for 5 s.
   using own = new DisposableStack();
   const { kv } = own.use(await openEmpty());
-  await own.use(new FileQueue(address.location, kv, settingsOf())).count().catch((cause) => {
+  const file = own.use(new FileAccess(address.location));
+  await own.use(new FileQueue(file, kv, settingsOf())).count().catch((cause) => {
     throw new Error(`${address.name} cannot be opened as a Deno KV file: ${cause.message}`);
   });
   return owning(kv, own.move());

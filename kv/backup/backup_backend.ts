@@ -1,3 +1,4 @@
+import { Sqlite } from "../backends/file/sqlite.ts";
 import { nextTurn } from "../backends/file/waiting.ts";
 import type { Backend } from "../database/backend.ts";
 import {
@@ -15,7 +16,6 @@ import { BackupQueue, readOnlyError } from "./backup_queue.ts";
 import { MESSAGE_KEYS } from "./message_entry.ts";
 import { recordedSelection } from "./recorded_selection.ts";
 import { PointReader } from "./versions.ts";
-import { DatabaseSync } from "node:sqlite";
 
 /** One point of a backup, as a store that cannot be written to. */
 export class BackupBackend implements Backend {
@@ -71,7 +71,7 @@ function withoutMessages(range: ReadRange): ReadRange {
 /** The work of `openBackup`. */
 export function openPoint(path: string, at?: Date): Deno.Kv & { at: Date; checkedAt: Date } {
   const file = BackupFile.open(path);
-  try {
+  return file.setUp(() => {
     const point = file.pointAt(at);
     const time = Math.min(point.until, at?.getTime() ?? Infinity);
     const selection = recordedSelection(file)!;
@@ -79,10 +79,7 @@ export function openPoint(path: string, at?: Date): Deno.Kv & { at: Date; checke
     const backend = new BackupBackend(new PointReader(file, point, time), covers);
     const times = { at: new Date(point.at), checkedAt: new Date(time) };
     return Object.assign(new EngineKv(backend, settingsOf()), times);
-  } catch (error) {
-    file.close();
-    throw error;
-  }
+  });
 }
 
 /**
@@ -94,13 +91,9 @@ async function decodeByDeno({ data }: StoredValue): Promise<unknown> {
   try {
     using kv = await Deno.openKv(`${folder}/value`);
     await kv.set(["value"], null);
-    const sqlite = new DatabaseSync(`${folder}/value`);
-    try {
-      sqlite.exec("PRAGMA busy_timeout = 5000");
-      sqlite.prepare("UPDATE kv SET v = ?").run(data);
-    } finally {
-      sqlite.close();
-    }
+    using sqlite = new Sqlite(`${folder}/value`);
+    sqlite.exec("PRAGMA busy_timeout = 5000");
+    sqlite.run("UPDATE kv SET v = ?", data);
     return (await kv.get(["value"])).value;
   } finally {
     await Deno.remove(folder, { recursive: true });

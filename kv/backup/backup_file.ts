@@ -1,7 +1,6 @@
 // Format 1 of a backup, which docs/internals/backup-file.md describes.
 import { existsSync } from "node:fs";
-import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
-import { closedError } from "../database/errors.ts";
+import { Sqlite } from "../backends/file/sqlite.ts";
 import type { Origin } from "../database/reader.ts";
 
 /** "kvkb" in ASCII. */
@@ -49,14 +48,12 @@ export interface BackupSettings {
 }
 
 /** A connection to a backup. */
-export class BackupFile implements Disposable {
+export class BackupFile extends Sqlite {
   readonly path: string;
-  readonly #statements = new Map<string, StatementSync>();
-  #sqlite?: DatabaseSync;
 
   private constructor(path: string, readOnly: boolean) {
+    super(path, { readOnly });
     this.path = path;
-    this.#sqlite = new DatabaseSync(path, { readOnly });
   }
 
   /** With `writes`, an empty file becomes a backup. Any other file is refused, and left as it is. */
@@ -65,17 +62,14 @@ export class BackupFile implements Disposable {
     if (!Deno.statSync(path).isFile) throw new NotABackup(`${path} is not a backup`);
     // SQLite gives a meaning to names such as ":memory:".
     const file = new BackupFile(Deno.realPathSync(path), !writes);
-    try {
+    return file.setUp(() => {
       file.exec(`PRAGMA busy_timeout = ${LOCKED_FOR_MS}`);
       if (!file.#isEmpty(path)) return file;
       if (!writes) throw noPoint(path);
       file.exec(`BEGIN; ${SCHEMA}
         PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${FORMAT}; COMMIT`);
       return file;
-    } catch (error) {
-      file.close();
-      throw error;
-    }
+    });
   }
 
   /** A backup that lies in a file of SQLite's own, which goes when it is closed. */
@@ -83,29 +77,6 @@ export class BackupFile implements Disposable {
     const file = new BackupFile(":memory:", false);
     file.exec(SCHEMA.replaceAll("CREATE TABLE", "CREATE TEMP TABLE"));
     return file;
-  }
-
-  exec(sql: string): void {
-    this.#open.exec(sql);
-  }
-
-  all<Row>(query: string, ...values: SQLInputValue[]): Row[] {
-    return this.#prepared(query).all(...values) as Row[];
-  }
-
-  /** Gives the number of rows changed. */
-  run(query: string, ...values: SQLInputValue[]): number {
-    return Number(this.#prepared(query).run(...values).changes);
-  }
-
-  /** Runs `work` on one state of the file, whatever a recorder adds or drops meanwhile. */
-  atOnce<Result>(work: () => Result): Result {
-    this.exec("SAVEPOINT reading");
-    try {
-      return work();
-    } finally {
-      this.exec("RELEASE reading");
-    }
   }
 
   /** One transaction. Nothing else may write through this connection meanwhile. */
@@ -116,18 +87,14 @@ export class BackupFile implements Disposable {
       this.exec("COMMIT");
       return result;
     } catch (error) {
-      try {
-        this.exec("ROLLBACK");
-      } catch {
-        // SQLite has rolled back by itself, as it does when the disk is full.
-      }
+      this.rollBack();
       throw error;
     }
   }
 
   setting<Name extends keyof BackupSettings>(name: Name): BackupSettings[Name] | undefined {
-    const [row] = this.all<{ value: string }>("SELECT value FROM settings WHERE name = ?", name);
-    return row && JSON.parse(row.value);
+    const json = this.value<string | undefined>("SELECT value FROM settings WHERE name = ?", name);
+    return json === undefined ? undefined : JSON.parse(json);
   }
 
   set<Name extends keyof BackupSettings>(name: Name, value: BackupSettings[Name]): void {
@@ -164,20 +131,10 @@ export class BackupFile implements Disposable {
     });
   }
 
-  close(): void {
-    this.#sqlite?.close();
-    this.#sqlite = undefined;
-  }
-
-  [Symbol.dispose](): void {
-    this.close();
-  }
-
   /** It throws unless the file is empty or a backup. */
   #isEmpty(path: string): boolean {
     const other = (cause?: unknown) => new NotABackup(`${path} is not a backup`, { cause });
     try {
-      // On Deno 2.5, only `exec` says why it failed.
       this.exec("SELECT 1 FROM sqlite_master LIMIT 1");
     } catch (error) {
       throw /not a database/.test(String(error)) ? other(error) : error;
@@ -194,17 +151,6 @@ export class BackupFile implements Disposable {
       `${path} has format ${format} of a backup, and this kvkit knows format ${FORMAT}. ` +
         "Upgrade kvkit",
     );
-  }
-
-  get #open(): DatabaseSync {
-    if (!this.#sqlite) throw closedError();
-    return this.#sqlite;
-  }
-
-  #prepared(query: string): StatementSync {
-    const sqlite = this.#open;
-    if (!this.#statements.has(query)) this.#statements.set(query, sqlite.prepare(query));
-    return this.#statements.get(query)!;
   }
 }
 

@@ -85,7 +85,7 @@ export function backupHistory(
     return {
       from: new Date(first.at),
       to: new Date(last.until),
-      points: file.all<{ n: number }>("SELECT count(*) AS n FROM points")[0].n,
+      points: file.value("SELECT count(*) FROM points"),
       keep: file.setting("keep") ?? Infinity,
       hasQueue,
       isExact,

@@ -13,7 +13,7 @@ const VERSIONS_AT_ONCE = 100;
 /** A key's first version in the period is the one that replaces none of the period's own. */
 const FIRST_VERSIONS = `SELECT key FROM versions WHERE id > ? AND id <= ? AND +key < x'ff'
   AND ifnull(replaces, 0) <= ?`;
-const COUNT = "SELECT count(*) AS n FROM versions WHERE key = ? AND id > ? AND id <= ?";
+const COUNT = "SELECT count(*) FROM versions WHERE key = ? AND id > ? AND id <= ?";
 
 export interface RecordedChange {
   key: ByteText;
@@ -101,8 +101,7 @@ export class RecordedChanges {
           before: readableValue(before),
           after: value,
           last: after ? value : readableValue(this.#version(key, end.id - 1)?.entry),
-          writes:
-            this.#file.all<{ n: number }>(COUNT, fromByteText(key), start?.id ?? 0, end.id)[0].n,
+          writes: this.#file.value(COUNT, fromByteText(key), start?.id ?? 0, end.id),
         };
       },
     };

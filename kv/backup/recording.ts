@@ -1,5 +1,5 @@
-import { DatabaseSync } from "node:sqlite";
 import { fileId } from "../backends/file/file_id.ts";
+import { Sqlite } from "../backends/file/sqlite.ts";
 import { isLocked } from "../database/errors.ts";
 import { BackupFile, NotABackup } from "./backup_file.ts";
 
@@ -55,7 +55,7 @@ export class Recording implements Disposable {
   #beginLog(): void {
     // A change of mode writes only the header. With a journal on disk, a kill in the middle would
     // leave a file that no reader can open until a writer has rolled that back.
-    const [{ journal_mode: mode }] = this.file.all<Record<string, string>>("PRAGMA journal_mode");
+    const mode = this.file.value<string>("PRAGMA journal_mode");
     if (mode !== "wal") this.file.exec("PRAGMA journal_mode = MEMORY");
     this.file.exec(`PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 1;
       PRAGMA synchronous = FULL; PRAGMA journal_size_limit = ${LOG_BYTES};
@@ -81,8 +81,7 @@ export class Recording implements Disposable {
       new Error(`Another recorder is writing to ${path}`, { cause });
     createPrivate(lockPath);
     const id = fileId(lockPath);
-    const lock = new DatabaseSync(lockPath);
-    this.#undo.defer(() => lock.close());
+    const lock = this.#undo.use(new Sqlite(lockPath));
     try {
       lock.exec("PRAGMA busy_timeout = 0; PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
     } catch (error) {

@@ -146,8 +146,7 @@ export class PointReader {
       const steps = Math.min(MAX_READ_ENTRIES, limit - items.length + passed);
       const [page] = file.whileKept(
         point,
-        () =>
-          file.all<Record<string, unknown>>(query, from, to, steps, point.lastVersion, time, to),
+        () => file.all(query, from, to, steps, point.lastVersion, time, to),
       );
       const [keys, ids, toItem] = [splitKeys(page), JSON.parse(page.ids as string), itemsOf(page)];
       keys.forEach((key, at) => ids[at] === null ? passed++ : items.push(toItem(key, at)));

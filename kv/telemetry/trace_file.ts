@@ -1,7 +1,8 @@
 // Deno writes a file's messages itself, from their values, so they can have no trailer. Their spans
 // are noted in a small database beside the file, which then neither changes nor is locked more often.
-import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
+import type { SQLInputValue } from "node:sqlite";
 import type { SpanContext } from "../../core/telemetry/otel.ts";
+import { Sqlite } from "../backends/file/sqlite.ts";
 import { deserialize, serialize } from "../database/codec/value.ts";
 import type { Delivery } from "../database/queue.ts";
 import { fromTraceparent, toTraceparent } from "./message_context.ts";
@@ -23,8 +24,7 @@ const SCHEMA = `PRAGMA busy_timeout = 50; PRAGMA journal_mode = WAL; PRAGMA sync
  */
 export class TraceFile implements Disposable {
   readonly #path: string;
-  readonly #statements = new Map<string, StatementSync>();
-  #sqlite?: DatabaseSync;
+  #sqlite?: Sqlite;
   #isClosed = false;
 
   constructor(kvPath: string) {
@@ -71,28 +71,15 @@ export class TraceFile implements Disposable {
   [Symbol.dispose](): void {
     this.#isClosed = true;
     this.#sqlite?.close();
-    this.#sqlite = undefined;
   }
 
   #get(query: string, ...values: SQLInputValue[]): Record<string, unknown> | undefined {
     if (this.#isClosed) return;
-    if (!this.#statements.has(query)) {
-      this.#statements.set(query, (this.#sqlite ??= this.#open()).prepare(query));
+    if (!this.#sqlite?.isOpen) {
+      const sqlite = this.#sqlite = new Sqlite(this.#path);
+      sqlite.setUp(() => sqlite.exec(SCHEMA));
     }
-    return this.#statements.get(query)!.all(...values)[0];
-  }
-
-  #open(): DatabaseSync {
-    const sqlite = new (globalThis.process.getBuiltinModule("node:sqlite").DatabaseSync)(
-      this.#path,
-    );
-    try {
-      sqlite.exec(SCHEMA);
-      return sqlite;
-    } catch (error) {
-      sqlite.close();
-      throw error;
-    }
+    return this.#sqlite.all(query, ...values)[0];
   }
 }
 

@@ -3,6 +3,8 @@
 import { retry } from "../../../core/retry.ts";
 import { startInterval, stopTimer, type Timer, unrefTimer } from "../../../core/timers.ts";
 import { FOLLOWED_TABLES } from "./changed_rows.ts";
+import type { Connection } from "./connection.ts";
+import type { FileAccess } from "./file_access.ts";
 import { QueueTables } from "./queue_tables.ts";
 import { WHILE_LOCKED } from "./waiting.ts";
 
@@ -49,15 +51,16 @@ export class ChangeLog implements AsyncDisposable {
   /** The log may forget the changes up to this one. */
   hasRead = 0;
   readonly #tables: QueueTables;
-  readonly #checkInPlace: () => void;
+  readonly #file: FileAccess;
   readonly #renewer: Timer;
   readonly #id: string;
   #lease = "";
 
-  constructor(path: string, checkInPlace: () => void, id: string = crypto.randomUUID()) {
+  constructor(file: FileAccess, id: string = crypto.randomUUID()) {
     this.#id = id;
-    this.#tables = new QueueTables(path);
-    this.#checkInPlace = checkInPlace;
+    this.#file = file;
+    // Not one of the store's connections, since it is needed just after those have closed.
+    this.#tables = new QueueTables(file.path);
     unrefTimer(this.#renewer = startInterval(() => this.#renew(), CHECK_MS));
   }
 
@@ -80,7 +83,7 @@ export class ChangeLog implements AsyncDisposable {
   }
 
   /** The end of the log, as `tables` sees it. Nothing if the lease has lapsed. */
-  position(tables: QueueTables): LogPosition | undefined {
+  position(tables: Connection): LogPosition | undefined {
     if (!tables.has("kvkit_followers")) return undefined;
     const query = `SELECT lease, (${NEWEST}) AS n FROM kvkit_followers WHERE lease = ?`;
     return tables.all<LogPosition>(query, this.#lease)[0];
@@ -119,7 +122,7 @@ export class ChangeLog implements AsyncDisposable {
 
   #write(work: (tables: QueueTables) => void): void {
     // A file that has taken the place of ours would take our commit for one of its own.
-    this.#checkInPlace();
+    this.#file.checkInPlace();
     this.#tables.writeOnce(() => work(this.#tables), { syncs: false });
   }
 }

@@ -6,7 +6,7 @@ import type { ByteText } from "../../database/codec/stored.ts";
 import type { MessagePage } from "../../database/queue.ts";
 import { type Connection, JOINED_KEYS, splitKeys } from "./connection.ts";
 import { IN_IDS, readMessages } from "./message_rows.ts";
-import { QueueTables } from "./queue_tables.ts";
+import { orEmpty } from "./queue_tables.ts";
 
 const ROWS_AT_ONCE = 2000;
 const MESSAGES_AT_ONCE = 500;
@@ -30,12 +30,12 @@ const noteChanged = (rows: string) =>
 
 /** The keys and messages of a file that have changed, each of them once. */
 export class ChangedRows {
-  readonly tables: QueueTables;
+  readonly connection: Connection;
   /** Of the transaction that the table `known` is a copy of. */
   #knownVersion?: number;
 
   constructor(connection: Connection) {
-    this.tables = new QueueTables(connection);
+    this.connection = connection;
     connection.exec(`CREATE TEMP TABLE changed (name UNIQUE, ts);
       CREATE TEMP TABLE known (source, place, name, stamp, PRIMARY KEY (source, place)) WITHOUT ROWID`);
   }
@@ -45,7 +45,7 @@ export class ChangedRows {
   }
 
   clear(): void {
-    this.tables.run("DELETE FROM changed");
+    this.connection.run("DELETE FROM changed");
   }
 
   /** Takes the changes from the file's log, after number `done`. It ends any comparing. */
@@ -53,18 +53,18 @@ export class ChangedRows {
     this.#knownVersion = undefined;
     const rows = "SELECT name, ts FROM kvkit_changes WHERE n > ? AND n <= ? ORDER BY n";
     for (; done < last; done += ROWS_AT_ONCE) {
-      this.tables.run(noteChanged(rows), done, done + ROWS_AT_ONCE);
+      this.connection.run(noteChanged(rows), done, done + ROWS_AT_ONCE);
       yield;
     }
   }
 
   /** Finds the changes by looking at every row. Without `canCompare`, it only learns the rows. */
   *compare(): Generator<void> {
-    const { tables } = this;
-    const version = tables.value("PRAGMA data_version");
+    const { connection } = this;
+    const version = connection.value("PRAGMA data_version");
     if (version === this.#knownVersion) return;
     for (const { table, name, stamp, place, start } of FOLLOWED_TABLES) {
-      const from = `FROM ${table === "kvkit_failed" ? tables.orEmpty(table) : table} AS t`;
+      const from = `FROM ${table === "kvkit_failed" ? orEmpty(connection, table) : table} AS t`;
       const stale =
         `FROM known WHERE source = '${table}' AND place > ? AND place <= ? AND NOT EXISTS
         (SELECT 1 ${from} WHERE t.${place} = place AND t.${name} = name AND t.${stamp} = stamp)`;
@@ -73,14 +73,14 @@ export class ChangedRows {
       const endOfStep = `SELECT (SELECT t.${place} ${from} WHERE t.${place} > ?
         ORDER BY 1 LIMIT 1 OFFSET ${ROWS_AT_ONCE})`;
       const carry = (noted: string, update: string, step: SQLInputValue[]) => {
-        if (!this.canCompare || tables.run(noteChanged(noted), ...step)) {
-          tables.run(update, ...step);
+        if (!this.canCompare || connection.run(noteChanged(noted), ...step)) {
+          connection.run(update, ...step);
         }
       };
       for (let done = start as SQLInputValue; done !== END;) {
         const step: SQLInputValue[] = [
           done,
-          done = tables.value<SQLInputValue>(endOfStep, done) ?? END,
+          done = connection.value<SQLInputValue>(endOfStep, done) ?? END,
         ];
         carry(`SELECT name, NULL ${stale}`, `DELETE ${stale}`, step);
         carry(
@@ -106,10 +106,10 @@ export class ChangedRows {
     type Page = { ids: string; places: string };
     for (const { ids, places } of this.#pages<Page>("text", columns, MESSAGES_AT_ONCE)) {
       if (ids === "[]") continue;
-      const queued = readMessages(this.tables, "waiting", inPlaces, places);
+      const queued = readMessages(this.connection, "waiting", inPlaces, places);
       for (const message of queued) if (message.dueAt > now) message.state = "delayed";
       const present = (["running", "failed"] as const)
-        .flatMap((state) => readMessages(this.tables, state, IN_IDS, ids)).concat(queued);
+        .flatMap((state) => readMessages(this.connection, state, IN_IDS, ids)).concat(queued);
       const gone = new Set<string>(JSON.parse(ids));
       for (const { id } of present) gone.delete(id);
       yield { present, gone: [...gone] };
@@ -120,9 +120,9 @@ export class ChangedRows {
   *#pages<Page>(type: "blob" | "text", columns: string, size: number): Generator<Page> {
     const query = `SELECT ${columns} FROM (SELECT name AS k, ts FROM changed
       WHERE rowid > ? AND rowid <= ? AND typeof(name) = '${type}')`;
-    const last = this.tables.value("SELECT ifnull(max(rowid), 0) FROM changed");
+    const last = this.connection.value("SELECT ifnull(max(rowid), 0) FROM changed");
     for (let done = 0; done < last; done += size) {
-      yield this.tables.all<Page>(query, done, done + size)[0];
+      yield this.connection.all<Page>(query, done, done + size)[0];
     }
   }
 }

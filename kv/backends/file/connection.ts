@@ -1,4 +1,3 @@
-import type { DatabaseSync, StatementSync } from "node:sqlite";
 import { fromByteText, toByteText } from "../../database/codec/byte_text.ts";
 import {
   type ByteText,
@@ -8,6 +7,7 @@ import {
   type StoredEntry,
 } from "../../database/codec/stored.ts";
 import { MAX_READ_ENTRIES } from "../../database/limits.ts";
+import { Sqlite } from "./sqlite.ts";
 
 const SCHEMA_VERSION = 3;
 /** Joining larger values would hold a page of them three times over. */
@@ -28,7 +28,7 @@ const ONE_KEY = `SELECT ${COLUMNS} FROM kv WHERE k = ? AND (${EXPIRED}) = ?`;
 
 // Both parts walk an index alone, where a filter would read past every value.
 const COUNT = `SELECT (SELECT count(*) FROM kv WHERE ${IN_RANGE}) -
-  (SELECT count(*) FROM kv INDEXED BY kv_expiration_ms_idx WHERE ${IN_RANGE} AND ${EXPIRED}) AS n`;
+  (SELECT count(*) FROM kv INDEXED BY kv_expiration_ms_idx WHERE ${IN_RANGE} AND ${EXPIRED})`;
 
 // A row costs more to hand to JavaScript than to read, so a long page comes as one.
 export const JOINED_KEYS =
@@ -46,52 +46,33 @@ const JOINED_PAGE = `SELECT ${JOINED_KEYS}, CAST(group_concat(v, '') AS BLOB) AS
 type Row = Record<string, unknown>;
 
 /** A connection to a KV file, read-only by default. `now` says which entries have expired. */
-export class Connection {
-  readonly #sqlite: DatabaseSync;
-  readonly #statements = new Map<string, StatementSync>();
-
+export class Connection extends Sqlite {
   constructor(path: string, { readOnly = true } = {}) {
-    // Only those who open a file wait for this module to load.
-    const { DatabaseSync } = globalThis.process.getBuiltinModule("node:sqlite");
-    this.#sqlite = new DatabaseSync(path, { readOnly });
-    try {
-      const { version } = this.prepared("SELECT version FROM migration_state").get() as Row;
+    super(path, { readOnly });
+    this.setUp(() => {
+      const version = this.value("SELECT version FROM migration_state");
       if (version === SCHEMA_VERSION) return;
       throw new Error(
         `${path} has version ${version} of Deno KV's schema, and kvkit reads ${SCHEMA_VERSION}. ` +
           "Upgrade kvkit, or open the file with Deno.openKv, which reveals no expiry",
       );
-    } catch (error) {
-      this.close();
-      throw error;
-    }
+    });
   }
 
-  /** From now on, every read sees the file as it is at this instant. */
-  freeze(): void {
-    this.#sqlite.exec("BEGIN");
-    // On Deno 2.5, only `exec` says that a lock is why it failed.
-    this.#sqlite.exec("SELECT version FROM data_version");
-  }
-
-  /** That of the latest commit. */
-  versionstamp(): string {
-    return toVersionstamp(
-      this.prepared("SELECT version FROM data_version").get()!.version as number,
-    );
+  /** From now on, every read sees the file as it is at this instant. Gives its versionstamp. */
+  freeze(): string {
+    this.exec("BEGIN; SELECT version FROM data_version");
+    return toVersionstamp(this.value("SELECT version FROM data_version"));
   }
 
   /** The ranges as they are at one instant. */
   read(ranges: ReadRange[], now: number, expired = false): StoredEntry[][] {
-    this.#sqlite.exec("SAVEPOINT reading");
-    try {
-      return ranges.map((range) => {
+    return this.atOnce(() =>
+      ranges.map((range) => {
         const isLong = range.limit === MAX_READ_ENTRIES && !range.reverse && !expired;
         return (isLong && this.#readJoined(range, now)) || this.#readRows(range, now, expired);
-      });
-    } finally {
-      this.#sqlite.exec("RELEASE reading");
-    }
+      })
+    );
   }
 
   keys(range: ReadRange, now: number): ByteText[] {
@@ -100,22 +81,14 @@ export class Connection {
   }
 
   count(range: KeyRange, now: number): number {
-    return this.prepared(COUNT).get(...bounds(range), ...bounds(range), now)!.n as number;
-  }
-
-  exec(sql: string): void {
-    this.#sqlite.exec(sql);
-  }
-
-  close(): void {
-    this.#sqlite.close();
+    return this.value(COUNT, ...bounds(range), ...bounds(range), now);
   }
 
   #readRows(range: ReadRange, now: number, expired: boolean): StoredEntry[] {
     const { start, reverse } = range;
     if (start !== "" && isOneKey(range)) {
-      const row = this.prepared(ONE_KEY).get(fromByteText(start), now, Number(expired));
-      return row ? [toEntry(start, row)] : [];
+      const found = this.all(ONE_KEY, fromByteText(start), now, Number(expired));
+      return found.map((row) => toEntry(start, row));
     }
     return this.#all(rows(`k, ${COLUMNS}`, reverse, expired), range, now)
       .map((row) => toEntry(toByteText(row.k as Uint8Array), row));
@@ -143,12 +116,7 @@ export class Connection {
   }
 
   #all(query: string, range: ReadRange, now: number): Row[] {
-    return this.prepared(query).all(...bounds(range), now, range.limit);
-  }
-
-  prepared(query: string): StatementSync {
-    if (!this.#statements.has(query)) this.#statements.set(query, this.#sqlite.prepare(query));
-    return this.#statements.get(query)!;
+    return this.all(query, ...bounds(range), now, range.limit);
   }
 }
 

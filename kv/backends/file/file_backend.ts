@@ -1,5 +1,4 @@
-import type { CommitOptions, KvFile, Notes } from "../../database/backend.ts";
-import { closedError } from "../../database/errors.ts";
+import type { CommitOptions, Notes } from "../../database/backend.ts";
 import type { ReadRange, StoredEntry } from "../../database/codec/stored.ts";
 import {
   asSnapshot,
@@ -13,42 +12,44 @@ import {
 } from "../../database/reader.ts";
 import { ForeignBackend } from "../foreign/foreign_backend.ts";
 import { Connection } from "./connection.ts";
-import { type FeedSource, FileFeed } from "./file_feed.ts";
-import { fileId, FileReplaced, lastingFileId } from "./file_id.ts";
+import type { FileAccess } from "./file_access.ts";
+import { FileFeed } from "./file_feed.ts";
+import { lastingFileId } from "./file_id.ts";
 import { commitOnce } from "./local_operation.ts";
-import { nextTurn } from "./waiting.ts";
+import { orEmpty } from "./queue_tables.ts";
 
 const TRAITS: Traits = { showsExpiry: true, isLocal: true, keysPerRead: 100 };
 
 /** A KV file. It is read through SQLite, from the first read on, and written through `kv`. */
-export class FileBackend extends ForeignBackend implements Disposable {
+export class FileBackend extends ForeignBackend {
   override readonly traits: Traits = TRAITS;
   override readonly lostReplies = "settled";
-  readonly file: KvFile;
+  readonly file: FileAccess;
   readonly index?: KeyIndex;
-  readonly notes: Notes;
   readonly release = freeBuffers;
-  readonly #path: string;
+  readonly notes: Notes = {
+    get: (name) =>
+      this.file.inTurn(() => {
+        const { writer } = this.file;
+        return writer.value(
+          `SELECT note FROM ${orEmpty(writer, "kvkit_notes")} WHERE id = ?`,
+          name,
+        );
+      }),
+    set: async (name, note) => {
+      const { writer } = this.file;
+      await writer.write(() => writer.run("REPLACE INTO kvkit_notes VALUES (?, ?)", name, note));
+    },
+  };
   readonly #lastingId?: string;
   readonly #live: Reader;
-  readonly #connections = new Set<Connection>();
-  readonly #feeds = new Set<FileFeed>();
-  #isClosed = false;
 
-  constructor(path: string, kv: Deno.Kv, notes: Notes) {
+  constructor(file: FileAccess, kv: Deno.Kv) {
     super(kv);
-    this.notes = notes;
-    this.#path = path;
-    this.#lastingId = lastingFileId(path);
-    let shared: Connection | undefined;
-    const connection = () => shared ??= this.#connect();
-    this.#live = this.#readerOn(connection, () => Date.now());
+    this.file = file;
+    this.#lastingId = lastingFileId(file.path);
+    this.#live = this.#readerOn(() => file.reader, () => Date.now());
     this.index = this.#live.index;
-    this.file = {
-      path,
-      id: fileId(path),
-      unswept: (ranges) => this.#inTurn(() => connection().read(ranges, Date.now(), true)),
-    };
   }
 
   override readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
@@ -56,32 +57,11 @@ export class FileBackend extends ForeignBackend implements Disposable {
   }
 
   snapshot(): Promise<Snapshot> {
-    return Promise.try(() => this.#freeze(this.#connect()));
+    return Promise.try(() => this.#freeze(this.file.connect(Connection)));
   }
 
   changeFeed(options: ChangeFeedOptions): ChangeFeed {
-    const source: FeedSource = {
-      path: this.#path,
-      connect: () => this.#connect(),
-      freeze: (connection) => this.#freeze(connection),
-      thaw: (connection) => void (this.#connections.has(connection) && connection.exec("COMMIT")),
-      disconnect: (connection) => this.#disconnect(connection),
-      takeTurn: () => this.#inTurn(() => {}),
-      checkInPlace: () => this.#checkInPlace(),
-    };
-    const feed = new FileFeed(source, options);
-    this.#feeds.add(feed);
-    return {
-      next: (operation) => feed.next(operation),
-      [Symbol.asyncDispose]: () => (this.#feeds.delete(feed), feed[Symbol.asyncDispose]()),
-    };
-  }
-
-  /** Closes the connections through SQLite, and leaves `kv` open. */
-  [Symbol.dispose](): void {
-    this.#isClosed = true;
-    for (const feed of this.#feeds) feed[Symbol.asyncDispose]();
-    for (const connection of this.#connections) this.#disconnect(connection);
+    return new FileFeed(this.file, (connection) => this.#freeze(connection), options);
   }
 
   protected override send(
@@ -95,51 +75,22 @@ export class FileBackend extends ForeignBackend implements Disposable {
     return {
       traits: TRAITS,
       native: this.native,
-      readBulk: (ranges) => this.#inTurn(() => connection().read(ranges, now())),
+      readBulk: (ranges) => this.file.inTurn(() => connection().read(ranges, now())),
       release: freeBuffers,
       index: {
-        keys: (range) => this.#inTurn(() => connection().keys(range, now())),
-        count: (range) => this.#inTurn(() => connection().count(range, now())),
+        keys: (range) => this.file.inTurn(() => connection().keys(range, now())),
+        count: (range) => this.file.inTurn(() => connection().count(range, now())),
       },
     };
   }
 
   #freeze(connection: Connection): Snapshot {
-    try {
-      connection.freeze();
-    } catch (error) {
-      this.#disconnect(connection);
-      throw error;
-    }
+    const versionstamp = connection.setUp(() => connection.freeze());
     const takenAt = Date.now();
     return {
       ...asSnapshot(this.#readerOn(() => connection, () => takenAt)),
-      origin: { id: this.#lastingId, versionstamp: connection.versionstamp() },
-      [Symbol.asyncDispose]: () => Promise.try(() => this.#disconnect(connection)),
+      origin: { id: this.#lastingId, versionstamp },
+      [Symbol.asyncDispose]: () => Promise.try(() => connection.close()),
     };
-  }
-
-  /** SQLite answers on this thread, so timers and the app go first. */
-  async #inTurn<Reply>(ask: () => Reply): Promise<Reply> {
-    await nextTurn();
-    if (this.#isClosed) throw closedError();
-    return ask();
-  }
-
-  #connect(): Connection {
-    if (this.#isClosed) throw closedError();
-    this.#checkInPlace();
-    const connection = new Connection(this.#path);
-    this.#connections.add(connection);
-    return connection;
-  }
-
-  #disconnect(connection: Connection): void {
-    if (this.#connections.delete(connection)) connection.close();
-  }
-
-  #checkInPlace(): void {
-    if (fileId(this.#path) === this.file.id) return;
-    throw new FileReplaced(`${this.#path} has been replaced by another file since it was opened`);
   }
 }

@@ -2,7 +2,8 @@ import type { Operation } from "../../../core/bulk/operation.ts";
 import type { ChangeFeed, ChangeFeedOptions, Changes, Snapshot } from "../../database/reader.ts";
 import { ChangeLog, type LogPosition } from "./change_log.ts";
 import { ChangedRows } from "./changed_rows.ts";
-import type { Connection } from "./connection.ts";
+import { Connection } from "./connection.ts";
+import type { FileAccess } from "./file_access.ts";
 import { listMessages } from "./message_rows.ts";
 
 /**
@@ -12,60 +13,52 @@ import { listMessages } from "./message_rows.ts";
 export const LARGEST_COMPARED_BYTES = 4_000_000;
 const FILE_BYTES = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
 
-/** What a feed needs from the store of its file. */
-export interface FeedSource {
-  path: string;
-  connect(): Connection;
-  /** Begins a transaction, and reads through it. */
-  freeze(connection: Connection): Snapshot;
-  /** Ends that transaction, unless the connection has been closed. */
-  thaw(connection: Connection): void;
-  disconnect(connection: Connection): void;
-  /** Lets other work run, and rejects if the store has been closed. */
-  takeTurn(): Promise<void>;
-  checkInPlace(): void;
-}
-
 /** It holds no transaction between two states, or the file's write-ahead log could never start over. */
 export class FileFeed implements ChangeFeed {
-  readonly #store: FeedSource;
+  readonly #file: FileAccess;
+  /** Begins a transaction, and reads through it. */
+  readonly #freeze: (connection: Connection) => Snapshot;
   readonly #options: ChangeFeedOptions;
-  #connection?: Connection;
   #rows?: ChangedRows;
   #log?: ChangeLog;
   /** Those of the last state. */
   #position?: LogPosition;
   #versionstamp = "";
 
-  constructor(store: FeedSource, options: ChangeFeedOptions) {
-    this.#store = store;
+  constructor(
+    file: FileAccess,
+    freeze: (connection: Connection) => Snapshot,
+    options: ChangeFeedOptions,
+  ) {
+    this.#file = file;
+    this.#freeze = freeze;
     this.#options = options;
+    file.closed.addEventListener("abort", this[Symbol.asyncDispose]);
   }
 
   async next(operation: Operation<Deno.KvKey>): Promise<Changes> {
-    const store = this.#store;
-    await store.takeTurn();
-    store.checkInPlace();
-    const connection = this.#connection ??= store.connect();
-    const rows = this.#rows ??= new ChangedRows(connection);
+    const file = this.#file;
+    await file.inTurn(() => file.checkInPlace());
+    const rows = this.#rows ??= new ChangedRows(file.connect(Connection));
+    const { connection } = rows;
     const { withQueue, isOnce, followerId } = this.#options;
-    if (!isOnce && (this.#log || rows.tables.value(FILE_BYTES) > LARGEST_COMPARED_BYTES)) {
-      const log = this.#log ??= new ChangeLog(store.path, store.checkInPlace, followerId);
+    if (!isOnce && (this.#log || connection.value(FILE_BYTES) > LARGEST_COMPARED_BYTES)) {
+      const log = this.#log ??= new ChangeLog(file, followerId);
       log.hasRead = this.#position?.n ?? 0;
       await operation.request(() => log.join());
     }
-    const [source, takenAt] = [store.freeze(connection), Date.now()];
+    const [source, takenAt] = [this.#freeze(connection), Date.now()];
     const { versionstamp } = source.origin!;
     if (versionstamp < this.#versionstamp) {
       throw new Error("The file has gone back to an older state");
     }
-    const [before, now] = [this.#position, this.#log?.position(rows.tables)];
+    const [before, now] = [this.#position, this.#log?.position(connection)];
     [this.#position, this.#versionstamp] = [now, versionstamp];
 
     async function* inTurns<Page>(pages: Iterable<Page>) {
       for (const page of pages) {
         yield page;
-        await store.takeTurn();
+        await file.inTurn();
         operation.stopped.throwIfAborted();
       }
     }
@@ -75,7 +68,7 @@ export class FileFeed implements ChangeFeed {
     if (isLogged) await Array.fromAsync(inTurns(rows.readLog(before.n, now.n)));
     else if (rows.canCompare || !(now || isOnce)) await Array.fromAsync(inTurns(rows.compare()));
     const messages = isWhole
-      ? listMessages(rows.tables, takenAt).map((present) => ({ present, gone: [] }))
+      ? listMessages(connection, takenAt).map((present) => ({ present, gone: [] }))
       : rows.messages(takenAt);
     return {
       source,
@@ -83,14 +76,15 @@ export class FileFeed implements ChangeFeed {
       changed: isWhole ? undefined : inTurns(rows.keys()),
       messages: withQueue ? { isWhole, pages: inTurns(messages) } : undefined,
       tracksChanges: true,
-      [Symbol.asyncDispose]: () => Promise.try(() => store.thaw(connection)),
+      [Symbol.asyncDispose]: () =>
+        Promise.try(() => void (connection.isOpen && connection.exec("COMMIT"))),
     };
   }
 
-  async [Symbol.asyncDispose](): Promise<void> {
-    const log = this.#log;
+  readonly [Symbol.asyncDispose] = async (): Promise<void> => {
+    this.#file.closed.removeEventListener("abort", this[Symbol.asyncDispose]);
+    await using _log = this.#log;
     this.#log = undefined;
-    if (this.#connection) this.#store.disconnect(this.#connection);
-    await log?.[Symbol.asyncDispose]();
-  }
+    this.#rows?.connection.close();
+  };
 }

@@ -1,5 +1,3 @@
-import type { Notes } from "../../database/backend.ts";
-import { closedError } from "../../database/errors.ts";
 import {
   MESSAGE_STATES,
   type MessageCounts,
@@ -13,6 +11,7 @@ import {
 import type { Settings } from "../../database/settings.ts";
 import { Workers } from "../../database/workers.ts";
 import { setWorkers } from "../../database/handles.ts";
+import type { FileAccess } from "./file_access.ts";
 import { FileListener, UnreadableMessage } from "./file_listener.ts";
 import {
   deleteNotes,
@@ -24,21 +23,19 @@ import {
   trimFailed,
 } from "./message_rows.ts";
 import { nextTurn } from "./waiting.ts";
-import { QueueTables } from "./queue_tables.ts";
+import { orEmpty, QueueTables } from "./queue_tables.ts";
 
-/** The queue of a KV file, beside the `Deno.Kv` that has it open. It connects when first needed. */
+/** The queue of a KV file, beside the `Deno.Kv` that has it open. */
 export class FileQueue implements Queue, Disposable {
-  readonly #path: string;
+  readonly #file: FileAccess;
   readonly #settings: Settings;
   readonly #onEntriesWritten: () => void;
   readonly #closing = new AbortController();
   readonly #listeners = new Set<FileListener>();
-  readonly #connections = new Set<QueueTables>();
-  #shared?: QueueTables;
 
   /** Takes over the `listenQueue` of `kv`. The queue writes `keysIfUndelivered` behind its back. */
-  constructor(path: string, kv: Deno.Kv, settings: Settings, onEntriesWritten = () => {}) {
-    this.#path = path;
+  constructor(file: FileAccess, kv: Deno.Kv, settings: Settings, onEntriesWritten = () => {}) {
+    this.#file = file;
     this.#settings = settings;
     this.#onEntriesWritten = onEntriesWritten;
     const workers = new Workers(this, settings, this.#closing.signal);
@@ -47,7 +44,9 @@ export class FileQueue implements Queue, Disposable {
     kv.listenQueue = (handler) =>
       workers.listen(handler, (fault) => {
         // Deno's own listener reads every value, and a schema that is newer than kvkit.
-        if (this.#shared && !(fault instanceof UnreadableMessage)) return settings.onError(fault);
+        if (file.openWriter && !(fault instanceof UnreadableMessage)) {
+          return settings.onError(fault);
+        }
         // It cannot be stopped, so `stopListening` must not say that it was.
         setWorkers(kv, undefined);
         return listenWithDeno(handler).catch(settings.onError);
@@ -56,7 +55,7 @@ export class FileQueue implements Queue, Disposable {
 
   /** Says that the handle has made a commit. */
   noteCommit(hasEnqueued: boolean): void {
-    if (this.#shared) this.#shared.isHandleWriting = true;
+    if (this.#file.openWriter) this.#file.openWriter.isHandleWriting = true;
     if (hasEnqueued) this.#wake();
   }
 
@@ -75,7 +74,7 @@ export class FileQueue implements Queue, Disposable {
     const now = Date.now();
     const places = MESSAGE_STATES.map((state) => ({ state, ...placeOf(state, now) }));
     const counts = places.map(({ state, table, time }) =>
-      `(SELECT count(*) FROM ${table === "kvkit_failed" ? this.#tables.orEmpty(table) : table}
+      `(SELECT count(*) FROM ${table === "kvkit_failed" ? orEmpty(this.#tables, table) : table}
         WHERE ${time} BETWEEN ? AND ?) AS ${state}`
     );
     const bounds = places.flatMap(({ from, to }) => [from, to]);
@@ -84,17 +83,12 @@ export class FileQueue implements Queue, Disposable {
 
   /** On a connection of its own, whose transaction shows the file at one instant. */
   async *list(wanted?: MessageState): AsyncGenerator<StoredMessage[]> {
-    const tables = this.#connect();
-    try {
-      tables.run("BEGIN");
+    using tables = this.#file.connect(QueueTables);
+    tables.exec("BEGIN");
+    await nextTurn();
+    for (const page of listMessages(tables, Date.now(), wanted)) {
+      yield page;
       await nextTurn();
-      for (const page of listMessages(tables, Date.now(), wanted)) {
-        yield page;
-        await nextTurn();
-      }
-    } finally {
-      this.#connections.delete(tables);
-      tables.close();
     }
   }
 
@@ -163,23 +157,9 @@ export class FileQueue implements Queue, Disposable {
     };
   }
 
-  /** They lie beside the queue's tables, and are written in the same way. */
-  readonly notes: Notes = {
-    get: async (name) => {
-      await nextTurn();
-      const query = `SELECT note FROM ${this.#tables.orEmpty("kvkit_notes")} WHERE id = ?`;
-      return this.#tables.all<{ note: string }>(query, name)[0]?.note;
-    },
-    set: async (name, note) => {
-      await this.#tables.write(() =>
-        this.#tables.run("REPLACE INTO kvkit_notes VALUES (?, ?)", name, note)
-      );
-    },
-  };
-
   async received(): Promise<string[]> {
     await nextTurn();
-    const query = `SELECT json_group_array(id) FROM ${this.#tables.orEmpty("kvkit_received")}`;
+    const query = `SELECT json_group_array(id) FROM ${orEmpty(this.#tables, "kvkit_received")}`;
     return JSON.parse(this.#tables.value<string>(query));
   }
 
@@ -192,7 +172,6 @@ export class FileQueue implements Queue, Disposable {
   [Symbol.dispose](): void {
     this.#closing.abort();
     for (const listener of this.#listeners) listener.close();
-    for (const tables of this.#connections) tables.close();
   }
 
   #wake(): void {
@@ -200,21 +179,14 @@ export class FileQueue implements Queue, Disposable {
   }
 
   get #tables(): QueueTables {
-    return this.#shared ??= this.#connect();
-  }
-
-  #connect(): QueueTables {
-    if (this.#closing.signal.aborted) throw closedError();
-    const tables = new QueueTables(this.#path);
-    this.#connections.add(tables);
-    return tables;
+    return this.#file.writer;
   }
 
   /** The time of each message. Deno has no index of the ids, but finds a row at once by both. */
   #times(): Map<string, number> {
     const query = `SELECT json_group_array(json_array(id, ts)) FROM (SELECT id, ts FROM queue
       UNION ALL SELECT id, deadline FROM queue_running
-      UNION ALL SELECT id, failed_at FROM ${this.#tables.orEmpty("kvkit_failed")})`;
+      UNION ALL SELECT id, failed_at FROM ${orEmpty(this.#tables, "kvkit_failed")})`;
     return new Map(JSON.parse(this.#tables.value<string>(query)));
   }
 }

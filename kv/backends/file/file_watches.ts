@@ -1,7 +1,7 @@
 import { startInterval, stopTimer, type Timer, unrefTimer } from "../../../core/timers.ts";
 import { copyKey } from "../../database/codec/copy_input.ts";
 import { isLocked } from "../../database/errors.ts";
-import { Connection } from "./connection.ts";
+import type { FileAccess } from "./file_access.ts";
 
 /** How often to ask whether the file has changed, while a watch waits. */
 const POLL_MS = 400;
@@ -12,19 +12,18 @@ type State = Deno.KvEntryMaybe<unknown>[];
  * Deno's `watch` hears only of the commits that go through Deno in this process. These watches also
  * read their keys again whenever SQLite says that anyone has changed the file.
  */
-export class FileWatches implements Disposable {
-  readonly #path: string;
+export class FileWatches {
+  readonly #file: FileAccess;
   /** Wakes each watch whose reader is waiting. */
   readonly #waiting = new Set<() => void>();
-  #connection?: Connection;
   #timer?: Timer;
   /** Changes with every commit to the file. */
   #version: unknown;
-  #isClosed = false;
 
   /** Takes over the `watch` of `kv`. */
-  constructor(path: string, kv: Deno.Kv) {
-    this.#path = path;
+  constructor(file: FileAccess, kv: Deno.Kv) {
+    this.#file = file;
+    file.closed.addEventListener("abort", () => this.#stopPolling());
     const watch = kv.watch.bind(kv);
     const getMany = kv.getMany.bind(kv);
     kv.watch = ((keys: Deno.KvKey[], options?: { raw?: boolean }) => {
@@ -39,21 +38,13 @@ export class FileWatches implements Disposable {
     if (this.#waiting.size === 0) return this.#stopPolling();
     const before = this.#version;
     try {
-      this.#connection ??= new Connection(this.#path);
-      this.#version = this.#connection.prepared("PRAGMA data_version").get()!.data_version;
+      this.#version = this.#file.reader.value("PRAGMA data_version");
     } catch {
       // The file is locked, or has a newer schema. The watches ask Deno instead.
       this.#version = Symbol();
     }
     if (this.#version !== before) this.#waiting.forEach((wake) => wake());
   };
-
-  [Symbol.dispose](): void {
-    this.#isClosed = true;
-    this.#stopPolling();
-    this.#connection?.close();
-    this.#connection = undefined;
-  }
 
   /** `own` is Deno's watch. It keeps the process alive, and ends the stream when the store closes. */
   #merge(own: ReadableStreamDefaultReader<State>, read: () => Promise<State>, raw = false) {
@@ -70,7 +61,7 @@ export class FileWatches implements Disposable {
       try {
         return await read();
       } catch (error) {
-        if (!this.#isClosed && !isLocked(error)) throw (await own.cancel(), error);
+        if (!this.#file.closed.aborted && !isLocked(error)) throw (await own.cancel(), error);
         // The next poll finds another version than this, so the keys are read once more.
         versionRead = this.#version = Symbol();
       }
@@ -105,7 +96,7 @@ export class FileWatches implements Disposable {
 
   #wait(wake: () => void): void {
     this.#waiting.add(wake);
-    if (!this.#timer && !this.#isClosed) {
+    if (!this.#timer && !this.#file.closed.aborted) {
       unrefTimer(this.#timer = startInterval(this.poll, POLL_MS));
     }
   }

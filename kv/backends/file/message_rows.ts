@@ -5,7 +5,8 @@ import { fromByteText, toByteText } from "../../database/codec/byte_text.ts";
 import { Encoding } from "../../database/codec/stored.ts";
 import { MAX_KEY_BYTES, MAX_MUTATIONS } from "../../database/limits.ts";
 import { FAILED_KEPT, type MessageState, type StoredMessage } from "../../database/queue.ts";
-import type { QueueTables } from "./queue_tables.ts";
+import type { Connection } from "./connection.ts";
+import { orEmpty, type QueueTables } from "./queue_tables.ts";
 
 const PAGE_SIZE = 500;
 /** The columns that every table of messages has. The last two are JSON. */
@@ -53,22 +54,22 @@ export function placeOf(state: MessageState, now: number) {
 
 /** The messages of a state's table that the SQL after WHERE selects. It may name `dueAt`. */
 export function readMessages(
-  tables: QueueTables,
+  tables: Connection,
   state: MessageState,
   where: string,
   ...values: SQLInputValue[]
 ): StoredMessage[] {
   const { table, time } = placeOf(state, 0);
-  const from = table === "kvkit_failed" ? tables.orEmpty(table) : `${table}
-    LEFT JOIN ${tables.orEmpty("kvkit_failures")} USING (id)
-    LEFT JOIN ${tables.orEmpty("kvkit_schedules")} USING (id)`;
+  const from = table === "kvkit_failed" ? orEmpty(tables, table) : `${table}
+    LEFT JOIN ${orEmpty(tables, "kvkit_failures")} USING (id)
+    LEFT JOIN ${orEmpty(tables, "kvkit_schedules")} USING (id)`;
   return tables.all<Row>(`SELECT ${time} AS dueAt, * FROM ${from} WHERE ${where}`, ...values)
     .map((row) => toStoredMessage(row, state));
 }
 
 /** Pages of the messages, by their times. */
 export function* listMessages(
-  tables: QueueTables,
+  tables: Connection,
   now: number,
   wanted?: MessageState,
 ): Generator<StoredMessage[]> {

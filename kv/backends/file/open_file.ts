@@ -1,8 +1,8 @@
-import type { Notes } from "../../database/backend.ts";
 import { backends } from "../../database/handles.ts";
 import { type Settings, settingsOf } from "../../database/settings.ts";
 import { LocalQueue } from "../memory/local_queue.ts";
 import { ExpiryLog, LoggedBackend } from "./expiry_log.ts";
+import { FileAccess } from "./file_access.ts";
 import { FileBackend } from "./file_backend.ts";
 import { FileQueue } from "./file_queue.ts";
 import { FileWatches } from "./file_watches.ts";
@@ -35,14 +35,9 @@ export async function openFile(
       interceptWrites(kv, { expiries, queue: parts.use(new LocalQueue(kv, settings)) });
       backends.set(kv, new LoggedBackend(kv, expiries));
     } else {
-      const realPath = Deno.realPathSync(location);
-      const notes: Notes = {
-        get: (name) => queue.notes.get(name),
-        set: (name, note) => queue.notes.set(name, note),
-      };
-      backends.set(kv, parts.use(new FileBackend(realPath, kv, notes)));
-      const watches = parts.use(new FileWatches(realPath, kv));
-      const queue = parts.use(new FileQueue(realPath, kv, settings, watches.poll));
+      const file = parts.use(new FileAccess(Deno.realPathSync(location)));
+      backends.set(kv, new FileBackend(file, kv));
+      const queue = parts.use(new FileQueue(file, kv, settings, new FileWatches(file, kv).poll));
       interceptWrites(kv, { onCommit: (hasEnqueued) => queue.noteCommit(hasEnqueued) });
     }
     return kv;

@@ -1,8 +1,6 @@
 // Deno keeps a message in the table `queue` until it is due, and in `queue_running`, under a
 // deadline, while it runs. Any handle that is open on the file requeues those past their deadline.
-import type { SQLInputValue } from "node:sqlite";
 import { retry } from "../../../core/retry.ts";
-import { closedError } from "../../database/errors.ts";
 import { Connection } from "./connection.ts";
 import { nextTurn, WHILE_LOCKED } from "./waiting.ts";
 
@@ -35,76 +33,42 @@ const CREATE_TABLES =
 /** The longest that this thread stands still for the lock. */
 const BLOCKING_MS = 50;
 
-/** A connection to the queue of a KV file. */
-export class QueueTables {
+/** What to read one of kvkit's tables from. Only a write creates them, so it may be missing. */
+export function orEmpty(file: Connection, table: keyof typeof OWN_TABLES): string {
+  if (file.has(table)) return table;
+  const columns = ["id", ...OWN_TABLES[table]].map((column) => `NULL AS ${column.split(" ")[0]}`);
+  return `(SELECT ${columns} LIMIT 0)`;
+}
+
+/** A connection that writes to a KV file. */
+export class QueueTables extends Connection {
   /** Set whenever the `Deno.Kv` beside this connection has made a commit. */
   isHandleWriting = false;
-  #connection?: Connection;
   #hasOwnTables = false;
 
-  /** On a connection that it is given, it reads what that connection's transaction shows. */
-  constructor(path: string | Connection) {
-    if (path instanceof Connection) {
-      this.#connection = path;
-      return;
-    }
+  constructor(path: string) {
     // A read-only connection makes no file where one has been removed.
     new Connection(path).close();
-    this.#connection = new Connection(path, { readOnly: false });
-    this.#connection.exec(`PRAGMA busy_timeout = ${BLOCKING_MS}`);
-  }
-
-  all<Row>(query: string, ...values: SQLInputValue[]): Row[] {
-    return this.#open.prepared(query).all(...values) as Row[];
-  }
-
-  /** The first column of the first row. */
-  value<Value = number>(query: string, ...values: SQLInputValue[]): Value {
-    return Object.values(this.all<object>(query, ...values)[0])[0];
-  }
-
-  /** Gives the number of rows changed. */
-  run(query: string, ...values: SQLInputValue[]): number {
-    return Number(this.#open.prepared(query).run(...values).changes);
-  }
-
-  exec(statements: string): void {
-    this.#open.exec(statements);
-  }
-
-  has(table: string): boolean {
-    return this.value("SELECT count(*) FROM sqlite_master WHERE name = ?", table) > 0;
-  }
-
-  /** What to read one of kvkit's tables from. Only a write creates them, so it may be missing. */
-  orEmpty(table: keyof typeof OWN_TABLES): string {
-    if (this.#hasOwnTables || this.has(table)) return table;
-    const columns = ["id", ...OWN_TABLES[table]].map((column) => `NULL AS ${column.split(" ")[0]}`);
-    return `(SELECT ${columns} LIMIT 0)`;
+    super(path, { readOnly: false });
+    this.exec(`PRAGMA busy_timeout = ${BLOCKING_MS}`);
   }
 
   /** One transaction, now. Unless it `syncs`, a power cut can undo it. */
   writeOnce<Result>(work: () => Result, { syncs = true, blocks = true } = {}): Result {
-    const connection = this.#open;
     try {
-      // On Deno 2.5, only `exec` says that a lock is why it failed.
-      connection.exec(`PRAGMA synchronous = ${syncs ? "FULL" : "NORMAL"};
+      this.exec(`PRAGMA synchronous = ${syncs ? "FULL" : "NORMAL"};
         PRAGMA busy_timeout = ${blocks ? BLOCKING_MS : 0}; BEGIN IMMEDIATE`);
     } finally {
-      connection.exec(`PRAGMA busy_timeout = ${BLOCKING_MS}`);
+      this.exec(`PRAGMA busy_timeout = ${BLOCKING_MS}`);
     }
     try {
-      if (!this.#hasOwnTables) connection.exec(CREATE_TABLES);
+      if (!this.#hasOwnTables) this.exec(CREATE_TABLES);
       const result = work();
       this.run("COMMIT");
       this.#hasOwnTables = true;
       return result;
     } catch (error) {
-      try {
-        this.run("ROLLBACK");
-      } catch {
-        // SQLite has rolled back by itself, as it does when the disk is full.
-      }
+      this.rollBack();
       throw error;
     }
   }
@@ -119,15 +83,5 @@ export class QueueTables {
       this.isHandleWriting = false;
       return this.writeOnce(work, { syncs: syncs(), blocks });
     }, WHILE_LOCKED);
-  }
-
-  close(): void {
-    this.#connection?.close();
-    this.#connection = undefined;
-  }
-
-  get #open(): Connection {
-    if (!this.#connection) throw closedError();
-    return this.#connection;
   }
 }
