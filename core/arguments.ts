@@ -2,6 +2,17 @@
 import type { BulkOptions, EntryInput, Source } from "./bulk/types.ts";
 
 const BULK_OPTIONS = ["signal", "concurrency", "timeout", "onProgress"];
+/** The options whose name says what they are, in every call that takes them. */
+const CALLBACKS = [
+  "onProgress",
+  "onResult",
+  "onDelete",
+  "onPass",
+  "onChange",
+  "transform",
+  "filter",
+];
+const FLAGS = ["overwrite", "allowEmpty", "dryRun", "mirror", "queue", "sizes", "eachVersion"];
 /** The last two come with the entries of a scan. */
 const ENTRY_FIELDS = ["key", "value", "expireIn", "expiresAt", "versionstamp"];
 /** About 250,000 years. Deno 2.5 panics on an expiry that its dates cannot hold. */
@@ -49,26 +60,24 @@ export function checkOptions(options: BulkOptions, own: string[] = []): void {
     throw new TypeError("Options must be a plain object; a Deno KV store goes in as { kv }");
   }
   checkFields(options, [...BULK_OPTIONS, ...own], "option");
-  const { signal, concurrency = 1, timeout = 1 } = options;
+  const { concurrency = 1, timeout = 1 } = options;
   if (!Number.isInteger(concurrency) || concurrency < 1) {
     throw new TypeError("concurrency must be a whole number, 1 or more");
   }
   if (typeof timeout !== "number" || !(timeout > 0)) {
     throw new TypeError("timeout must be a number of seconds above 0");
   }
-  if (signal !== undefined && !(signal instanceof AbortSignal)) {
-    throw new TypeError("signal must be an AbortSignal");
-  }
-  for (const callback of ["onProgress", "onResult", "onDelete"]) {
-    const value = Reflect.get(options, callback);
-    if (value !== undefined && typeof value !== "function") {
-      throw new TypeError(`${callback} must be a function`);
+  for (const [name, value] of Object.entries(options)) {
+    if (value === undefined) continue;
+    if (["signal", "follow"].includes(name) && !(value instanceof AbortSignal)) {
+      throw new TypeError(`${name} must be an AbortSignal`);
     }
-  }
-  for (const flag of ["overwrite", "allowEmpty", "dryRun", "mirror"]) {
+    if (CALLBACKS.includes(name) && typeof value !== "function") {
+      throw new TypeError(`${name} must be a function`);
+    }
     // The text "false", from an environment variable, would otherwise count as true.
-    if (typeof (Reflect.get(options, flag) ?? false) !== "boolean") {
-      throw new TypeError(`${flag} must be true or false`);
+    if (FLAGS.includes(name) && typeof (value ?? false) !== "boolean") {
+      throw new TypeError(`${name} must be true or false`);
     }
   }
   if (Reflect.get(options, "mirror") && Reflect.get(options, "overwrite") === false) {

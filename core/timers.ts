@@ -87,16 +87,27 @@ function builtIn(name: string): unknown {
 /** `performance.now()`, on real time. Use it, and never `Date.now()`, to measure a wait. */
 export const monotonicNow: () => number = clock.now.bind(clock);
 
-/** Waits `ms` of real time, or until `signal` aborts. */
-export function pause(ms: number, signal?: AbortSignal): Promise<void> {
+/**
+ * Waits `ms` of real time, or until `signal` aborts. Meanwhile `wakers` holds a function that ends
+ * the wait. Without `ms` there is no timer, and so nothing keeps the process alive.
+ */
+export function pause(ms?: number, signal?: AbortSignal, wakers?: Set<() => void>): Promise<void> {
   return new Promise((resolve) => {
     if (signal?.aborted) return resolve();
     const end = () => {
       stopTimer(timer);
       signal?.removeEventListener("abort", end);
+      wakers?.delete(end);
       resolve();
     };
-    const timer = startTimer(end, ms);
+    const timer = ms === undefined ? undefined : startTimer(end, ms);
     signal?.addEventListener("abort", end);
+    wakers?.add(end);
   });
+}
+
+/** Gives up waiting for `work` after `ms`, and then gives undefined. */
+export function waitAtMost<Result>(ms: number, work: Promise<Result>): Promise<Result | void> {
+  const done = new AbortController();
+  return Promise.race([work, pause(ms, done.signal)]).finally(() => done.abort());
 }

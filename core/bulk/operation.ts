@@ -54,6 +54,17 @@ export class Operation<Key> {
     return this.#pending.watch(send());
   }
 
+  /** Asks for each of `pages` as a request. */
+  async *requestEach<Page>(pages: AsyncIterable<Page>): AsyncGenerator<Page, void> {
+    const steps = pages[Symbol.asyncIterator]();
+    try {
+      for (let step; !(step = await this.request(() => steps.next())).done;) yield step.value;
+    } finally {
+      // Not awaited, since after a timeout that would wait for the overdue page.
+      steps.return?.().catch(() => {});
+    }
+  }
+
   /** Sends a request that cleans up, even after a fault, unless the store has gone silent. */
   async cleanUp(send: () => Promise<unknown>): Promise<void> {
     if (!this.#pending.gaveUp) await this.#pending.watch(send()).catch(() => {});

@@ -42,7 +42,6 @@ export async function backup(
   if (!isStore(kv)) throw new TypeError("backup takes an open Deno.Kv, and then a path");
   checkPath(path);
   checkOptions(options, ["selector", "exclude", "follow", "keep", "onPass"]);
-  (await import("../transfer/mirror/pass_loop.ts")).checkPassOptions(options);
   new Selection(options.selector ?? EVERYTHING, options.exclude);
   const { keep = 1 } = options;
   if (typeof keep !== "number" || !(keep > 0)) {

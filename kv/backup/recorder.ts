@@ -1,6 +1,6 @@
 import type { MultiResult } from "../../core/bulk/types.ts";
-import { chunk } from "../../core/chunk.ts";
 import { NameSet } from "../../core/name_set.ts";
+import { severalAhead } from "../../core/several_ahead.ts";
 import { backendOf } from "../backends/backend_of.ts";
 import { FileReplaced, lastingFileId } from "../backends/file/file_id.ts";
 import { nextTurn } from "../backends/file/waiting.ts";
@@ -15,7 +15,6 @@ import type { ByteText, StoredEntry } from "../database/codec/stored.ts";
 import { checkPortable } from "../database/queue.ts";
 import type { Changes, MessageChanges, Snapshot } from "../database/reader.ts";
 import { findWorkers } from "../database/handles.ts";
-import { severalAhead } from "../transfer/compare/several_ahead.ts";
 import { type PassConsumer, PassLoop, type PassOutcome } from "../transfer/mirror/pass_loop.ts";
 import type { BackupSettings, Point } from "./backup_file.ts";
 import { idOf, MESSAGE_KEYS, messageKey } from "./message_entry.ts";
@@ -30,8 +29,6 @@ import { PointReader } from "./versions.ts";
 const DEFAULT_KEEP_MS = 30 * 24 * 3_600_000;
 /** While it follows, dropping old history delays a point by no more than this. */
 const PRUNING_MS = 300;
-/** Nothing is known about the size of their values. */
-const KEYS_AT_ONCE = 100;
 const READS_AHEAD = 4;
 
 /** The file is no longer this recorder's to write. */
@@ -141,12 +138,8 @@ class Recorder implements PassConsumer {
     writer: PointWriter,
     operation: KvOperation,
   ): Promise<void> {
-    async function* chunks() {
-      for await (const page of changed) {
-        yield* chunk(page.filter((key) => !isReceiptKey(key)), KEYS_AT_ONCE);
-      }
-    }
-    const reads = severalAhead(chunks(), READS_AHEAD, async function* (keys) {
+    const reads = severalAhead(changed, READS_AHEAD, async function* (page) {
+      const keys = page.filter((key) => !isReceiptKey(key));
       yield { keys, found: await lookUp(source, operation, keys) };
     });
     for await (const { keys, found } of reads) {

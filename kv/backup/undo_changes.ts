@@ -41,19 +41,11 @@ export async function undoChanges<Value = unknown>(
   if (!isStore(kv)) throw new TypeError("undoChanges takes a path, and then an open Deno.Kv");
   const own = ["from", "to", "selector", "exclude", "filter", "eachVersion", "dryRun", "onChange"];
   checkOptions(options, own);
-  const { from, to, filter, onChange, eachVersion = false } = options;
+  const { from, to } = options;
   checkDate(from, "from");
   if (to !== undefined) checkDate(to, "to");
   if (to !== undefined && to < from) throw new RangeError("The time to undo ends before it begins");
-  if ([filter, onChange].some((given) => given !== undefined && typeof given !== "function")) {
-    throw new TypeError("filter and onChange must be functions");
-  }
-  if (typeof eachVersion !== "boolean") throw new TypeError("eachVersion must be true or false");
   const { undo } = await import("./undo.ts");
-  return await traceWhole(
-    "undoChanges",
-    options as UndoOptions,
-    (options) => undo(path, kv, options),
-    kv,
-  );
+  const settings = options as UndoOptions;
+  return await traceWhole("undoChanges", settings, (options) => undo(path, kv, options), kv);
 }

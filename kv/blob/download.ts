@@ -1,4 +1,5 @@
 import { Operation } from "../../core/bulk/operation.ts";
+import { severalAhead } from "../../core/several_ahead.ts";
 import { traced } from "../../core/telemetry/bulk.ts";
 import { borrowStore, type KvOptions } from "../bulk/options.ts";
 import { getMany } from "../bulk/read/get_many.ts";
@@ -29,33 +30,22 @@ export async function* download(
 async function* readParts(access: BlobAccess, head: Head): AsyncGenerator<Uint8Array, void> {
   const { store, operation, keys } = access;
   const parts = Math.ceil(head.size / PART_BYTES);
-  const ahead: Promise<Deno.KvEntryMaybe<unknown>[]>[] = [];
-  let [asked, index] = [0, 0];
-  try {
-    while (index < parts) {
-      while (asked < parts && ahead.length < operation.concurrency) {
-        const length = Math.min(MAX_READ_RANGES, parts - asked);
-        const page = getMany(
-          store,
-          operation,
-          Array.from({ length }, () => keys.part(head.id, asked++)),
-        );
-        // It is awaited later, and must not count as an unhandled rejection before that.
-        page.catch(() => {});
-        ahead.push(page);
-      }
-      for (const { value } of await ahead.shift()!) {
-        const bytes = unseal(head, index, value);
-        if (!bytes && await currentId(access) === head.id) throwDamaged(keys, index);
-        if (!bytes) throw keys.error("was replaced, deleted or expired while it was read");
-        operation.stopped.throwIfAborted();
-        yield bytes;
-        operation.read = ++index;
-      }
-      operation.reportProgress();
+  const firsts = Array(Math.ceil(parts / MAX_READ_RANGES)).keys().map((n) => n * MAX_READ_RANGES);
+  const pages = severalAhead(firsts, operation.concurrency, async function* (first) {
+    const length = Math.min(MAX_READ_RANGES, parts - first);
+    const partKeys = Array.from({ length }, (_, at) => keys.part(head.id, first + at));
+    yield await getMany(store, operation, partKeys);
+  });
+  for await (const page of pages) {
+    for (const { value } of page) {
+      const bytes = unseal(head, operation.read, value);
+      if (!bytes && await currentId(access) === head.id) throwDamaged(keys, operation.read);
+      if (!bytes) throw keys.error("was replaced, deleted or expired while it was read");
+      operation.stopped.throwIfAborted();
+      yield bytes;
+      operation.read++;
     }
-  } finally {
-    await Promise.allSettled(ahead);
+    operation.reportProgress();
   }
 }
 

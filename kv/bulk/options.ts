@@ -62,8 +62,3 @@ export function withStore<Result>(
     return await work(borrowed.store, operation);
   });
 }
-
-export function checkTransform({ transform }: { transform?: unknown }): void {
-  if (transform === undefined || typeof transform === "function") return;
-  throw new TypeError("transform must be a function");
-}

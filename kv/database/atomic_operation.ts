@@ -1,6 +1,7 @@
 import type { Arithmetic, Backend, Check, Commit, Enqueue, Mutation } from "./backend.ts";
+import { BaseOperation } from "./base_operation.ts";
 import { checkBackoffSchedule, checkCommit, checkDelay, checkExpireIn } from "./check_limits.ts";
-import { COMMIT_VERSIONSTAMP, KvU64 } from "./codec/built_ins.ts";
+import { COMMIT_VERSIONSTAMP } from "./codec/built_ins.ts";
 import { encodeKey } from "./codec/encode_key.ts";
 import { decodeValue, deserialize, encodeValue, serialize } from "./codec/value.ts";
 import type { StoredValue } from "./codec/stored.ts";
@@ -9,12 +10,7 @@ export type EnqueueOptions = Parameters<Deno.Kv["enqueue"]>[1];
 
 const VERSIONSTAMP = /^[0-9a-f]{20}$/i;
 
-export class AtomicOperation implements Deno.AtomicOperation {
-  static {
-    // Libraries ask `instanceof Deno.AtomicOperation`.
-    if (Deno.Kv) Object.setPrototypeOf(this.prototype, Deno.AtomicOperation.prototype);
-  }
-
+export class AtomicOperation extends BaseOperation implements Deno.AtomicOperation {
   readonly #backend: () => Backend;
   readonly #checks: Deno.AtomicCheck[] = [];
   readonly #mutations: PendingMutation[] = [];
@@ -22,6 +18,7 @@ export class AtomicOperation implements Deno.AtomicOperation {
 
   /** `backend` throws once the store is closed. */
   constructor(backend: () => Backend) {
+    super();
     this.#backend = backend;
   }
 
@@ -58,18 +55,6 @@ export class AtomicOperation implements Deno.AtomicOperation {
     return this;
   }
 
-  sum(key: Deno.KvKey, n: bigint): this {
-    return this.#add("sum", key, new KvU64(n));
-  }
-
-  min(key: Deno.KvKey, n: bigint): this {
-    return this.#add("min", key, new KvU64(n));
-  }
-
-  max(key: Deno.KvKey, n: bigint): this {
-    return this.#add("max", key, new KvU64(n));
-  }
-
   set(key: Deno.KvKey, value: unknown, options?: { expireIn?: number }): this {
     checkExpireIn(options?.expireIn);
     return this.#add("set", key, value, options?.expireIn);
@@ -95,13 +80,6 @@ export class AtomicOperation implements Deno.AtomicOperation {
     checkCommit(commit);
     const outcome = await backend.commit(commit);
     return typeof outcome === "string" ? { ok: true, versionstamp: outcome } : { ok: false };
-  }
-
-  /** Awaiting the operation itself would silently write nothing. */
-  then(): never {
-    throw new TypeError(
-      "'Deno.AtomicOperation' is not a promise: did you forget to call 'commit()'",
-    );
   }
 
   [Symbol.for("Deno.privateCustomInspect")](): string {

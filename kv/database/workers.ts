@@ -1,4 +1,4 @@
-import { pause } from "../../core/timers.ts";
+import { waitAtMost } from "../../core/timers.ts";
 import { closedError } from "./errors.ts";
 import type { Settings } from "./settings.ts";
 import type { Queue } from "./queue.ts";
@@ -63,10 +63,8 @@ export class Workers {
   async stop(timeoutMs: number): Promise<number> {
     const workers = [...this.#workers];
     for (const worker of workers) worker.stop();
-    const done = new AbortController();
     const ended = Promise.all(workers.map((worker) => worker.waitFor(worker.ended)));
-    await Promise.race([ended, pause(timeoutMs, done.signal)]);
-    done.abort();
+    await waitAtMost(timeoutMs, ended);
     const unfinished = workers.reduce((sum, { running }) => sum + running, 0);
     for (const worker of workers) worker.abandon();
     await ended;

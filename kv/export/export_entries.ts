@@ -1,5 +1,5 @@
 import type { ExportStreamOptions } from "../../core/export/export_stream.ts";
-import { checkKvOptions, checkTransform, type KvOptions } from "../bulk/options.ts";
+import { checkKvOptions, type KvOptions } from "../bulk/options.ts";
 import { type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
 import type { TransformOptions } from "../bulk/read/transform.ts";
@@ -32,7 +32,6 @@ export function exportEntries(
   options: ExportOptions = {},
 ): ReadableStream<Uint8Array> {
   checkKvOptions(options, ["exclude", "transform", "allowEmpty", "onResult"]);
-  checkTransform(options);
   const selection = new Selection(selectors, options.exclude);
   async function* bytes() {
     const { writeExport } = await import("./write_export.ts");

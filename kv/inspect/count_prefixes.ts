@@ -28,8 +28,6 @@ export async function countPrefixes(
   options: KvOptions & ExcludeOptions & PrefixOptions & { sizes?: boolean } = {},
 ): Promise<PrefixCount & { largest?: { key: Deno.KvKey; bytes: number }[] }> {
   checkKvOptions(options, ["exclude", "depth", "limit", "sizes"]);
-  const { sizes = false } = options;
-  if (typeof sizes !== "boolean") throw new TypeError("sizes must be true or false");
   const selection = new Selection(selectors, options.exclude);
   return await (await import("./tally_prefixes.ts")).tallyPrefixes(selectors, selection, options);
 }

@@ -2,64 +2,36 @@ import { Operation } from "../../core/bulk/operation.ts";
 import type { BulkOptions, MultiCounts } from "../../core/bulk/types.ts";
 import { unlessAborted } from "../../core/promises.ts";
 import type { KvOperation } from "../bulk/options.ts";
-import {
-  checkPortable,
-  type MessageCounts,
-  type Queue,
-  type StoredMessage,
-} from "../database/queue.ts";
-import { findWorkers, workersOf } from "../database/handles.ts";
-
-export interface MoveOptions {
-  /** Also deletes the messages of an earlier move that the source no longer has. */
-  mirror?: boolean;
-  /** Counts the source's messages, and changes nothing. */
-  dryRun?: boolean;
-}
-
-/** Throws now for what `moveMessages` would refuse once the entries had been copied. */
-export function checkMove(from: Deno.Kv, to: Deno.Kv, { dryRun }: MoveOptions): void {
-  workersOf(from);
-  if (!dryRun) workersOf(to);
-}
+import { checkPortable, type MessageCounts, type Queue } from "../database/queue.ts";
+import { findWorkers } from "../database/handles.ts";
 
 /**
- * Adds the messages of `from` to `to`, under the same ids, and leaves `from` as it is. A store
- * remembers the ids that it has received, so no later move doubles a message or brings one back.
+ * Adds the messages of `from` to `to`, under the same ids, and gives their number. A store remembers
+ * the ids that it has received, so no later move doubles a message or brings one back. With `mirror`
+ * it also deletes those of an earlier move that `from` no longer has. Without `to`, it only counts.
  */
 export async function moveMessages(
-  from: Deno.Kv,
-  to: Deno.Kv,
+  { from, to }: { from: Queue; to?: Queue },
   operation: KvOperation,
-  { mirror, dryRun }: MoveOptions,
-): Promise<Pick<MultiCounts, "messages">> {
-  const source = workersOf(from).queue;
-  if (dryRun) return { messages: total(await operation.request(() => source.count())) };
-  const destination = workersOf(to).queue;
-
+  mirror = false,
+): Promise<number> {
+  if (!to) return total(await operation.request(() => from.count()));
   // This is any number of requests, so the timeout of one does not fit it.
-  await unlessAborted(deleteHandled(source, destination, mirror), operation.stopped);
-
-  const pages = source.list()[Symbol.asyncIterator]();
-  const receive = destination.receiver({ replaces: false });
-  let messages = 0;
-  try {
-    for (let page: StoredMessage[]; (page = (await operation.request(() => pages.next())).value);) {
-      checkPortable(page);
-      messages += await operation.request(() => receive({ present: page, gone: [] }));
-    }
-  } finally {
-    // Not awaited, since after a timeout that would wait for the overdue page.
-    pages.return?.().catch(() => {});
+  await unlessAborted(deleteHandled(from, to, mirror), operation.stopped);
+  const receive = to.receiver({ replaces: false });
+  let added = 0;
+  for await (const present of operation.requestEach(from.list())) {
+    checkPortable(present);
+    added += await operation.request(() => receive({ present, gone: [] }));
   }
-  return { messages };
+  return added;
 }
 
 /**
  * On the way back, the old store still has the messages that the new one has since handled or seen
  * fail. They are deleted there, so that none runs again, and the failed ones then arrive as failed.
  */
-async function deleteHandled(source: Queue, destination: Queue, mirror = false): Promise<void> {
+async function deleteHandled(source: Queue, destination: Queue, mirror: boolean): Promise<void> {
   const sent = await source.received();
   if (sent.length === 0 && !mirror) return;
   const arrived = new Set(await destination.received());

@@ -1,4 +1,5 @@
 import type { EnqueueOptions } from "../database/atomic_operation.ts";
+import { BaseOperation } from "../database/base_operation.ts";
 
 export type Outcome = Deno.KvCommitResult | Deno.KvCommitError;
 
@@ -10,12 +11,7 @@ export interface Contents {
 }
 
 /** An atomic operation that notes its keys, and hands its commit to `trace`. */
-export class TracedOperation implements Deno.AtomicOperation {
-  static {
-    // Libraries ask `instanceof Deno.AtomicOperation`.
-    if (Deno.AtomicOperation) Object.setPrototypeOf(this.prototype, Deno.AtomicOperation.prototype);
-  }
-
+export class TracedOperation extends BaseOperation implements Deno.AtomicOperation {
   readonly #inner: Deno.AtomicOperation;
   readonly #trace: (contents: Contents, commit: () => Promise<Outcome>) => Promise<Outcome>;
   readonly #contents: Contents = { checked: [], written: [], messages: [] };
@@ -27,6 +23,7 @@ export class TracedOperation implements Deno.AtomicOperation {
     trace: (contents: Contents, commit: () => Promise<Outcome>) => Promise<Outcome>,
     keep: (value: unknown) => Uint8Array | undefined,
   ) {
+    super();
     this.#inner = inner;
     this.#trace = trace;
     this.#keep = keep;
@@ -54,21 +51,6 @@ export class TracedOperation implements Deno.AtomicOperation {
     return this.#wrote(key);
   }
 
-  sum(key: Deno.KvKey, operand: bigint): this {
-    this.#inner.sum(key, operand);
-    return this.#wrote(key);
-  }
-
-  min(key: Deno.KvKey, operand: bigint): this {
-    this.#inner.min(key, operand);
-    return this.#wrote(key);
-  }
-
-  max(key: Deno.KvKey, operand: bigint): this {
-    this.#inner.max(key, operand);
-    return this.#wrote(key);
-  }
-
   enqueue(value: unknown, options?: EnqueueOptions): this {
     this.#inner.enqueue(value, options);
     this.#contents.messages.push({ payload: this.#keep(value), delay: options?.delay ?? 0 });
@@ -77,11 +59,6 @@ export class TracedOperation implements Deno.AtomicOperation {
 
   commit(): Promise<Outcome> {
     return this.#trace(this.#contents, () => this.#inner.commit());
-  }
-
-  /** Awaiting the operation itself is the same error as without telemetry. */
-  get then(): unknown {
-    return Reflect.get(this.#inner, "then");
   }
 
   [Symbol.for("Deno.customInspect")](inspect: typeof Deno.inspect, options: Deno.InspectOptions) {

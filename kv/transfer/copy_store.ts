@@ -3,7 +3,7 @@ import { Operation } from "../../core/bulk/operation.ts";
 import { schedule } from "../../core/bulk/scheduler.ts";
 import type { BulkOptions, MultiResult } from "../../core/bulk/types.ts";
 import { backendOf } from "../backends/backend_of.ts";
-import { checkTransform, type KvOperation } from "../bulk/options.ts";
+import type { KvOperation } from "../bulk/options.ts";
 import { toLazyEntry } from "../bulk/read/decode_entries.ts";
 import { scanPages, scanPortable } from "../bulk/read/scan_pages.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
@@ -15,12 +15,12 @@ import type { Backend } from "../database/backend.ts";
 import type { StoredEntry } from "../database/codec/stored.ts";
 import type { Reader } from "../database/reader.ts";
 import { workersOf } from "../database/handles.ts";
-import { checkMove, messagesLeftIn, moveMessages } from "../queue/move_messages.ts";
+import { messagesLeftIn, moveMessages } from "../queue/move_messages.ts";
 import { isSameStore } from "./is_same_store.ts";
 import { Follower } from "./mirror/follow.ts";
 import { emptySource, Mirror } from "./mirror/mirror.ts";
 import { MessageMirror } from "./mirror/mirror_messages.ts";
-import { checkPassOptions, type FollowPass } from "./mirror/pass_loop.ts";
+import type { FollowPass } from "./mirror/pass_loop.ts";
 import { RESTORE_OPTIONS, type RestoreOptions, targetFor } from "./restore.ts";
 
 /** Options of a copy between Deno KV stores. */
@@ -67,7 +67,11 @@ export async function copyStore(
   checkCopyOptions(options);
   const { selector = EVERYTHING, exclude, dryRun, follow } = options;
   const selection = new Selection(selector, exclude);
-  if (options.queue) checkMove(from, to, options);
+  // A queue that is out of reach is refused before any entry is copied.
+  const queues = options.queue && {
+    from: workersOf(from).queue,
+    to: dryRun ? undefined : workersOf(to).queue,
+  };
   const [source, destination] = [backendOf(from), backendOf(to)];
   // Writing an entry over itself could drop its expiry, or undo a newer write.
   const ontoItself = await new Operation<Deno.KvKey>(options).run(async (operation) => {
@@ -83,8 +87,8 @@ export async function copyStore(
   // A mirror of some keys may be one of several into the same store.
   const isOnlySource = new Selection(selector).isEverything;
   if (follow) {
-    const messages = options.queue
-      ? new MessageMirror(workersOf(from).queue, workersOf(to).queue, { isOnlySource })
+    const messages = queues
+      ? new MessageMirror(queues.from, queues.to!, { isOnlySource })
       : undefined;
     const result = await new Follower(source, destination, selection, {
       ...options,
@@ -97,12 +101,12 @@ export async function copyStore(
   const result = await copyOnce(source, destination, selection, options, ontoItself);
   if (ontoItself) return result;
   // Handlers at the destination would run without the entries that failed.
-  if (!options.queue || !result.ok) return { ...result, ...await messagesLeftIn(from, options) };
+  if (!queues || !result.ok) return { ...result, ...await messagesLeftIn(from, options) };
   const mirror = isOnlySource && options.mirror;
   return await new Operation<Deno.KvKey>({ ...options, onProgress: undefined }).run(
     async (operation) => {
       operation.applied = result.count;
-      return { ...result, ...await moveMessages(from, to, operation, { mirror, dryRun }) };
+      return { ...result, messages: await moveMessages(queues, operation, mirror) };
     },
   );
 }
@@ -112,16 +116,10 @@ function checkCopyOptions(options: KvCopyOptions): void {
   checkOptions(options, [...own, ...RESTORE_OPTIONS]);
   expiryFunction(options.expireIn);
   const { follow, mirror, overwrite, dryRun } = options;
-  checkTransform(options);
   if (options.transform && (mirror || follow)) {
     throw new TypeError("transform cannot go with mirror or follow, which make both ends equal");
   }
-  checkPassOptions(options);
-  if (typeof (options.queue ?? false) !== "boolean") {
-    throw new TypeError("queue must be true or false");
-  }
-  if (follow === undefined) return;
-  if (mirror === false || overwrite === false || dryRun) {
+  if (follow && (mirror === false || overwrite === false || dryRun)) {
     throw new TypeError(
       "follow is a mirror that writes, so it goes without dryRun or a false mirror or overwrite",
     );

@@ -1,5 +1,5 @@
 import { Operation } from "../../core/bulk/operation.ts";
-import { schedule, type Target } from "../../core/bulk/scheduler.ts";
+import { schedule } from "../../core/bulk/scheduler.ts";
 import type { BulkOptions, MultiResult } from "../../core/bulk/types.ts";
 import { type Backup, checkExportSource } from "../../core/export/export_bytes.ts";
 import { JsonInput } from "../../core/export/json_records.ts";
@@ -10,7 +10,6 @@ import type { KvOperation } from "../bulk/options.ts";
 import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selection.ts";
 import type { KvSelectors } from "../bulk/read/selector.ts";
 import { expiryFunction, toCopy } from "../bulk/write/expiry.ts";
-import type { WriteJob } from "../bulk/write/write_job.ts";
 import type { Backend } from "../database/backend.ts";
 import type { ByteText, StoredEntry } from "../database/codec/stored.ts";
 import { entryLines } from "../export/read_entry.ts";
@@ -62,13 +61,7 @@ export function restorer(backup: Backup, options: BackupOptions): Restore {
   const input = JsonInput.of(backup);
 
   async function addTo(store: Backend, operation: KvOperation, pages: Pages): Promise<MultiResult> {
-    const target = targetFor(store, operation, options);
-    // Without the target's `mostInFlight`, so that only `concurrency` bounds an import.
-    const unbounded: Target<WriteJob> = {
-      limits: target.limits,
-      send: (jobs) => target.send(jobs),
-    };
-    await schedule(operation, unbounded, async (add) => {
+    await schedule(operation, targetFor(store, operation, options), async (add) => {
       for await (const page of pages) {
         await add(page, (entry) => toCopy(store, operation, entry, expiryOf));
       }

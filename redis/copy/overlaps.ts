@@ -3,6 +3,7 @@ import { kindOf } from "../../core/failure.ts";
 import { pause } from "../../core/timers.ts";
 import { text } from "../bytes.ts";
 import type { Endpoint } from "../endpoint.ts";
+import { infoField, linksOf } from "../replication.ts";
 
 const PROBE_LIFETIME_MS = "600000";
 /** With the backoff between them, about ten seconds. */
@@ -50,13 +51,8 @@ async function awaitReplication(from: Endpoint, to: Endpoint, refusesWrites: boo
 }
 
 async function replicationOf(end: Endpoint) {
-  const reply = await end.askIfSupported("INFO", "replication");
-  const info = text(reply ?? "");
-  const id = /^master_replid:(\w+)/m.exec(info)?.[1];
-  if (id === undefined) return undefined;
-  return {
-    id,
-    offset: Number(/^master_repl_offset:(\d+)/m.exec(info)?.[1]),
-    replicaOffsets: Array.from(info.matchAll(/^slave\d+:.*offset=(\d+)/gm), ([, n]) => Number(n)),
-  };
+  const info = text(await end.askIfSupported("INFO", "replication") ?? "");
+  const [id, offset] = [infoField(info, "master_replid"), infoField(info, "master_repl_offset")];
+  const replicaOffsets = linksOf(info).map(({ offset }) => offset);
+  return id ? { id, offset: Number(offset), replicaOffsets } : undefined;
 }

@@ -46,7 +46,7 @@ export class FileListener implements QueueListener {
    * held: first the messages that ran before the suspect, and then the suspect itself.
    */
   #isolation?: { suspect: string; waitsFor: string[]; until: number };
-  #sleeping?: AbortController;
+  readonly #wakers = new Set<() => void>();
   #isOutageReported = false;
 
   constructor(tables: QueueTables, events: ListenerEvents) {
@@ -62,34 +62,31 @@ export class FileListener implements QueueListener {
   }
 
   /** Says that a message may have fallen due. */
-  readonly wake = (): void => this.#sleeping?.abort();
+  wake(): void {
+    for (const wake of this.#wakers) wake();
+  }
 
   /** One message at a time, so that a message that kills at once is the only one to see that death. */
   async dequeue(_most: number, stop: AbortSignal, waits: boolean): Promise<Delivery[]> {
-    stop.addEventListener("abort", this.wake);
-    try {
-      while (!stop.aborted) {
-        let sleepMs = POLL_MS;
-        try {
-          const dueInMs = this.#nextDueAt() - Date.now();
-          if (dueInMs > 0 && !waits) break;
-          if (dueInMs > 0) sleepMs = Math.min(dueInMs, POLL_MS);
-          else if (!this.#isIsolating()) {
-            const delivery = await this.#take(stop);
-            if (delivery) return [delivery];
-            continue;
-          }
-        } catch (error) {
-          if (!waits || !MAY_PASS.test(String(error))) throw error;
-          if (!this.#isOutageReported) this.#events.onError(error);
-          this.#isOutageReported = true;
+    while (!stop.aborted) {
+      let sleepMs = POLL_MS;
+      try {
+        const dueInMs = this.#nextDueAt() - Date.now();
+        if (dueInMs > 0 && !waits) break;
+        if (dueInMs > 0) sleepMs = Math.min(dueInMs, POLL_MS);
+        else if (!this.#isIsolating()) {
+          const delivery = await this.#take(stop);
+          if (delivery) return [delivery];
+          continue;
         }
-        if (!stop.aborted) await pause(sleepMs, (this.#sleeping = new AbortController()).signal);
+      } catch (error) {
+        if (!waits || !MAY_PASS.test(String(error))) throw error;
+        if (!this.#isOutageReported) this.#events.onError(error);
+        this.#isOutageReported = true;
       }
-      return [];
-    } finally {
-      stop.removeEventListener("abort", this.wake);
+      await pause(sleepMs, stop, this.#wakers);
     }
+    return [];
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -125,12 +122,7 @@ export class FileListener implements QueueListener {
     const { id, data: payload, dueAt, crashes } = row;
     leases.held.add(id);
     if (crashes < MOST_CRASHES) {
-      return {
-        id,
-        dueAt,
-        payload,
-        finish: (error) => leases.finish(id, { error }),
-      };
+      return { id, dueAt, payload, finish: (error) => leases.finish(id, { error }) };
     }
     const error = crashError(id, crashes);
     this.#events.onError(error);

@@ -1,4 +1,5 @@
 import { retry } from "../../../core/retry.ts";
+import { BaseOperation } from "../../database/base_operation.ts";
 import { copyKey } from "../../database/codec/copy_input.ts";
 import type { LocalQueue, PendingMessage } from "../memory/local_queue.ts";
 import type { ExpiringWrite, ExpiryLog } from "./expiry_log.ts";
@@ -34,11 +35,7 @@ export function commitOnce(atomic: Deno.AtomicOperation): Promise<Outcome> {
  * Deno's atomic operation, committed again while another handle has the file locked. Such a commit
  * has changed nothing. Deno reads keys and bytes anew at each try, so it is given copies.
  */
-class LocalOperation implements Deno.AtomicOperation {
-  static {
-    if (Deno.AtomicOperation) Object.setPrototypeOf(this.prototype, Deno.AtomicOperation.prototype);
-  }
-
+class LocalOperation extends BaseOperation implements Deno.AtomicOperation {
   waitsForLock = true;
   readonly #native: Deno.AtomicOperation;
   readonly #newNative: () => Deno.AtomicOperation;
@@ -49,6 +46,7 @@ class LocalOperation implements Deno.AtomicOperation {
   #enqueues = false;
 
   constructor(newNative: () => Deno.AtomicOperation, hooks: Hooks) {
+    super();
     this.#native = newNative();
     this.#newNative = newNative;
     this.#hooks = hooks;
@@ -78,21 +76,6 @@ class LocalOperation implements Deno.AtomicOperation {
 
   delete(key: Deno.KvKey): this {
     this.#native.delete(this.#writing(key));
-    return this;
-  }
-
-  sum(key: Deno.KvKey, operand: bigint): this {
-    this.#native.sum(this.#writing(key), operand);
-    return this;
-  }
-
-  min(key: Deno.KvKey, operand: bigint): this {
-    this.#native.min(this.#writing(key), operand);
-    return this;
-  }
-
-  max(key: Deno.KvKey, operand: bigint): this {
-    this.#native.max(this.#writing(key), operand);
     return this;
   }
 

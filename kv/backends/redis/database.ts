@@ -4,12 +4,7 @@ import type { RawReply, RedisStore } from "../../../redis/store.ts";
 import { closedError } from "../../database/errors.ts";
 import { KvStoreError } from "../../database/kv_store_error.ts";
 import type { Settings } from "../../database/settings.ts";
-import {
-  Durability,
-  type ReadGuard,
-  type SendWrite,
-  type WriteGuard,
-} from "./durability/durability.ts";
+import { Durability, type SendWrite } from "./durability/durability.ts";
 import { FORMAT, Layout } from "./layout.ts";
 import { CREATE, INSPECT } from "./lua/open.ts";
 import { CLOCK } from "./lua/read.ts";
@@ -28,6 +23,7 @@ export class Database {
   readonly store: RedisStore;
   readonly layout: Layout;
   readonly settings: Settings;
+  readonly durability: Durability;
   /** Told, whenever a reply says so, in how many milliseconds an entry may expire. */
   onNextExpiry: (ms: number) => void = () => {};
   /** Set on Upstash while telemetry is on. */
@@ -38,7 +34,6 @@ export class Database {
   readonly #name: string;
   readonly #metaKey: string;
   readonly #closing = new AbortController();
-  readonly #durability: Durability;
   readonly #rollbackCheck: RollbackCheck;
   #reopening?: Promise<unknown>;
   #isOutageReported = false;
@@ -51,7 +46,7 @@ export class Database {
     this.layout = new Layout(store.keyPrefix, settings.name);
     this.#name = JSON.stringify(settings.name);
     const metaKey = this.#metaKey = this.layout.fixedKeys[0];
-    this.#durability = new Durability(
+    this.durability = new Durability(
       store,
       metaKey,
       settings,
@@ -59,7 +54,7 @@ export class Database {
       (work) => this.track(work),
     );
     this.#rollbackCheck = new RollbackCheck(
-      () => this.#durability.primary,
+      () => this.durability.primary,
       () => this.#whileRunning(() => this.#inspect([metaKey])),
       this.closed,
     );
@@ -79,9 +74,9 @@ export class Database {
     // Upstash loads each declared key from disk. Every script looks for the keys that it uses.
     const keys = store.isUpstash ? [this.#metaKey] : layout.allKeys;
     const [, found] = await Promise.all([
-      this.#durability.checkServer(),
+      this.durability.checkServer(),
       this.#inspect(keys).catch((error) => Promise.reject(explainUnsupported(error))),
-      this.#durability.start(),
+      this.durability.start(),
     ]);
     this.noteNextExpiry(found ?? await this.#openMissing(mustExist));
   }
@@ -99,45 +94,30 @@ export class Database {
     send: SendWrite,
     isApplied: (result: string) => boolean = () => true,
   ): Promise<string> {
-    const result = await this.#onWholeDatabase(() => this.#durability.write(send, isApplied));
-    if (this.#durability.followsPrimary) this.#rollbackCheck.afterWrite();
+    const result = await this.#onWholeDatabase(() => this.durability.write(send, isApplied));
+    if (this.durability.followsPrimary) this.#rollbackCheck.afterWrite();
     return result;
   }
 
   /** Like `run` for a read of entries, and also checks for a rollback if a check is due. */
   read(attempt: Attempt<RawReply>): Promise<RawReply> {
     const read = this.run(attempt);
-    return this.#durability.followsPrimary ? this.#rollbackCheck.beside(read) : read;
+    return this.durability.followsPrimary ? this.#rollbackCheck.beside(read) : read;
   }
 
   /** Like `run` for a read, and gives the reply once all that the server had committed is safe. */
   readSafe(attempt: Attempt<RawReply>, { inLog = false } = {}): Promise<RawReply> {
     return this.run(async (isRepeat, deadline) => {
-      const guard = this.beginRead();
+      const guard = this.durability.beginRead();
       const reply = await attempt(isRepeat, deadline);
       if (reply !== null) await guard?.wait(inLog ? undefined : Infinity, deadline);
       return reply;
     });
   }
 
-  /** Call it just before sending strong reads. Undefined if they have nothing to wait for. */
-  beginRead(): ReadGuard | undefined {
-    return this.#durability.beginRead();
-  }
-
-  /** Call it just before sending a write that does not go through `write`. */
-  beginWrite(): WriteGuard | undefined {
-    return this.#durability.beginWrite();
-  }
-
   /** Tries again while a reply is lost or the primary moves. */
   repeat<Reply>(attempt: Attempt<Reply>): Promise<Reply> {
     return repeat(this.store, attempt, unanswered, this.closed);
-  }
-
-  /** Throws if a rollback has been found that no call has reported yet. */
-  throwIfRolledBack(): void {
-    this.#durability.receipts.throwIfRolledBack();
   }
 
   /** Keeps `close` waiting for work that is no script. */
@@ -200,7 +180,7 @@ export class Database {
 
   /** For a database whose META is missing. Gives what `#inspect` does. */
   async #openMissing(mustExist: boolean): Promise<string> {
-    const { refusal } = this.#durability;
+    const { refusal } = this.durability;
     let denial: unknown;
     if (!mustExist && !refusal) {
       try {
@@ -221,8 +201,8 @@ export class Database {
   async #reopen(): Promise<void> {
     if (await this.#inspect(this.layout.allKeys) !== undefined) return;
     if (this.settings.durability === "none") return void await this.#create();
-    await this.#durability.checkServer();
-    const { refusal } = this.#durability;
+    await this.durability.checkServer();
+    const { refusal } = this.durability;
     if (refusal?.code === "EVICTING_SERVER") throw refusal;
     throw new KvStoreError(
       "DATABASE_GONE",
@@ -238,8 +218,8 @@ export class Database {
   #create(): Promise<string> {
     const { store, layout } = this;
     return this.repeat(async (_, deadline) => {
-      const guard = this.beginWrite();
-      const words = [crypto.randomUUID(), ticketWord(this.#durability.receipts.ticket())];
+      const guard = this.durability.beginWrite();
+      const words = [crypto.randomUUID(), ticketWord(this.durability.receipts.ticket())];
       const report = (await CREATE.run(store, layout.allKeys, words) as RawReply[]).map(text);
       await guard?.wait("", deadline);
       return this.#readReport(report, layout.allKeys)!;
@@ -252,7 +232,7 @@ export class Database {
    */
   #inspect(keys: string[]): Promise<string | undefined> {
     return this.repeat(async () => {
-      const { receipts } = this.#durability;
+      const { receipts } = this.durability;
       const { known } = receipts;
       const ticket = ticketWord(receipts.ticket());
       const report = (await INSPECT.run(this.store, keys, [ticket]) as RawReply[]).map(text);
@@ -273,8 +253,8 @@ export class Database {
     const missing = keys.length - Number(found);
     if (missing > 0) throw this.#damaged(`${missing} of its ${keys.length} keys are gone`);
     if (Number(format) !== FORMAT) throw this.#damaged("the mark of its format is gone");
-    if (lost && known) this.#durability.receipts.noteRollback(known, databaseId);
-    this.#durability.receipts.adopt(databaseId);
+    if (lost && known) this.durability.receipts.noteRollback(known, databaseId);
+    this.durability.receipts.adopt(databaseId);
     return expiresIn;
   }
 

@@ -70,14 +70,14 @@ export class RedisBackend implements Backend {
 
   async read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<StoredEntry[][]> {
     const pages = await this.#read(ranges, consistency);
-    this.database.throwIfRolledBack();
+    this.database.durability.receipts.throwIfRolledBack();
     // A script stops short rather than hold up the server, or pass the size of a reply.
     for (let at = 0; at < pages.length; at++) {
       const [range, { entries }] = [ranges[at], pages[at]];
       for (let page = pages[at]; page.stoppedAt !== undefined; entries.push(...page.entries)) {
         const rest = rangeAfter(range, page.stoppedAt, range.limit - entries.length);
         [page] = await this.#read([rest], consistency);
-        this.database.throwIfRolledBack();
+        this.database.durability.receipts.throwIfRolledBack();
       }
     }
     return pages.map(({ entries }) => entries);
@@ -118,27 +118,21 @@ export class RedisBackend implements Backend {
     cancelled: AbortSignal,
   ): AsyncGenerator<(StoredEntry | undefined)[], void> {
     await using alarm = this.#notices.forKeys(keys.map(hashOf));
-    const ring = () => alarm.ring();
     const hasEnded = () => cancelled.aborted || this.database.closed.aborted;
-    cancelled.addEventListener("abort", ring);
-    try {
-      let lastStamps: string | undefined;
-      while (!hasEnded()) {
-        const pages = await this.database.despiteOutage(this.#read(keys.map(onlyKey)));
-        if (hasEnded()) return;
-        const entries = pages?.map((page) => page.entries[0]);
-        const stamps = entries?.map((entry) => entry?.versionstamp).join();
-        if (entries && stamps !== lastStamps) {
-          lastStamps = stamps;
-          yield entries;
-        }
-        const waitMs = entries
-          ? untilFirstExpiry(entries, this.#reader.serverTime)
-          : this.#notices.pollMs;
-        if (await alarm.wait(waitMs) === "named") lastStamps = undefined;
+    let lastStamps: string | undefined;
+    while (!hasEnded()) {
+      const pages = await this.database.despiteOutage(this.#read(keys.map(onlyKey)));
+      if (hasEnded()) return;
+      const entries = pages?.map((page) => page.entries[0]);
+      const stamps = entries?.map((entry) => entry?.versionstamp).join();
+      if (entries && stamps !== lastStamps) {
+        lastStamps = stamps;
+        yield entries;
       }
-    } finally {
-      cancelled.removeEventListener("abort", ring);
+      const waitMs = entries
+        ? untilFirstExpiry(entries, this.#reader.serverTime)
+        : this.#notices.pollMs;
+      if (await alarm.wait(waitMs, cancelled) === "named") lastStamps = undefined;
     }
   }
 

@@ -50,6 +50,8 @@ export interface EntryUpdate extends Job<Deno.KvKey> {
 }
 
 const NONE: never[] = [];
+/** The last two come along with `{ ...entry, value }`. */
+const FIELDS = ["value", "key", "expireIn", "checks", "mutations", "versionstamp", "expiresAt"];
 const SHAPE =
   "The function must give null, undefined, or an object with value, checks or mutations";
 
@@ -146,15 +148,6 @@ function checkReplacement(answer: unknown): Replacement {
   if (!("value" in answer) && (answer.key !== undefined || answer.expireIn !== undefined)) {
     throw new TypeError("A new key or expireIn needs the value too");
   }
-  // The last two come along with `{ ...entry, value }`.
-  checkFields(answer, [
-    "value",
-    "key",
-    "expireIn",
-    "checks",
-    "mutations",
-    "versionstamp",
-    "expiresAt",
-  ], "field");
+  checkFields(answer, FIELDS, "field");
   return answer as unknown as Replacement;
 }

@@ -1,7 +1,7 @@
 // Matches the entries of a store or an export, `a`, with those of a store, `b`, for diff and mirror.
 import { Buffer } from "node:buffer";
-import { chunk } from "../../../core/chunk.ts";
 import { NameSet } from "../../../core/name_set.ts";
+import { severalAhead } from "../../../core/several_ahead.ts";
 import type { KvOperation } from "../../bulk/options.ts";
 import { toPortable } from "../../bulk/read/decode_entries.ts";
 import { lookUp } from "../../bulk/read/get_many.ts";
@@ -15,14 +15,11 @@ import type { ByteText, StoredEntry, StoredValue } from "../../database/codec/st
 import { LazyValue } from "../../database/codec/value.ts";
 import { MAX_READ_ENTRIES } from "../../database/limits.ts";
 import type { Reader } from "../../database/reader.ts";
-import { severalAhead } from "./several_ahead.ts";
 
 /** Each holds about a megabyte from either side. */
 const PAGES_AHEAD = 8;
 const PAGES_AHEAD_IN_FILE = 2;
 const SHORTEST_PAGE = 16;
-/** Nothing is known about the size of their values. */
-const KEYS_AT_ONCE = 100;
 /** Stands for a value of `b` that was not read, and equals no other. */
 const UNREAD = Symbol("unread");
 
@@ -96,11 +93,8 @@ export function pairKeys(
   b: Reader,
   operation: KvOperation,
 ): Pairs {
-  async function* chunks() {
-    for await (const page of keys) yield* chunk(page, KEYS_AT_ONCE);
-  }
   const ahead = Math.min(operation.concurrency, PAGES_AHEAD);
-  return severalAhead(chunks(), ahead, async function* (ids) {
+  return severalAhead(keys, ahead, async function* (ids) {
     const [found, theirs] = await Promise.all([a, b].map((side) => lookUp(side, operation, ids)));
     const present = await toPortable(a, operation, found.filter((entry) => entry !== undefined));
     const mine = new Map(present.map((entry) => [entry.key, entry]));

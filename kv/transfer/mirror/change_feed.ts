@@ -1,3 +1,4 @@
+import { chunk } from "../../../core/chunk.ts";
 import type { KvOperation } from "../../bulk/options.ts";
 import type { Selection } from "../../bulk/read/selection.ts";
 import { snapshotOf } from "../../bulk/read/snapshot.ts";
@@ -11,13 +12,16 @@ import type {
   Snapshot,
 } from "../../database/reader.ts";
 
+/** Nothing is known about the size of their values. */
+const KEYS_AT_ONCE = 100;
+
 export interface FeedOptions extends Omit<ChangeFeedOptions, "withQueue"> {
   selection: Selection;
   /** The store's queue, if each state is to come with its messages. */
   queue?: Queue;
 }
 
-/** The states of a store, with only the selected keys among their changes. */
+/** The states of a store, with only the selected keys among their changes, a few at a time. */
 export function changeFeedOf(
   store: Backend,
   { selection, queue, ...options }: FeedOptions,
@@ -26,7 +30,9 @@ export function changeFeedOf(
     snapshotChain(store, queue);
 
   async function* selected(pages: AsyncIterable<ByteText[]>): AsyncGenerator<ByteText[]> {
-    for await (const keys of pages) yield keys.filter((key) => selection.includes(key));
+    for await (const keys of pages) {
+      yield* chunk(keys.filter((key) => selection.includes(key)), KEYS_AT_ONCE);
+    }
   }
 
   return {
@@ -54,8 +60,8 @@ function snapshotChain(store: Backend, queue?: Queue): ChangeFeed {
       return {
         source,
         takenAt,
-        changed: changed && timed(changed, operation),
-        messages: messages && { ...messages, pages: timed(messages.pages, operation) },
+        changed: changed && operation.requestEach(changed),
+        messages: messages && { ...messages, pages: operation.requestEach(messages.pages) },
         tracksChanges: source.changedKeys !== undefined,
         async [Symbol.asyncDispose]() {
           await previous?.[Symbol.asyncDispose]();
@@ -77,10 +83,4 @@ async function listed(queue: Queue): Promise<MessageChanges> {
     for (const present of lists) yield { present, gone: [] };
   }
   return { isWhole: true, pages: pages() };
-}
-
-/** Puts each step under the timeout of a request. */
-function timed<Page>(pages: AsyncIterable<Page>, operation: KvOperation): AsyncIterable<Page> {
-  const steps = pages[Symbol.asyncIterator]();
-  return { [Symbol.asyncIterator]: () => ({ next: () => operation.request(() => steps.next()) }) };
 }

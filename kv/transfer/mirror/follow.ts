@@ -105,7 +105,7 @@ export class Follower implements PassConsumer {
     // Entries that expire leave nothing to look for, but any read finds a rollback or an outage.
     if (isLast) await (unchecked ? check() : getMany(this.#to, operation, [["kvkit-probe"]]));
     for await (const keys of changed) {
-      if (keys.length > 0) await check();
+      await check();
       yield keys;
     }
   }

@@ -63,15 +63,6 @@ export interface PassConsumer {
   endsOn(fault: unknown): boolean;
 }
 
-export function checkPassOptions({ follow, onPass }: Partial<PassSettings>): void {
-  if (onPass !== undefined && typeof onPass !== "function") {
-    throw new TypeError("onPass must be a function");
-  }
-  if (follow !== undefined && !(follow instanceof AbortSignal)) {
-    throw new TypeError("follow must be an AbortSignal, whose abort asks for the last pass");
-  }
-}
-
 /** Makes pass after pass until `follow` aborts, and then one more. */
 export class PassLoop {
   readonly #source: Backend;

@@ -133,7 +133,10 @@ export class Durability {
     await this.#follow()?.rule.started.catch(() => {});
   }
 
-  /** With a lane, the wait for replicas starts along with the write, which leaves a receipt there. */
+  /**
+   * Call it just before sending a write. With a lane, the wait for replicas starts along with the
+   * write, which leaves a receipt there.
+   */
   beginWrite(lane?: Lane): WriteGuard | undefined {
     if (!this.followsPrimary) return;
     const lacksReplicas = this.#store.lacksReplicas?.();
@@ -170,6 +173,7 @@ export class Durability {
     };
   }
 
+  /** Call it just before sending strong reads. Undefined if they have nothing to wait for. */
   beginRead(): ReadGuard | undefined {
     const lacksReplicas = !this.followsPrimary || this.#store.lacksReplicas?.();
     if (lacksReplicas === true) return;

@@ -63,26 +63,16 @@ export class Listener implements QueueListener {
       this.#isSubscribed = true;
       this.#alarm = this.#notices.forQueue();
     }
-    const ring = () => this.#alarm.ring();
-    stop.addEventListener("abort", ring);
-    try {
-      if (!waits && !await this.#mayHaveWork()) return [];
-      while (true) {
-        await this.#waitUntil(
-          () => !this.#isSuspectRunning(),
-          this.#suspect?.aloneUntil ?? 0,
-          stop,
-        );
-        if (waits) await this.#waitForWork(stop);
-        if (stop.aborted) return [];
-        const taking = this.#take(most, stop);
-        const deliveries = await (waits ? this.#database.despiteOutage(taking) : taking);
-        if (!deliveries) this.#nextDueAt = monotonicNow() + this.#notices.pollMs;
-        else if (deliveries.length > 0) return deliveries;
-        else if (!waits && this.#nextDueAt > monotonicNow()) return [];
-      }
-    } finally {
-      stop.removeEventListener("abort", ring);
+    if (!waits && !await this.#mayHaveWork()) return [];
+    while (true) {
+      await this.#waitUntil(() => !this.#isSuspectRunning(), this.#suspect?.aloneUntil ?? 0, stop);
+      if (waits) await this.#waitForWork(stop);
+      if (stop.aborted) return [];
+      const taking = this.#take(most, stop);
+      const deliveries = await (waits ? this.#database.despiteOutage(taking) : taking);
+      if (!deliveries) this.#nextDueAt = monotonicNow() + this.#notices.pollMs;
+      else if (deliveries.length > 0) return deliveries;
+      else if (!waits && this.#nextDueAt > monotonicNow()) return [];
     }
   }
 
@@ -120,7 +110,7 @@ export class Listener implements QueueListener {
 
   async #waitForWork(stop: AbortSignal): Promise<void> {
     const timeLeft = () => stop.aborted ? 0 : this.#nextDueAt - monotonicNow();
-    while (timeLeft() > 0 && await this.#alarm.wait(timeLeft() + 1) === "polled") {
+    while (timeLeft() > 0 && await this.#alarm.wait(timeLeft() + 1, stop) === "polled") {
       this.#nextDueAt = await this.#peek() - this.#serverClockAhead;
     }
   }
@@ -130,7 +120,7 @@ export class Listener implements QueueListener {
     if (isDone()) return;
     this.#leases.onSettled = () => this.#alarm.ring();
     while (!isDone() && !stop.aborted && monotonicNow() < deadline) {
-      await this.#alarm.wait(deadline - monotonicNow() + 1);
+      await this.#alarm.wait(deadline - monotonicNow() + 1, stop);
       // The wait may have consumed the notice of a new message.
       this.#nextDueAt = 0;
     }
@@ -191,7 +181,7 @@ export class Listener implements QueueListener {
     this.#messages.flush();
     let guard: WriteGuard | undefined;
     const reply = await this.#messages.change(CLAIM, (isRepeat) => {
-      guard = this.#database.beginWrite();
+      guard = this.#database.durability.beginWrite();
       return [...words, isRepeat ? "again" : "", guard?.scope ?? "", `${survey?.size ?? 1}`];
     });
     const [firstScores, now, ...rest] = (reply as RawReply[]).map(text);

@@ -70,7 +70,7 @@ export class BatchReader {
     const reads = this.#gathered;
     if (reads.length === 0) return;
     this.#gathered = [];
-    const guard = areEventual(reads) ? undefined : this.#database.beginRead();
+    const guard = areEventual(reads) ? undefined : this.#database.durability.beginRead();
     const [gets, lists]: typeof reads[] = [[], []];
     for (const read of reads) {
       if (!read.isEventual) read.guard = guard;

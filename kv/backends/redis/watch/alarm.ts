@@ -1,4 +1,4 @@
-import { startTimer, stopTimer } from "../../../../core/timers.ts";
+import { pause } from "../../../../core/timers.ts";
 
 /** Whether a notice named one of the waiter's keys, another cause came up, or a poll saw a change. */
 export type Ring = "named" | "maybe" | "polled";
@@ -7,8 +7,8 @@ export type Ring = "named" | "maybe" | "polled";
 export class Alarm implements AsyncDisposable {
   readonly hashes?: string[];
   readonly #dispose: () => Promise<void>;
+  readonly #wakers = new Set<() => void>();
   #rang?: Ring;
-  #wake?: () => void;
 
   constructor(dispose: () => Promise<void>, hashes?: number[]) {
     this.#dispose = dispose;
@@ -17,18 +17,12 @@ export class Alarm implements AsyncDisposable {
 
   ring(reason: Ring = "maybe"): void {
     if (!this.#rang || this.#rang === "polled" || reason === "named") this.#rang = reason;
-    this.#wake?.();
+    for (const wake of this.#wakers) wake();
   }
 
   /** Waits `ms` at most, and keeps the process alive meanwhile. Tells why it was rung, if it was. */
-  async wait(ms = Infinity): Promise<Ring | undefined> {
-    if (!this.#rang) {
-      let timer;
-      await new Promise<void>((resolve) => {
-        timer = startTimer(this.#wake = resolve, ms);
-      });
-      stopTimer(timer);
-    }
+  async wait(ms: number, signal: AbortSignal): Promise<Ring | undefined> {
+    if (!this.#rang) await pause(ms, signal, this.#wakers);
     const rang = this.#rang;
     this.#rang = undefined;
     return rang;

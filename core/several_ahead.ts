@@ -3,7 +3,7 @@
  * `most` items run side by side.
  */
 export async function* severalAhead<Item, Result>(
-  items: AsyncIterable<Item>,
+  items: Iterable<Item> | AsyncIterable<Item>,
   most: number,
   work: (item: Item) => AsyncGenerator<Result, void>,
 ): AsyncGenerator<Result, void> {
