@@ -1,4 +1,5 @@
 // The only module that loads the CSV library.
+import { TempFile } from "../core/temp_file.ts";
 import { type Options, stringify } from "csv-stringify/sync";
 import { isPlainObject } from "../core/arguments.ts";
 import { type FieldPath, quoteFieldName } from "../kv/search/field_path.ts";
@@ -10,11 +11,12 @@ import {
   toJsonText,
   toPlain,
 } from "./plain_value.ts";
-import { TextSpool } from "./text_spool.ts";
 
 /** What Excel and LibreOffice can open. */
 const MOST_COLUMNS = 16_384;
 const CELLS_AT_ONCE = 100_000;
+/** Rows wait until all columns are known: this much of their text in memory, the rest in a file. */
+const MEMORY_LENGTH = 8 << 20;
 /** Without it, Excel reads the file in the system's old encoding. */
 const BYTE_ORDER_MARK = "\ufeff";
 
@@ -25,7 +27,7 @@ const DIALECT: Options = {
   quoted_match: /[\r\n;\t]/,
 };
 
-/** As it waits in the spool, as JSON. A bigint is its digits in an array. */
+/** As it waits, as JSON. A bigint is its digits in an array. */
 type Cell = string | number | null | [digits: string];
 /** The key's parts, and each field with the number of its column. */
 type Row = [key: Cell[], fields: [column: number, cell: Cell][]];
@@ -39,17 +41,22 @@ export async function* csvText(
   fields?: FieldPath[],
 ): AsyncGenerator<string, void> {
   const table = new Table(fields);
-  await using spool = new TextSpool();
+  await using file = new TempFile();
+  const held: (string | (() => Promise<Uint8Array>))[] = [];
+  let length = 0;
   for await (const page of pages) {
-    await spool.add(JSON.stringify(page.map((entry) => forEntry(entry, () => table.add(entry)))));
+    const json = JSON.stringify(page.map((entry) => forEntry(entry, () => table.add(entry))));
+    length += json.length;
+    held.push(length <= MEMORY_LENGTH ? json : await file.put(new TextEncoder().encode(json)));
     if (table.width > MOST_COLUMNS) {
       throw new Error(`A spreadsheet has at most ${MOST_COLUMNS} columns: choose some fields`);
     }
   }
   yield BYTE_ORDER_MARK + stringify([table.header()], DIALECT);
   const rowsAtOnce = Math.ceil(CELLS_AT_ONCE / table.width);
-  for await (const page of spool) {
-    for (const rows: Row[] = JSON.parse(page); rows.length > 0;) {
+  for (const page of held) {
+    const json = typeof page === "string" ? page : new TextDecoder().decode(await page());
+    for (const rows: Row[] = JSON.parse(json); rows.length > 0;) {
       yield stringify(rows.splice(0, rowsAtOnce).map((row) => table.record(row)), DIALECT);
     }
   }

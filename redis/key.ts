@@ -1,4 +1,5 @@
 // One whole key, as the reader gives it and the writer takes it.
+import { cutByWeight } from "../core/chunk.ts";
 import { cutBetweenCharacters, textIfExact, toBytes } from "./bytes.ts";
 import type { RawArgument } from "./store.ts";
 
@@ -118,18 +119,8 @@ function* cutString(rows: Row[]): Generator<Row[], void> {
   }
 }
 
-function* cutRows(rows: Row[]): Generator<Row[], void> {
-  let [start, bytes, items] = [0, 0, 0];
-  for (const [index, row] of rows.entries()) {
-    const size = sizeOf([row]);
-    if (index > start && (bytes + size > PART_BYTES || items + row.length > PART_ITEMS)) {
-      yield rows.slice(start, index);
-      [start, bytes, items] = [index, 0, 0];
-    }
-    bytes += size;
-    items += row.length;
-  }
-  if (start < rows.length) yield rows.slice(start);
+function cutRows(rows: Row[]): Row[][] {
+  return cutByWeight(rows, (row) => sizeOf([row]) / PART_BYTES, (row) => row.length / PART_ITEMS);
 }
 
 /** Orders stream ids, whose two numbers each take 64 bits. */

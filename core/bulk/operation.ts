@@ -75,11 +75,13 @@ export class Operation<Key> {
     this.#atEnd.push(task);
   }
 
+  noteRead(entries: number): void {
+    this.read += entries;
+    this.reportProgress();
+  }
+
   async countPages(pages: AsyncIterable<unknown[]>): Promise<number> {
-    for await (const page of pages) {
-      this.read += page.length;
-      this.reportProgress();
-    }
+    for await (const page of pages) this.noteRead(page.length);
     return this.read;
   }
 

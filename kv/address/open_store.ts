@@ -43,8 +43,7 @@ export async function openServer(address: Address, options: ClientOptions): Prom
   const server = await within(
     address,
     options,
-    (operation) =>
-      operation.request(() => openClient(address, { ...options, signal: operation.stopped })),
+    (call) => call.request(() => openClient(address, { ...options, signal: call.stopped })),
   );
   async function otherDatabases() {
     if (server.db === undefined) return [];
@@ -75,8 +74,9 @@ export async function openQueue(address: Address, options: ClientOptions): Promi
   if (address.kind !== "file") return await openStore(address, options);
   if (!existsSync(address.location)) throw new Error(`${address.name} does not exist`);
   // As Deno opens a file, it fails each message that its own listener has been running for 5 s.
+  requireKv();
   using own = new DisposableStack();
-  const { kv } = own.use(await openEmpty());
+  const kv = own.use(await Deno.openKv(":memory:"));
   const file = own.use(new FileAccess(address.location));
   await own.use(new FileQueue(file, kv, settingsOf())).count().catch((cause) => {
     throw new Error(`${address.name} cannot be opened as a Deno KV file: ${cause.message}`);
@@ -92,11 +92,6 @@ function owning(kv: Deno.Kv, resources: Disposable = kv): OpenStore {
 async function openStandIn(): Promise<OpenStore> {
   requireKv();
   return owning(await openFile(":memory:"));
-}
-
-async function openEmpty(): Promise<OpenStore> {
-  requireKv();
-  return owning(await Deno.openKv(":memory:"));
 }
 
 /** Nothing for a database that is missing and taken as empty. */

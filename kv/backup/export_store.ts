@@ -32,8 +32,7 @@ export async function openExportStore(input: JsonInput, options: BulkOptions): P
             if (versionOf(file, key)) continue;
             writer.putEntry(key, { key, encoding, data, expiresAt, versionstamp: NO_VERSIONSTAMP });
           }
-          operation.read += page.length;
-          operation.reportProgress();
+          operation.noteRead(page.length);
         }
         if (operation.errors.length > 0) throw operation.errors[0];
         return writer.finish(0);

@@ -12,9 +12,9 @@ import type { Selection } from "../bulk/read/selection.ts";
 import { fromByteText } from "../database/codec/byte_text.ts";
 import { keyOf } from "../database/codec/lazy_entry.ts";
 import type { ByteText, StoredEntry } from "../database/codec/stored.ts";
+import { queueWorkers } from "../database/handles.ts";
 import { checkPortable } from "../database/queue.ts";
 import type { Changes, MessageChanges, Snapshot } from "../database/reader.ts";
-import { findWorkers } from "../database/handles.ts";
 import { type PassConsumer, PassLoop, type PassOutcome } from "../transfer/mirror/pass_loop.ts";
 import type { BackupSettings, Point } from "./backup_file.ts";
 import { idOf, MESSAGE_KEYS, messageKey } from "./message_entry.ts";
@@ -44,7 +44,7 @@ export async function record(
   const recorder = new Recorder(recording, options);
   const feed = {
     selection: recorder.selection,
-    queue: findWorkers(kv)?.queue,
+    queue: queueWorkers.get(kv)?.queue,
     followerId: lastingFileId(path),
   };
   const follow = options.follow ?? AbortSignal.abort();
@@ -160,8 +160,7 @@ class Recorder implements PassConsumer {
       for await (const keys of latest?.allKeys(covers.ranges[0]) ?? []) {
         for (const key of keys) if (!present.has(key)) writer.putEntry(key, undefined);
       }
-      operation.read += page.length;
-      operation.reportProgress();
+      operation.noteRead(page.length);
       await nextTurn();
     }
   }

@@ -9,7 +9,7 @@ import { EVERYTHING, type ExcludeOptions, Selection } from "../bulk/read/selecti
 import type { KvSelectors } from "../bulk/read/selector.ts";
 import type { Queue } from "../database/queue.ts";
 import { asSnapshot } from "../database/reader.ts";
-import { findWorkers, workersOf } from "../database/handles.ts";
+import { queueWorkers, workersOf } from "../database/handles.ts";
 import { messagesLeftIn } from "../queue/move_messages.ts";
 import { Mirror, type MirrorSettings } from "../transfer/mirror/mirror.ts";
 
@@ -34,7 +34,7 @@ export function restorePoint(
 ): Promise<RestoreResult> {
   const { selector = EVERYTHING, exclude, dryRun, allowEmpty } = options;
   const selection = new Selection(selector, exclude);
-  const queue = (options.queue ? workersOf(kv) : findWorkers(kv))?.queue;
+  const queue = (options.queue ? workersOf(kv) : queueWorkers.get(kv))?.queue;
   return new Operation<Deno.KvKey>(options).run(async (operation) => {
     const store = backendOf(kv);
     const isEmpty = !await outerKey(store, operation) &&

@@ -35,8 +35,7 @@ export function scan<Value = unknown>(
         options.signal?.throwIfAborted();
         yield entry as Deno.KvEntry<Value>;
       }
-      operation.read += page.length;
-      operation.reportProgress();
+      operation.noteRead(page.length);
     }
   });
 }

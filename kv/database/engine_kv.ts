@@ -5,7 +5,7 @@ import { closedError } from "./errors.ts";
 import { COMMIT_VERSIONSTAMP } from "./codec/built_ins.ts";
 import { encodeKey } from "./codec/encode_key.ts";
 import { onlyKey } from "./codec/stored.ts";
-import { backends, setWorkers } from "./handles.ts";
+import { backends, queueWorkers } from "./handles.ts";
 import { ListIterator } from "./list_iterator.ts";
 import type { Settings } from "./settings.ts";
 import { toEntryMaybe } from "./to_entry.ts";
@@ -33,7 +33,10 @@ export class EngineKv implements Deno.Kv {
   constructor(backend: Backend, settings: Settings) {
     backends.set(this, this.#backend = backend);
     if (!backend.queue) return;
-    setWorkers(this, this.#workers = new Workers(backend.queue, settings, this.#closing.signal));
+    queueWorkers.set(
+      this,
+      this.#workers = new Workers(backend.queue, settings, this.#closing.signal),
+    );
   }
 
   readonly #open = (): Backend => {

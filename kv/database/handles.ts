@@ -4,19 +4,11 @@ import type { Backend } from "./backend.ts";
 import type { Workers } from "./workers.ts";
 
 export const backends: WeakMap<Deno.Kv, Backend> = new WeakMap();
-const allWorkers = new WeakMap<Deno.Kv, Workers | undefined>();
-
-export function setWorkers(kv: Deno.Kv, workers: Workers | undefined): void {
-  allWorkers.set(kv, workers);
-}
-
-/** Nothing for a store whose queue only Deno can reach. */
-export function findWorkers(kv: Deno.Kv): Workers | undefined {
-  return allWorkers.get(kv);
-}
+/** It lacks a store whose queue only Deno can reach. */
+export const queueWorkers: WeakMap<Deno.Kv, Workers> = new WeakMap();
 
 export function workersOf(kv: Deno.Kv): Workers {
-  const workers = findWorkers(kv);
+  const workers = queueWorkers.get(kv);
   if (workers) return workers;
   throw new TypeError(
     "The queue of this store is out of reach. Use a handle from kvkit's openKv itself: " +

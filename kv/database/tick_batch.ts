@@ -29,19 +29,3 @@ export class TickBatch<Request, Answer> {
     this.#send(batch);
   };
 }
-
-/** Cuts `items`, in order, into runs whose weights add up to 1 at most. A heavier one goes alone. */
-export function cutByWeight<Item>(items: Item[], weigh: (item: Item) => number): Item[][] {
-  const runs: Item[][] = [];
-  let weight = Infinity;
-  for (const item of items) {
-    const own = weigh(item);
-    // Sums of fractions are not exact.
-    if ((weight += own) > 1.000001) {
-      runs.push([]);
-      weight = own;
-    }
-    runs[runs.length - 1].push(item);
-  }
-  return runs;
-}

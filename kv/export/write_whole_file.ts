@@ -1,4 +1,5 @@
 import { databaseFormat, FORMAT_SAMPLE_BYTES } from "../../core/export/file_format.ts";
+import { writeAll } from "../../core/temp_file.ts";
 
 /**
  * Writes beside `path` and renames, so that the file appears only when complete, and private. A
@@ -23,7 +24,7 @@ export async function writeWholeFile(
   });
   try {
     const zipper = gzip && new CompressionStream("gzip") as TransformStream;
-    await writeAll(temporary, zipper ? content.pipeThrough(zipper) : content);
+    await writeStream(temporary, zipper ? content.pipeThrough(zipper) : content);
     // An export can take long enough for an app to make its database here.
     await refuseDatabase(path, target);
     await Deno.rename(temporary, target);
@@ -65,13 +66,8 @@ async function statOf(path: string): Promise<Deno.FileInfo | undefined> {
   }
 }
 
-async function writeAll(path: string, content: ReadableStream<Uint8Array>): Promise<void> {
+async function writeStream(path: string, content: ReadableStream<Uint8Array>): Promise<void> {
   using file = await Deno.open(path, { write: true });
-  // `file.writable` holds back its last bytes until it closes, and hides an error in writing them.
-  for await (const chunk of content) {
-    for (let written = 0; written < chunk.length;) {
-      written += await file.write(chunk.subarray(written));
-    }
-  }
+  for await (const chunk of content) await writeAll(file, chunk);
   await file.sync();
 }

@@ -34,8 +34,7 @@ export async function* readInOrder(
   { reverse = false, limit: wanted = Infinity, filter }: Order,
 ): AsyncGenerator<ValueOrBlob[], void> {
   const keep = (page: Entry[]) => {
-    operation.read += page.length;
-    operation.reportProgress();
+    operation.noteRead(page.length);
     return filter ? page.filter((entry) => filter.matches(entry)) : page;
   };
   async function* pages(): AsyncGenerator<Entry[], void> {

@@ -50,19 +50,15 @@ export async function tallyPrefixes(
   }
 
   return await withStore(traced("countPrefixes", options), async (store, operation) => {
-    async function* pages(): AsyncGenerator<unknown[], void> {
-      if (!sizes) {
-        for await (const keys of scanKeys(store, operation, selection)) {
-          yield keys.map((id) => add(id));
-        }
-        return;
-      }
-      for await (const { page } of scanSpans(store, operation, selection)) {
-        yield page.map((stored) => add(stored.key, stored));
-        store.release?.(page);
-      }
+    for await (const keys of sizes ? [] : scanKeys(store, operation, selection)) {
+      for (const id of keys) add(id);
+      operation.noteRead(keys.length);
     }
-    await operation.countPages(pages());
+    for await (const { page } of sizes ? scanSpans(store, operation, selection) : []) {
+      for (const stored of page) add(stored.key, stored);
+      store.release?.(page);
+      operation.noteRead(page.length);
+    }
     return { ...counter.result(decodeKey, sizes), ...sizes && { largest } };
   });
 }

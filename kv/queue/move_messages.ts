@@ -2,8 +2,8 @@ import { Operation } from "../../core/bulk/operation.ts";
 import type { BulkOptions, MultiCounts } from "../../core/bulk/types.ts";
 import { unlessAborted } from "../../core/promises.ts";
 import type { KvOperation } from "../bulk/options.ts";
+import { queueWorkers } from "../database/handles.ts";
 import { checkPortable, type MessageCounts, type Queue } from "../database/queue.ts";
-import { findWorkers } from "../database/handles.ts";
 
 /**
  * Adds the messages of `from` to `to`, under the same ids, and gives their number. A store remembers
@@ -56,7 +56,7 @@ export async function messagesLeftIn(
   kv: Deno.Kv,
   { signal, timeout }: BulkOptions,
 ): Promise<Pick<MultiCounts, "messagesLeft">> {
-  const workers = findWorkers(kv);
+  const workers = queueWorkers.get(kv);
   if (!workers) return {};
   const messagesLeft = await new Operation({ signal, timeout })
     .run((operation) => operation.request(() => workers.queue.count())).then(total, () => 0);

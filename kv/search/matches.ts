@@ -19,8 +19,7 @@ export function countMatches(
     let count = 0;
     for await (const page of scanPages(store, operation, selection)) {
       for (const entry of page) if (filter.matches(entry)) count++;
-      operation.read += page.length;
-      operation.reportProgress();
+      operation.noteRead(page.length);
     }
     return count;
   });

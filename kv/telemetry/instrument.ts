@@ -5,7 +5,7 @@ import { backendOf } from "../backends/backend_of.ts";
 import type { MemoryQueue } from "../backends/memory/memory_queue.ts";
 import type { RedisBackend } from "../backends/redis/redis_backend.ts";
 import { serialize } from "../database/codec/value.ts";
-import { backends, findWorkers } from "../database/handles.ts";
+import { backends, queueWorkers } from "../database/handles.ts";
 import type { Settings } from "../database/settings.ts";
 import { Collections } from "./collections.ts";
 import { CommitTracer } from "./commit_tracer.ts";
@@ -33,7 +33,7 @@ export function instrument(kv: Deno.Kv, settings: Settings, url?: string): void 
     METHODS.map((name) => [name, kv[name].bind(kv)]),
   ) as unknown as Deno.Kv;
   const backend = backendOf(kv);
-  const queue = findWorkers(kv)?.queue;
+  const queue = queueWorkers.get(kv)?.queue;
   const collections = new Collections(settings);
   const traceFile = backend.file && new TraceFile(backend.file.path);
   const commits = new CommitTracer(tracer, collections, traceFile);

@@ -1,5 +1,6 @@
 import type { MultiResult, Progress } from "../../core/bulk/types.ts";
 import { traced } from "../../core/telemetry/bulk.ts";
+import { TempFile } from "../../core/temp_file.ts";
 import { connect, connectUrl } from "../address/connect.ts";
 import { backendOf } from "../backends/backend_of.ts";
 import { isStore, type KvOptions, withStore } from "../bulk/options.ts";
@@ -14,7 +15,7 @@ import { pairSpans } from "./compare/pairs.ts";
 import { isSameStore } from "./is_same_store.ts";
 import { Mirror } from "./mirror/mirror.ts";
 import type { RestoreOptions } from "./restore.ts";
-import { Spool } from "./spool.ts";
+import { spool } from "./spool.ts";
 
 const SAME_STORE = "The remote and the local store are the same";
 
@@ -78,11 +79,10 @@ export async function pull(
         throw new Error("The remote has no keys at all; set allowEmpty if that is intended");
       }
 
-      await using spool = new Spool();
-      await spool.fill(readRemote());
-
+      await using file = new TempFile();
+      const spans = await spool(readRemote(), file);
       const mirror = new Mirror(local, operation, options);
-      await mirror.write(pairSpans(spool.spans(), local, operation));
+      await mirror.write(pairSpans(spans, local, operation));
       await mirror.deleteRest(selection);
       const { skipped, ...result } = mirror.result();
       const left = isStore(source) && await messagesLeftIn(source, options);

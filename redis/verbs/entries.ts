@@ -131,8 +131,7 @@ export function listEntries(
         const some = await Promise.all(names.splice(0, Math.min(wanted, KEYS_AT_ONCE)).map(read));
         const found = some.filter((entry) => entry !== undefined);
         if (found.length > 0) yield found;
-        operation.read += found.length;
-        operation.reportProgress();
+        operation.noteRead(found.length);
         if ((wanted -= found.length) === 0) return;
       }
     }

@@ -1,3 +1,4 @@
+import { cutByWeight } from "../../core/chunk.ts";
 import { allOnceSettled } from "../../core/promises.ts";
 import { kindOf, refusal } from "../../core/failure.ts";
 import { text } from "../bytes.ts";
@@ -143,18 +144,8 @@ export class KeyWriter {
   /** Cuts `keys` into runs that each fit in one request. */
   #cutToFit(keys: RedisKey[]): RedisKey[][] {
     if (this.#goAsJson(keys)) return [keys];
-    const runs: RedisKey[][] = [];
-    let room = 0;
-    for (const key of keys) {
-      const words = WORDS_PER_KEY + key.rows.length * (key.rows[0]?.length ?? 0);
-      if (words > room) {
-        runs.push([]);
-        room = MOST_ARGUMENTS - WORDS_PER_CALL;
-      }
-      runs.at(-1)!.push(key);
-      room -= words;
-    }
-    return runs;
+    const words = ({ rows }: RedisKey) => WORDS_PER_KEY + rows.length * (rows[0]?.length ?? 0);
+    return cutByWeight(keys, (key) => words(key) / (MOST_ARGUMENTS - WORDS_PER_CALL));
   }
 
   #runWrite(keys: RedisKey[]): Promise<RawReply> {

@@ -1,5 +1,5 @@
+import { queueWorkers } from "../../kv/database/handles.ts";
 import { MESSAGE_STATES } from "../../kv/database/queue.ts";
-import { findWorkers } from "../../kv/database/handles.ts";
 import { listMessages, type MessageState, type QueueMessage } from "../../kv/mod.ts";
 import { Problem } from "../problem.ts";
 import { inTime, type Visit } from "../visit.ts";
@@ -10,7 +10,7 @@ export const NO_QUEUE = "Messages can be seen in a file or on a server that kvki
   "opened. A remote store, and a handle from Deno.openKv, do not show theirs.";
 
 export function hasQueue({ kv }: Visit): boolean {
-  return findWorkers(kv) !== undefined;
+  return queueWorkers.has(kv);
 }
 
 export function stateOf(visit: Visit): MessageState | undefined {

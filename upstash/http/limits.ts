@@ -1,4 +1,5 @@
 // Upstash's limits on a request and its reply, and how commands are cut to stay within them.
+import { chunk, cutByWeight } from "../../core/chunk.ts";
 import { serverError, UpstashRedisError, withOutcome } from "../upstash_redis_error.ts";
 import type { EncodedCommand, RestRequest } from "./rest_request.ts";
 
@@ -16,28 +17,19 @@ const REPLY_TOO_LARGE = "The reply is too large: ";
 
 /** Cuts commands into parts that each fit in a request. */
 export function cutToFit<Item extends EncodedCommand>(commands: Item[]): Item[][] {
-  const parts: Item[][] = [];
-  let part: Item[] = [];
-  let length = Infinity;
-  for (const command of commands) {
-    length += command.json.length + 1;
-    if (length > LONGEST_BODY || part.length === MOST_COMMANDS) {
-      parts.push(part = []);
-      length = command.json.length + 1;
-    }
-    part.push(command);
-  }
-  return parts;
+  if (commands.length === 1) return [commands];
+  return cutByWeight(
+    commands,
+    () => 1 / MOST_COMMANDS,
+    ({ json }) => (json.length + 1) / LONGEST_BODY,
+  );
 }
 
 /** Cuts reads whose reply was too large into parts whose replies should be half the limit. */
 export function cutSmaller<Item>(reads: Item[], tooLarge: UpstashRedisError): Item[][] {
   const excess = figure("Actual", tooLarge.message) / figure("Limit", tooLarge.message);
   const size = Math.max(1, Math.floor(reads.length / (2 * Math.max(1, excess || 1))));
-  return Array.from(
-    { length: Math.ceil(reads.length / size) },
-    (_, index) => reads.slice(index * size, (index + 1) * size),
-  );
+  return [...chunk(reads, size)];
 }
 
 /**

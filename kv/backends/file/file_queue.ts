@@ -1,3 +1,4 @@
+import { queueWorkers } from "../../database/handles.ts";
 import {
   MESSAGE_STATES,
   type MessageCounts,
@@ -10,7 +11,6 @@ import {
 } from "../../database/queue.ts";
 import type { Settings } from "../../database/settings.ts";
 import { Workers } from "../../database/workers.ts";
-import { setWorkers } from "../../database/handles.ts";
 import type { FileAccess } from "./file_access.ts";
 import { FileListener, UnreadableMessage } from "./file_listener.ts";
 import {
@@ -40,7 +40,7 @@ export class FileQueue implements Queue, Disposable {
     this.#onEntriesWritten = onEntriesWritten;
     const workers = new Workers(this, settings, this.#closing.signal);
     const listenWithDeno = kv.listenQueue.bind(kv);
-    setWorkers(kv, workers);
+    queueWorkers.set(kv, workers);
     kv.listenQueue = (handler) =>
       workers.listen(handler, (fault) => {
         // Deno's own listener reads every value, and a schema that is newer than kvkit.
@@ -48,7 +48,7 @@ export class FileQueue implements Queue, Disposable {
           return settings.onError(fault);
         }
         // It cannot be stopped, so `stopListening` must not say that it was.
-        setWorkers(kv, undefined);
+        queueWorkers.delete(kv);
         return listenWithDeno(handler).catch(settings.onError);
       });
   }

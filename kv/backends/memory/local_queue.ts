@@ -1,14 +1,14 @@
 // Deno shows nobody the queue of ":memory:", so kvkit keeps those messages itself.
+import { cutByWeight } from "../../../core/chunk.ts";
 import type { Enqueue } from "../../database/backend.ts";
 import { checkCommit } from "../../database/check_limits.ts";
 import { decodeKey } from "../../database/codec/decode_key.ts";
 import { encodeKey } from "../../database/codec/encode_key.ts";
 import { serialize } from "../../database/codec/value.ts";
-import { backends, setWorkers } from "../../database/handles.ts";
+import { backends, queueWorkers } from "../../database/handles.ts";
 import { MAX_COMMIT_BYTES, MAX_COMMIT_KEY_BYTES, MAX_MUTATIONS } from "../../database/limits.ts";
 import type { Content } from "../../database/queue.ts";
 import type { Settings } from "../../database/settings.ts";
-import { cutByWeight } from "../../database/tick_batch.ts";
 import { messageValue } from "../../database/to_entry.ts";
 import { Workers } from "../../database/workers.ts";
 import { Clock } from "./clock.ts";
@@ -30,7 +30,7 @@ export class LocalQueue implements Disposable {
       (message) => writeUndelivered(backends.get(kv)!.native!, message).catch(settings.onError),
     );
     const workers = new Workers(this.#queue, settings, this.#closing.signal);
-    setWorkers(kv, workers);
+    queueWorkers.set(kv, workers);
     kv.listenQueue = (handler) => workers.listen(handler);
   }
 

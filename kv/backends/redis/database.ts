@@ -46,16 +46,10 @@ export class Database {
     this.layout = new Layout(store.keyPrefix, settings.name);
     this.#name = JSON.stringify(settings.name);
     const metaKey = this.#metaKey = this.layout.fixedKeys[0];
-    this.durability = new Durability(
-      store,
-      metaKey,
-      settings,
-      this.closed,
-      (work) => this.track(work),
-    );
+    this.durability = new Durability(store, metaKey, settings, this.closed, this.track);
     this.#rollbackCheck = new RollbackCheck(
       () => this.durability.primary,
-      () => this.#whileRunning(() => this.#inspect([metaKey])),
+      () => this.track(this.#inspect([metaKey])),
       this.closed,
     );
   }
@@ -121,10 +115,10 @@ export class Database {
   }
 
   /** Keeps `close` waiting for work that is no script. */
-  track(work: Promise<unknown>): Promise<void> {
+  readonly track = (work: Promise<unknown>): Promise<void> => {
     this.#running++;
     return work.then(this.#noteEnd, this.#noteEnd);
-  }
+  };
 
   /**
    * For watches and listeners, which survive an outage. Gives undefined if `read` failed in one.
@@ -155,27 +149,21 @@ export class Database {
     if (reply !== "") this.onNextExpiry(Number(reply));
   }
 
-  async #whileRunning<Result>(work: () => Promise<Result>): Promise<Result> {
-    this.#running++;
-    try {
-      return await work();
-    } finally {
-      this.#noteEnd();
-    }
-  }
-
   readonly #noteEnd = (): void => {
     if (--this.#running === 0) this.#idle?.resolve();
   };
 
   /** A script replies nil when a key of the database is missing. */
-  #onWholeDatabase<Reply>(send: () => Promise<Reply | null>): Promise<Reply> {
-    return this.#whileRunning(async () => {
+  async #onWholeDatabase<Reply>(send: () => Promise<Reply | null>): Promise<Reply> {
+    this.#running++;
+    try {
       const reply = await send();
       if (reply !== null) return reply;
       await (this.#reopening ??= this.#reopen().finally(() => this.#reopening = undefined));
       return await send() ?? Promise.reject(this.#damaged("its index names data that is gone"));
-    });
+    } finally {
+      this.#noteEnd();
+    }
   }
 
   /** For a database whose META is missing. Gives what `#inspect` does. */

@@ -1,3 +1,4 @@
+import { cutByWeight } from "../../../core/chunk.ts";
 import { Limiter } from "../../../core/limiter.ts";
 import type { Backend, Commit, CommitOutcome } from "../../database/backend.ts";
 import {
@@ -10,7 +11,7 @@ import { KvStoreError } from "../../database/kv_store_error.ts";
 import { MAX_READ_RANGES } from "../../database/limits.ts";
 import { freeBuffers, type Traits } from "../../database/reader.ts";
 import type { Settings } from "../../database/settings.ts";
-import { cutByWeight, TickBatch, type Waiting } from "../../database/tick_batch.ts";
+import { TickBatch, type Waiting } from "../../database/tick_batch.ts";
 import { callData, fromNetwork, parseReply } from "./http.ts";
 import type { Metadata } from "./metadata.ts";
 import { toOutcome, toPages, type WatchState } from "./replies.ts";

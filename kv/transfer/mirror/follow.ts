@@ -80,7 +80,7 @@ export class Follower implements PassConsumer {
       throw new Error("The destination may have restarted, and lost what was written to it");
     }
     this.#hasMirrored = true;
-    this.#latestCommit = mirror.latestCommit ?? (changed && this.#latestCommit);
+    this.#latestCommit = mirror.writer.latest ?? (changed && this.#latestCommit);
     return { result, at: new Date(takenAt), ...messages };
   }
 

@@ -1,12 +1,11 @@
 import { isObject } from "../../../core/arguments.ts";
-import { schedule } from "../../../core/bulk/scheduler.ts";
+import { schedule, type Target } from "../../../core/bulk/scheduler.ts";
 import type { MultiResult } from "../../../core/bulk/types.ts";
 import type { KvOperation } from "../../bulk/options.ts";
 import { scanPortable } from "../../bulk/read/scan_pages.ts";
 import type { Selection } from "../../bulk/read/selection.ts";
-import { Committer, type LatestCommit } from "../../bulk/write/committer.ts";
+import type { LatestCommit } from "../../bulk/write/committer.ts";
 import { sweep } from "../../bulk/write/delete_keys.ts";
-import { dryRunTarget } from "../../bulk/write/dry_run.ts";
 import { EXPIRY_SLACK_MS, expiryFunction, toCopy } from "../../bulk/write/expiry.ts";
 import { WriteJob } from "../../bulk/write/write_job.ts";
 import type { Backend } from "../../database/backend.ts";
@@ -15,7 +14,7 @@ import type { ByteText, StoredEntry, StoredValue } from "../../database/codec/st
 import { decodeValue, encodeValue } from "../../database/codec/value.ts";
 import type { Snapshot } from "../../database/reader.ts";
 import { covered, haveSameBytes, type Pair, type Pairs, pairSpans } from "../compare/pairs.ts";
-import type { RestoreOptions } from "../restore.ts";
+import { type RestoreOptions, targetFor } from "../restore.ts";
 
 export interface MirrorSettings extends Pick<RestoreOptions, "expireIn" | "dryRun" | "onDelete"> {
   /** An earlier pass set each entry's expiry, and the source reveals none that could change it. */
@@ -33,7 +32,7 @@ export function emptySource(): Error {
 
 /** Makes `store` equal to a source: first `write`, and then, if the source was whole, `deleteRest`. */
 export class Mirror {
-  latestCommit?: LatestCommit;
+  readonly writer: Target<WriteJob> & { latest?: LatestCommit };
   readonly #store: Backend;
   readonly #operation: KvOperation;
   readonly #settings: MirrorSettings;
@@ -46,6 +45,7 @@ export class Mirror {
     this.#store = store;
     this.#operation = operation;
     this.#settings = settings;
+    this.writer = targetFor(store, operation, { overwrite: true, dryRun: settings.dryRun });
     this.#expiryOf = expiryFunction(settings.expireIn);
   }
 
@@ -65,10 +65,8 @@ export class Mirror {
 
   /** Writes the entries that differ, and notes those that the source lacks. */
   async write(pairs: Pairs): Promise<void> {
-    const [store, operation] = [this.#store, this.#operation];
-    const committer = new Committer(store, operation);
-    const target = this.#settings.dryRun ? dryRunTarget(store, operation, true) : committer;
-    await schedule(operation, target, async (add) => {
+    const operation = this.#operation;
+    await schedule(operation, this.writer, async (add) => {
       for await (const page of pairs) {
         const rest: ByteText[] = [];
         await add(page, (pair) => {
@@ -80,7 +78,6 @@ export class Mirror {
         operation.reportProgress();
       }
     });
-    this.latestCommit = committer.latest;
   }
 
   /**
@@ -92,15 +89,12 @@ export class Mirror {
     const { dryRun, onDelete } = this.#settings;
     if (operation.errors.length > 0) return;
     const written = operation.applied;
-    const committer = new Committer(store, operation);
-    await schedule(operation, committer, (add) =>
+    await schedule(operation, this.writer, (add) =>
       add(this.#rest, (key) => {
         onDelete?.(decodeKey(key));
-        if (!dryRun) return new WriteJob(key);
-        operation.applied++;
+        return new WriteJob(key);
       }));
     this.#deleted = operation.applied - written;
-    this.latestCommit = committer.latest ?? this.latestCommit;
     if (swept && !dryRun) await sweep(store, operation, swept, covers);
   }
 

@@ -1,4 +1,4 @@
-import { chunk } from "../../../../core/chunk.ts";
+import { chunk, cutByWeight } from "../../../../core/chunk.ts";
 import { text } from "../../../../redis/bytes.ts";
 import type { RawReply } from "../../../../redis/store.ts";
 import { MAX_COMMIT_BYTES } from "../../../database/limits.ts";
@@ -25,7 +25,6 @@ import {
 } from "./message.ts";
 import { MessageStore, type ScoreRange } from "./message_store.ts";
 import type { Notices } from "../watch/notices.ts";
-import { cutByWeight } from "../../../database/tick_batch.ts";
 import type { Writer } from "../write/writer.ts";
 
 /** The queue of a database on Valkey, a cluster or Upstash. */

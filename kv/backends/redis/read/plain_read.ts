@@ -13,14 +13,15 @@ import { areEventual, rangeWords, runRead, wantDeletes } from "./read_script.ts"
 /** What one round of plain commands found. */
 export class PlainRead {
   /** The server's time just afterwards. */
-  readonly now: number;
+  now = 0;
   /** The keys that each range had. */
-  readonly listed: ByteText[][];
+  listed: ByteText[][] = [];
   /** The database's latest deletes, if they were asked for. */
   deletes?: string;
   readonly #records = new Map<ByteText, Uint8Array>();
-  readonly #versionBefore: number;
-  readonly #versionAfter: number;
+  /** NaN if it was not read before the records. */
+  #versionBefore = NaN;
+  #versionAfter = 0;
 
   /** Reads the records of `keys` for `reads`, and the keys of `ranges`. */
   static async send(
@@ -37,17 +38,8 @@ export class PlainRead {
     const commands: RawCommand[] = asSnapshot ? [["HGET", meta, "version"]] : [];
     for (const range of ranges) {
       const [from, to, limit, reverse] = rangeWords(range);
-      commands.push([
-        "ZRANGE",
-        index,
-        from,
-        to,
-        "BYLEX",
-        ...reverse ? ["REV"] : [],
-        "LIMIT",
-        "0",
-        limit,
-      ]);
+      const order = reverse ? ["REV"] : [];
+      commands.push(["ZRANGE", index, from, to, "BYLEX", ...order, "LIMIT", "0", limit]);
     }
     for (const [shard, fields] of groups) commands.push(["HMGET", shard, ...fields]);
     const declared = [meta, ...ranges.length > 0 ? [index] : [], ...groups.keys()];
@@ -71,11 +63,11 @@ export class PlainRead {
       return replies.at(-1) === null ? null : replies;
     }) as RawReply[];
 
-    const confirmed = replies.pop() as RawReply[];
-    const [now, versionAfter] = confirmed.map(toNumber);
+    const [read, confirmed] = [new PlainRead(), replies.pop() as RawReply[]];
+    [read.now, read.#versionAfter] = confirmed.map(toNumber);
     const versionBefore = asSnapshot ? toNumber(replies.shift()!) : NaN;
-    const listed = (replies.splice(0, ranges.length) as RawReply[][]).map((keys) => keys.map(text));
-    const read = new PlainRead(now, listed, isInOrder ? versionBefore : NaN, versionAfter);
+    if (isInOrder) read.#versionBefore = versionBefore;
+    read.listed = (replies.splice(0, ranges.length) as RawReply[][]).map((keys) => keys.map(text));
     if (wantsDeletes) read.deletes = text(confirmed[2]);
     for (const fields of groups.values()) {
       (replies.shift() as (Uint8Array | null)[]).forEach((record, place) => {
@@ -83,13 +75,6 @@ export class PlainRead {
       });
     }
     return read;
-  }
-
-  private constructor(now: number, listed: ByteText[][], before: number, after: number) {
-    this.now = now;
-    this.listed = listed;
-    this.#versionBefore = before;
-    this.#versionAfter = after;
   }
 
   get bytes(): number {

@@ -1,10 +1,10 @@
+import { cutByWeight } from "../../../../core/chunk.ts";
 import { monotonicNow } from "../../../../core/timers.ts";
 import { text } from "../../../../redis/bytes.ts";
 import type { RawReply } from "../../../../redis/store.ts";
 import { toByteText } from "../../../database/codec/byte_text.ts";
 import { isOneKey, type ReadRange, type StoredEntry } from "../../../database/codec/stored.ts";
 import { MAX_READ_ENTRIES, MAX_VALUE_BYTES } from "../../../database/limits.ts";
-import { cutByWeight } from "../../../database/tick_batch.ts";
 import type { Database } from "../database.ts";
 import { answerWhenSafe, type Page, type Read } from "../durability/answer_when_safe.ts";
 import { DeclaredKeys, fromRecord, hashOf, MARK, splitReply } from "../layout.ts";

@@ -1,3 +1,4 @@
+import { cutByWeight } from "../../../../core/chunk.ts";
 import { kindOf } from "../../../../core/failure.ts";
 import { pause } from "../../../../core/timers.ts";
 import { forCallsOf, rememberCalls } from "../../../../core/telemetry/shared_request.ts";
@@ -6,7 +7,7 @@ import type { RedisStore } from "../../../../redis/store.ts";
 import { notU64 } from "../../../database/arithmetic.ts";
 import type { Arithmetic, Commit, CommitOutcome } from "../../../database/backend.ts";
 import { KvStoreError } from "../../../database/kv_store_error.ts";
-import { cutByWeight, TickBatch, type Waiting } from "../../../database/tick_batch.ts";
+import { TickBatch, type Waiting } from "../../../database/tick_batch.ts";
 import type { Database } from "../database.ts";
 import { STAMP_LENGTH } from "../layout.ts";
 import { COMMIT, headerWords } from "../lua/commit.ts";
