@@ -6,7 +6,7 @@ import { nextTurn } from "../backends/file/waiting.ts";
 import { blobKeyOf, BlobKeys } from "../blob/layout.ts";
 import type { KvOperation } from "../bulk/options.ts";
 import { toPortable } from "../bulk/read/decode_entries.ts";
-import { lookUp, stampsOf } from "../bulk/read/get_many.ts";
+import { lookUp } from "../bulk/read/get_many.ts";
 import { EVERYTHING, Selection } from "../bulk/read/selection.ts";
 import { snapshotOf } from "../bulk/read/snapshot.ts";
 import { Committer } from "../bulk/write/committer.ts";
@@ -104,12 +104,6 @@ class Undo {
   async #plan(changes: RecordedChange[], isRetry = false): Promise<WriteJob[]> {
     const [store, operation] = [this.#store, this.#operation];
     const live = await lookUp(store, operation, changes.map(({ key }) => key));
-    // An entry of a file that has expired still has a versionstamp, which a check must name.
-    const absent = changes.filter((_, at) => !live[at] && store.file).map(({ key }) => key);
-    const stamps = await stampsOf(store, operation, absent);
-    const unswept = new Map(
-      absent.map((key, at) => [key, stamps[at].exists ? null : stamps[at].versionstamp]),
-    );
     const jobs: WriteJob[] = [];
     for (const [at, change] of changes.entries()) {
       let outcome = this.#outcomeOf(change, live[at]);
@@ -121,7 +115,7 @@ class Undo {
       else if (outcome === "conflict") operation.fail(decodeKey(change.key), new WrittenSince());
       const job = outcome === "undo" && await this.#toJob(change);
       if (!job) continue;
-      job.replaces = live[at]?.versionstamp ?? unswept.get(change.key);
+      job.replaces = live[at]?.versionstamp;
       job.mustLand = true;
       this.#changeOf.set(job, change);
       jobs.push(job);

@@ -1,6 +1,6 @@
 // Content that is not the blob's: replaced, abandoned, or still being written by someone else.
 import { schedule } from "../../core/bulk/scheduler.ts";
-import { stampsOf } from "../bulk/read/get_many.ts";
+import { lookUp } from "../bulk/read/get_many.ts";
 import { outerKey } from "../bulk/read/read_page.ts";
 import { under } from "../bulk/read/selector.ts";
 import { Committer } from "../bulk/write/committer.ts";
@@ -57,10 +57,10 @@ export async function discard(access: BlobAccess, ids: string[]): Promise<string
 /** Parts are numbered, so the last one names them all. */
 async function survey({ store, operation, keys }: BlobAccess, id: string) {
   const key = keys.part(id, 0);
-  const [last, [{ versionstamp }]] = await Promise.all([
+  const [last, [first]] = await Promise.all([
     outerKey(store, operation, under(keys.draft(id)), true),
-    stampsOf(store, operation, [encodeKey(key)]),
+    lookUp(store, operation, [encodeKey(key)]),
   ]);
   const length = Number.isInteger(last?.at(-1)) ? Number(last!.at(-1)) + 1 : 0;
-  return { id, length, firstPart: { key, versionstamp } };
+  return { id, length, firstPart: { key, versionstamp: first?.versionstamp ?? null } };
 }

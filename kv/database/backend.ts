@@ -42,18 +42,13 @@ export interface Commit {
 /** The commit's versionstamp, or the places of the checks that failed, as far as they are known. */
 export type CommitOutcome = string | number[];
 
-export interface CommitOptions {
-  /** Rejects at once if a file is locked, for a caller that waits under a timeout of its own. */
-  failsIfLocked?: boolean;
-}
-
 /** What only a KV file has. */
 export interface KvFile {
   /** With every link resolved. */
   path: string;
   /** Two handles on one file have the same id, where the system gives one. */
   id?: string;
-  /** Like `readBulk`, for the entries that have expired and that Deno's own checks still see. */
+  /** Like `readBulk`, for the entries that have expired and that Deno has yet to delete. */
   unswept(ranges: ReadRange[]): Promise<StoredEntry[][]>;
 }
 
@@ -72,8 +67,11 @@ export interface Backend extends Reader {
   readonly lostReplies: "settled" | "reported" | "repeated";
   /** The app's reads. They are strong unless asked otherwise, and single keys come from one instant. */
   read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<StoredEntry[][]>;
-  /** All or nothing. A value of the wrong type for its arithmetic is a TypeError. */
-  commit(commit: Commit, options?: CommitOptions): Promise<CommitOutcome>;
+  /**
+   * All or nothing. A check for a missing key passes wherever a read finds none. A value of the
+   * wrong type for its arithmetic is a TypeError, and a file that is locked is not waited for.
+   */
+  commit(commit: Commit): Promise<CommitOutcome>;
   /** The entries of `keys`: at once, and whenever one is written, until `signal` aborts. */
   watch(keys: ByteText[], signal: AbortSignal): AsyncGenerator<(StoredEntry | undefined)[], void>;
   /** Missing on a remote, whose protocol can only enqueue. */

@@ -1,10 +1,10 @@
 import { kindOf } from "../../core/failure.ts";
+import { retry } from "../../core/retry.ts";
 import { redisStoreOf } from "../../redis/store.ts";
 import type { RedisBulk } from "../../redis/types.ts";
 import { backendOf } from "../backends/backend_of.ts";
+import { WHILE_LOCKED } from "../backends/file/waiting.ts";
 import { isStore } from "../bulk/options.ts";
-import type { Backend, Commit, CommitOutcome } from "../database/backend.ts";
-import { onlyKey } from "../database/codec/stored.ts";
 import { isLocked, isUnavailable } from "../database/errors.ts";
 import { KvStoreError } from "../database/kv_store_error.ts";
 import type { OpenKvOptions } from "../database/settings.ts";
@@ -32,7 +32,8 @@ export function serveStore(
     const store = backend ??= backendOf(kv);
     return {
       read: (ranges) => store.read(ranges),
-      commit: (commit) => commitAsRead(store, commit),
+      commit: (commit) =>
+        store.file ? retry(() => store.commit(commit), WHILE_LOCKED) : store.commit(commit),
       watch: (keys, gone) => store.watch(keys, AbortSignal.any([gone, closing.signal])),
     };
   }
@@ -58,21 +59,4 @@ export function serveStore(
       await using _kv = await opening?.catch(() => undefined);
     },
   };
-}
-
-/**
- * A read of a file leaves out an entry that has expired, but Deno's checks see it until it is swept.
- * A client that found no entry must not fail its check against that one.
- */
-async function commitAsRead(store: Backend, commit: Commit): Promise<CommitOutcome> {
-  const outcome = await store.commit(commit);
-  if (typeof outcome === "string" || !store.file) return outcome;
-  const expired = await store.file.unswept(commit.checks.map(({ key }) => onlyKey(key)));
-  const checks = commit.checks.map((check, at) =>
-    check.versionstamp === null && expired[at][0]
-      ? { ...check, versionstamp: expired[at][0].versionstamp }
-      : check
-  );
-  if (checks.every((check, at) => check === commit.checks[at])) return outcome;
-  return await store.commit({ ...commit, checks });
 }

@@ -40,24 +40,24 @@ export class CommitTracer {
   /** For a handle that commits through `backend`. */
   instrumentBackend(backend: Backend): void {
     const send = backend.commit.bind(backend);
-    backend.commit = (commit, options) => {
+    backend.commit = (commit) => {
       const context = commit.enqueues.length > 0 && activeCalls()[0]?.sampled;
-      return this.#answer = send(context ? withTrailers(commit, context) : commit, options);
+      return this.#answer = send(context ? withTrailers(commit, context) : commit);
     };
   }
 
   /** For Deno's own store behind `kvHandler`, which takes a message's value and loses its trailer. */
   instrumentNative(backend: Backend): void {
     const send = backend.commit.bind(backend);
-    backend.commit = (commit, options) => {
+    backend.commit = (commit) => {
       const origin = commit.enqueues.map(({ payload }) => readTrailer(payload)).find(Boolean);
-      if (!origin || !otel?.context) return send(commit, options);
+      if (!origin || !otel?.context) return send(commit);
       const notes = commit.enqueues.map(({ payload, delay }) =>
         this.#traceFile?.add(payload, delay, origin)
       );
       const takeBack = () => notes.forEach((takeBack) => takeBack?.());
       const context = otel.context.active().setValue(ORIGIN, origin);
-      const answer = otel.context.with(context, () => send(commit, options));
+      const answer = otel.context.with(context, () => send(commit));
       answer.then((outcome) => typeof outcome === "string" || takeBack(), takeBack);
       return answer;
     };

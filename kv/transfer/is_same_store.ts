@@ -1,11 +1,13 @@
 import type { KvOperation } from "../bulk/options.ts";
-import { stampsOf } from "../bulk/read/get_many.ts";
+import { lookUp } from "../bulk/read/get_many.ts";
 import { outerKey } from "../bulk/read/read_page.ts";
+import { whenUnlocked } from "../bulk/when_unlocked.ts";
 import { commit } from "../bulk/write/commit.ts";
 import { deleting, removeOwnKeys } from "../bulk/write/receipts.ts";
 import { buildCommit } from "../database/atomic_operation.ts";
 import type { Backend } from "../database/backend.ts";
 import { encodeKey } from "../database/codec/encode_key.ts";
+import { onlyKey } from "../database/codec/stored.ts";
 
 /** A marker that a killed process leaves behind goes by itself. */
 const MARKER_MS = 60_000;
@@ -34,7 +36,7 @@ export async function isSameStore(
       operation,
       () => buildCommit((atomic) => atomic.set(marker, new Uint8Array(), { expireIn: MARKER_MS })),
     );
-    return await stampOf(source, operation, marker) !== null;
+    return await stampOf(source, operation, marker) !== undefined;
   } finally {
     if (operation.stopped.aborted) await removeOwnKeys(destination, operation, [encodeKey(marker)]);
     else await commit(destination, operation, () => deleting([encodeKey(marker)]));
@@ -49,6 +51,10 @@ async function holdsMore(a: Backend, b: Backend, operation: KvOperation): Promis
     await stampOf(a, operation, key) === stamp;
 }
 
+/** Another handle on the same file may still show an entry that has expired, so those count too. */
 async function stampOf(store: Backend, operation: KvOperation, key: Deno.KvKey) {
-  return (await stampsOf(store, operation, [encodeKey(key)]))[0].versionstamp;
+  const [{ file }, id] = [store, encodeKey(key)];
+  const [live] = await lookUp(store, operation, [id]);
+  if (live || !file) return live?.versionstamp;
+  return (await whenUnlocked(operation, () => file.unswept([onlyKey(id)])))[0][0]?.versionstamp;
 }

@@ -3,7 +3,6 @@ import { withBlob } from "../../kv/blob/access.ts";
 import { BlobKeys } from "../../kv/blob/layout.ts";
 import { discard, storedIds } from "../../kv/blob/leftovers.ts";
 import { withStore } from "../../kv/bulk/options.ts";
-import { stampsOf } from "../../kv/bulk/read/get_many.ts";
 import { commit } from "../../kv/bulk/write/commit.ts";
 import { toSet, WriteJob } from "../../kv/bulk/write/write_job.ts";
 import { encodeKey } from "../../kv/database/codec/encode_key.ts";
@@ -50,10 +49,7 @@ export function replaceValue(
 ): Promise<boolean> {
   return withStore(visit.access, async (store, operation) => {
     const job = Object.assign(toSet(store, { key: shown.key, value }, false), { expiresAt });
-    // An expired entry still has a versionstamp, until a file sweeps it.
-    const [there] = shown.entry ? [] : await stampsOf(store, operation, [job.id]);
-    if (there?.exists) return false;
-    const checks = [{ key: job.id, versionstamp: there ? there.versionstamp : shown.version }];
+    const checks = [{ key: job.id, versionstamp: shown.version || null }];
     const build = () => ({ checks, mutations: [job.toMutation()], enqueues: [] });
     return typeof await commit(store, operation, build) === "string";
   });

@@ -1,5 +1,5 @@
-import type { CommitOptions, Notes } from "../../database/backend.ts";
-import type { ReadRange, StoredEntry } from "../../database/codec/stored.ts";
+import type { Commit, CommitOutcome, Notes } from "../../database/backend.ts";
+import { onlyKey, type ReadRange, type StoredEntry } from "../../database/codec/stored.ts";
 import {
   asSnapshot,
   type ChangeFeed,
@@ -41,6 +41,7 @@ export class FileBackend extends ForeignBackend {
       await writer.write(() => writer.run("REPLACE INTO kvkit_notes VALUES (?, ?)", name, note));
     },
   };
+  protected override readonly send = commitOnce;
   readonly #lastingId?: string;
   readonly #live: Reader;
 
@@ -64,11 +65,19 @@ export class FileBackend extends ForeignBackend {
     return new FileFeed(this.file, (connection) => this.#freeze(connection), options);
   }
 
-  protected override send(
-    atomic: Deno.AtomicOperation,
-    { failsIfLocked }: CommitOptions,
-  ): Promise<Deno.KvCommitResult | Deno.KvCommitError> {
-    return failsIfLocked ? commitOnce(atomic) : atomic.commit();
+  /** Deno's checks see an entry that has expired until it is swept, so those must name that entry. */
+  override async commit(commit: Commit): Promise<CommitOutcome> {
+    const outcome = await super.commit(commit);
+    if (typeof outcome === "string") return outcome;
+    const free = commit.checks.filter(({ versionstamp }) => versionstamp === null);
+    if (free.length === 0) return outcome;
+    const expired = (await this.file.unswept(free.map(({ key }) => onlyKey(key)))).flat();
+    if (expired.length === 0) return outcome;
+    const stamps = new Map(expired.map(({ key, versionstamp }) => [key, versionstamp]));
+    const checks = commit.checks.map(({ key, versionstamp }) => (
+      { key, versionstamp: versionstamp ?? stamps.get(key) ?? null }
+    ));
+    return await super.commit({ ...commit, checks });
   }
 
   #readerOn(connection: () => Connection, now: () => number): Reader {

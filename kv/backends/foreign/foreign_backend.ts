@@ -1,4 +1,4 @@
-import type { Backend, Commit, CommitOptions, CommitOutcome } from "../../database/backend.ts";
+import type { Backend, Commit, CommitOutcome } from "../../database/backend.ts";
 import { compact } from "../../database/codec/compact.ts";
 import { decodeKey } from "../../database/codec/decode_key.ts";
 import { LazyEntry } from "../../database/codec/lazy_entry.ts";
@@ -17,6 +17,7 @@ export class ForeignBackend implements Backend {
   readonly lostReplies: Backend["lostReplies"] = "repeated";
   readonly native: Deno.Kv;
   readonly read: Backend["read"] = this.readBulk;
+  protected readonly send = (atomic: Deno.AtomicOperation) => atomic.commit();
 
   constructor(kv: Deno.Kv) {
     this.native = kv;
@@ -26,12 +27,12 @@ export class ForeignBackend implements Backend {
     return readThroughList(this.native, ranges);
   }
 
-  async commit(commit: Commit, options: CommitOptions = {}): Promise<CommitOutcome> {
-    const result = await this.send(toAtomic(this.native, commit), options).catch((error) => {
+  async commit(commit: Commit): Promise<CommitOutcome> {
+    const result = await this.send(toAtomic(this.native, commit)).catch((error) => {
       if (brokenLimit(error)?.measure !== "entry") throw error;
       // A value that came out of a store may fit into one again only in its fewest bytes.
       const compacted = toAtomic(this.native, commit, (stored) => compact(decodeValue(stored)));
-      return this.send(compacted, options);
+      return this.send(compacted);
     });
     return result.ok ? result.versionstamp : [];
   }
@@ -57,12 +58,5 @@ export class ForeignBackend implements Backend {
 
   close(): Promise<void> {
     return Promise.try(() => this.native.close());
-  }
-
-  protected send(
-    atomic: Deno.AtomicOperation,
-    _options: CommitOptions,
-  ): Promise<Deno.KvCommitResult | Deno.KvCommitError> {
-    return atomic.commit();
   }
 }

@@ -1,5 +1,4 @@
 import { chunk } from "../../../core/chunk.ts";
-import type { Backend } from "../../database/backend.ts";
 import { encodeKey } from "../../database/codec/encode_key.ts";
 import { type ByteText, onlyKey, type StoredEntry } from "../../database/codec/stored.ts";
 import type { Reader } from "../../database/reader.ts";
@@ -33,24 +32,4 @@ export async function lookUp(
   const reads = chunk(keys.map(onlyKey), store.traits.keysPerRead)
     .map((ranges) => whenUnlocked(operation, () => store.readBulk(ranges)));
   return (await Promise.all(reads)).flat().map(([entry]) => entry);
-}
-
-/**
- * For each of up to 1,000 keys, whether it exists, and the versionstamp that a check must name. A key
- * that has expired does not exist, and yet has a versionstamp until a file's store sweeps it.
- */
-export async function stampsOf(
-  store: Backend,
-  operation: KvOperation,
-  keys: ByteText[],
-): Promise<{ exists: boolean; versionstamp: string | null }[]> {
-  const { file } = store;
-  const found = await lookUp(store, operation, keys);
-  const unswept = file && found.includes(undefined)
-    ? await whenUnlocked(operation, () => file.unswept(keys.map(onlyKey)))
-    : [];
-  return found.map((entry, index) => ({
-    exists: entry !== undefined,
-    versionstamp: (entry ?? unswept[index]?.[0])?.versionstamp ?? null,
-  }));
 }

@@ -3,7 +3,7 @@ import type { Backend } from "../../database/backend.ts";
 import { fromByteText } from "../../database/codec/byte_text.ts";
 import type { KvOperation } from "../options.ts";
 import type { Entry } from "../read/decode_entries.ts";
-import { stampsOf } from "../read/get_many.ts";
+import { lookUp } from "../read/get_many.ts";
 import { rehearse } from "../write/dry_run.ts";
 import { decide, type EntryUpdate, toCommit, type UpdateFunction } from "./entry_update.ts";
 import { checkFailed, failingChecks, withoutWrongTypes } from "./own_checks.ts";
@@ -34,13 +34,13 @@ export function dryRunUpdater(
     for (const change of await withoutWrongTypes(store, operation, changes)) {
       if (change.checks.some((check) => failing.has(check))) {
         operation.fail(change.key, checkFailed());
-      } else if (change.target) moves.push(change);
+      } else if (change.isMove) moves.push(change);
       else operation.applied++;
     }
     if (moves.length === 0) return;
-    const found = await stampsOf(store, operation, moves.map(({ write }) => write!.id));
+    const found = await lookUp(store, operation, moves.map(({ write }) => write!.id));
     moves.forEach(({ key, write }, index) => {
-      if (!found[index].exists && targets.add(fromByteText(write!.id))) operation.applied++;
+      if (!found[index] && targets.add(fromByteText(write!.id))) operation.applied++;
       else operation.fail(key, targetTaken());
     });
   };

@@ -44,8 +44,8 @@ export interface EntryUpdate extends Job<Deno.KvKey> {
   mutations: Mutation[];
   /** Those of the function's checks that failed on the try before. */
   failedChecks: Check[];
-  /** For a move: the versionstamp that its target must have. An expired entry may still have one. */
-  target?: { versionstamp: string | null };
+  /** It writes another key, which must be free. */
+  isMove: boolean;
   conflicts: number;
 }
 
@@ -71,6 +71,7 @@ export async function decide(
     id,
     versionstamp,
     deletes: false,
+    isMove: false,
     checks: NONE,
     mutations: NONE,
     failedChecks: earlier?.failedChecks ?? NONE,
@@ -96,7 +97,7 @@ export async function decide(
     change.bytes += write.bytes + write.keyBytes;
     change.keyBytes += write.keyBytes;
     change.alone ||= write.alone;
-    if (write.id !== id) [change.deletes, change.target] = [true, { versionstamp: null }];
+    change.deletes = change.isMove = write.id !== id;
     return change;
   } catch (reason) {
     operation.stopped.throwIfAborted();
@@ -106,9 +107,9 @@ export async function decide(
 
 export function toCommit(changes: EntryUpdate[]): Commit {
   const commit: Commit = { checks: [], mutations: [], enqueues: [] };
-  for (const { id, versionstamp, deletes, write, target, checks, mutations } of changes) {
+  for (const { id, versionstamp, deletes, write, isMove, checks, mutations } of changes) {
     commit.checks.push({ key: id, versionstamp });
-    if (target) commit.checks.push({ key: write!.id, versionstamp: target.versionstamp });
+    if (isMove) commit.checks.push({ key: write!.id, versionstamp: null });
     if (deletes) commit.mutations.push({ type: "delete", key: id });
     if (write) commit.mutations.push(write.toMutation());
     commit.checks.push(...checks);

@@ -20,8 +20,8 @@ export class MovedKeys {
 
   /** Notes the moves among `changes` if `commit` gives true. It rejects only to end the call. */
   watch<Outcome>(changes: EntryUpdate[], commit: Promise<Outcome>): Promise<Outcome> {
-    const moves = changes.filter(({ target, write }) =>
-      target && this.#selection.includes(write!.id)
+    const moves = changes.filter(({ isMove, write }) =>
+      isMove && this.#selection.includes(write!.id)
     );
     if (moves.length === 0) return commit;
     const moved = this.#moved ??= new NameSet();

@@ -5,17 +5,14 @@ import type { Arithmetic, Backend, Check, Mutation } from "../../database/backen
 import type { StoredValue } from "../../database/codec/stored.ts";
 import { MAX_CHECKS } from "../../database/limits.ts";
 import type { KvOperation } from "../options.ts";
-import { lookUp, stampsOf } from "../read/get_many.ts";
+import { lookUp } from "../read/get_many.ts";
 import { type EntryUpdate, toCommit } from "./entry_update.ts";
 
 export function checkFailed(): Error {
   return new Error("The entry was not changed, because a check that the function gave fails");
 }
 
-/**
- * Those of the changes' checks that fail now. One that wants no entry, and finds an expired one,
- * is changed so that it passes.
- */
+/** Those of the changes' checks that fail now. */
 export async function failingChecks(
   store: Backend,
   operation: KvOperation,
@@ -23,11 +20,9 @@ export async function failingChecks(
 ): Promise<Set<Check>> {
   const failing = new Set<Check>();
   for (const checks of chunk(changes.flatMap(({ checks }) => checks), MAX_CHECKS)) {
-    const found = await stampsOf(store, operation, checks.map(({ key }) => key));
+    const found = await lookUp(store, operation, checks.map(({ key }) => key));
     checks.forEach((check, index) => {
-      const { exists, versionstamp } = found[index];
-      if (check.versionstamp === null && !exists) check.versionstamp = versionstamp;
-      else if (check.versionstamp !== versionstamp) failing.add(check);
+      if (check.versionstamp !== (found[index]?.versionstamp ?? null)) failing.add(check);
     });
   }
   return failing;

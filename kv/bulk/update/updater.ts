@@ -8,7 +8,7 @@ import { brokenLimit, RefusedMutations, wasTurnedAway } from "../../database/err
 import { MAX_CHECKS, MAX_MUTATIONS } from "../../database/limits.ts";
 import type { KvOperation } from "../options.ts";
 import type { Entry } from "../read/decode_entries.ts";
-import { getMany, stampsOf } from "../read/get_many.ts";
+import { getMany, lookUp } from "../read/get_many.ts";
 import type { Selection } from "../read/selection.ts";
 import { commit } from "../write/commit.ts";
 import { LearnedLimits } from "../write/learned_limits.ts";
@@ -99,9 +99,9 @@ export class Updater {
     // One mutation is kept free for a receipt.
     let [checkCount, mutationCount] = [0, 1];
     const end = run.findIndex((change) => {
-      const { id, alone, target, write, deletes, checks, mutations } = change;
+      const { id, alone, isMove, write, deletes, checks, mutations } = change;
       // All checks are made before any write, so two entries would both find one key free.
-      const checksWritten = written.has(id) || (target && written.has(write!.id)) ||
+      const checksWritten = written.has(id) || (isMove && written.has(write!.id)) ||
         checks.some(({ key }) => written.has(key));
       if (deletes) written.add(id);
       if (write) written.add(write.id);
@@ -137,14 +137,13 @@ export class Updater {
   /** A failed check does not say which entry changed, so they are looked up. */
   async #review(changes: EntryUpdate[]): Promise<void> {
     const [store, operation] = [this.#store, this.#operation];
-    const moves = changes.filter(({ target }) => target);
+    const moves = changes.filter(({ isMove }) => isMove);
     const [entries, targets, failing] = await Promise.all([
       getMany(store, operation, changes.map(({ key }) => key)),
-      moves.length > 0 ? stampsOf(store, operation, moves.map(({ write }) => write!.id)) : [],
+      lookUp(store, operation, moves.map(({ write }) => write!.id)),
       failingChecks(store, operation, changes),
     ]);
-    const taken = new Set(moves.filter((_, index) => targets[index].exists));
-    moves.forEach((move, index) => move.target = targets[index]);
+    const taken = new Set(moves.filter((_, index) => targets[index]));
     const [unchanged, changed]: [EntryUpdate[], [EntryUpdate, Entry][]] = [[], []];
     changes.forEach((change, index) => {
       const entry = entries[index];
@@ -157,7 +156,7 @@ export class Updater {
       else changed.push([Object.assign(change, { failedChecks: failed }), entry]);
     });
     // Nothing changed, so the check that failed wanted a free key: that key was taken and is free
-    // again, or holds an expired entry. Smaller commits narrow down which.
+    // again. Smaller commits narrow down which.
     if (unchanged.length === changes.length) {
       const left = unchanged.filter((change) => this.#mayTryAgain(change));
       return await this.#apply(left, Math.ceil(left.length / 2));
@@ -198,6 +197,6 @@ export class Updater {
   }
 }
 
-function checksOf({ target, checks }: EntryUpdate): number {
-  return 1 + Number(target !== undefined) + checks.length;
+function checksOf({ isMove, checks }: EntryUpdate): number {
+  return 1 + Number(isMove) + checks.length;
 }

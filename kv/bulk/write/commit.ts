@@ -114,7 +114,7 @@ class Sender {
     return this.#throttle.commit(async () => {
       const commit = build();
       if (!this.#store.native) checkCommit(commit, this.#store.mostChecks);
-      return await this.#store.commit(commit, { failsIfLocked: true });
+      return await this.#store.commit(commit);
     });
   }
 }

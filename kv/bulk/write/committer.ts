@@ -4,7 +4,7 @@ import type { ByteText } from "../../database/codec/stored.ts";
 import { brokenLimit, RefusedMutations, wasTurnedAway } from "../../database/errors.ts";
 import { MAX_CHECKS, MAX_MUTATIONS } from "../../database/limits.ts";
 import type { KvOperation } from "../options.ts";
-import { stampsOf } from "../read/get_many.ts";
+import { lookUp } from "../read/get_many.ts";
 import { commit } from "./commit.ts";
 import { LearnedLimits } from "./learned_limits.ts";
 import type { WriteJob } from "./write_job.ts";
@@ -122,9 +122,8 @@ export class Committer implements Target<WriteJob> {
 
   /** Not every store says which check failed, so the keys are looked up. */
   async #absent(jobs: WriteJob[]): Promise<WriteJob[]> {
-    const found = await stampsOf(this.#store, this.#operation, jobs.map(({ id }) => id));
-    jobs.forEach((job, index) => job.replaces = found[index].versionstamp);
-    const absent = jobs.filter((_, index) => !found[index].exists);
+    const found = await lookUp(this.#store, this.#operation, jobs.map(({ id }) => id));
+    const absent = jobs.filter((_, index) => !found[index]);
     this.#operation.skipped += jobs.length - absent.length;
     return absent;
   }

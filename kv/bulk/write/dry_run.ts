@@ -9,7 +9,7 @@ import { Encoding, type StoredValue } from "../../database/codec/stored.ts";
 import { encodeValue, LazyValue } from "../../database/codec/value.ts";
 import { MAX_CHECKS, MAX_COMMIT_BYTES, MAX_VALUE_BYTES } from "../../database/limits.ts";
 import type { KvOperation } from "../options.ts";
-import { stampsOf } from "../read/get_many.ts";
+import { lookUp } from "../read/get_many.ts";
 import type { WriteJob } from "./write_job.ts";
 
 /** A value whose estimate is above this is weighed exactly. */
@@ -35,9 +35,9 @@ export function dryRunTarget(
         }
       });
       if (overwrite || jobs.length === 0) return void (operation.applied += jobs.length);
-      const found = await stampsOf(store, operation, jobs.map(({ id }) => id));
+      const found = await lookUp(store, operation, jobs.map(({ id }) => id));
       jobs.forEach(({ id }, index) => {
-        if (!found[index].exists && inserted.add(fromByteText(id))) operation.applied++;
+        if (!found[index] && inserted.add(fromByteText(id))) operation.applied++;
         else operation.skipped++;
       });
     },

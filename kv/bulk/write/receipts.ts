@@ -8,7 +8,7 @@ import type { Backend, Check, Commit, Mutation } from "../../database/backend.ts
 import { encodeKey } from "../../database/codec/encode_key.ts";
 import type { ByteText } from "../../database/codec/stored.ts";
 import { decodeValue } from "../../database/codec/value.ts";
-import { lostReply } from "../../database/errors.ts";
+import { isLocked, lostReply } from "../../database/errors.ts";
 import type { KvOperation } from "../options.ts";
 import { lookUp } from "../read/get_many.ts";
 import { RECEIPT_PREFIX } from "../read/read_page.ts";
@@ -99,14 +99,14 @@ export class Receipts {
   }
 }
 
-/** Deletes keys that a call wrote for its own use, also after a fault and through a passing 5xx. */
+/** Deletes keys that a call wrote for its own use, also after a fault and through a lock or a 5xx. */
 export async function removeOwnKeys(
   store: Backend,
   operation: KvOperation,
   keys: ByteText[],
 ): Promise<void> {
   const forMs = Math.min(operation.timeout * 1000, LONGEST_CLEAN_UP_MS);
-  const when = (error: unknown) => lostReply(error) !== undefined;
+  const when = (error: unknown) => isLocked(error) || lostReply(error) !== undefined;
   await retry(async () => {
     let failure: unknown;
     await operation.cleanUp(() => store.commit(deleting(keys)).catch((error) => failure = error));

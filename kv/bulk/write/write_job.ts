@@ -27,8 +27,8 @@ export class WriteJob implements Job<Deno.KvKey> {
    * stay.
    */
   mustLand?: boolean;
-  /** For an insert: the versionstamp of an expired entry that is still in the way. */
-  replaces?: string | null;
+  /** For an insert: the versionstamp of the one entry that it may replace. */
+  replaces?: string;
   /** The caller's own array, where that does not change. */
   givenKey?: Deno.KvKey;
   readonly #isStamped: boolean;
