@@ -1,4 +1,5 @@
 import { JsonInput } from "../core/export/json_records.ts";
+import { startingWith } from "../core/generators.ts";
 import type { FieldPath } from "../kv/search/field_path.ts";
 import { openInput } from "./files.ts";
 
@@ -53,9 +54,5 @@ async function peek(chunks: AsyncGenerator<Uint8Array>) {
     first.push(new Uint8Array(value));
     sample += new TextDecoder().decode(value);
   }
-  async function* all(): AsyncGenerator<Uint8Array> {
-    yield* first;
-    yield* chunks;
-  }
-  return { sample, all: all() };
+  return { sample, all: startingWith(first, chunks) };
 }

@@ -21,22 +21,18 @@ export class Batch<J extends Job<unknown>> {
   /** Earlier batches that hold one of this batch's ids. */
   readonly after = new Set<Batch<J>>();
   settled?: Promise<void>;
-  #bytes = 0;
+  bytes = 0;
   #keyBytes = 0;
-
-  get bytes(): number {
-    return this.#bytes;
-  }
 
   hasRoom(job: J, limits: Load): boolean {
     return this.jobs.length === 0 ||
-      (this.jobs.length < limits.count && this.#bytes + job.bytes <= limits.bytes &&
+      (this.jobs.length < limits.count && this.bytes + job.bytes <= limits.bytes &&
         this.#keyBytes + job.keyBytes <= limits.keyBytes);
   }
 
   push(job: J): void {
     this.jobs.push(job);
-    this.#bytes += job.bytes;
+    this.bytes += job.bytes;
     this.#keyBytes += job.keyBytes;
   }
 }

@@ -1,4 +1,5 @@
 import { isSource } from "../arguments.ts";
+import { startingWith } from "../generators.ts";
 
 /** An export, plain or gzipped: text, bytes, a Blob or a stream, such as `file.readable`. */
 export type Backup = string | Uint8Array | Blob | AsyncIterable<Uint8Array | string>;
@@ -23,10 +24,7 @@ export async function* exportBytes(backup: Backup): AsyncGenerator<Uint8Array> {
   try {
     const first = await pieces.next();
     if (first.done) return;
-    const all = (async function* () {
-      yield first.value;
-      yield* pieces;
-    })();
+    const all = startingWith([first.value], pieces);
     yield* first.value[0] === GZIP_MAGIC ? inPieces(gunzip(all)) : all;
   } finally {
     await pieces.return();

@@ -78,7 +78,7 @@ export async function openQueue(address: Address, options: ClientOptions): Promi
   using own = new DisposableStack();
   const kv = own.use(await Deno.openKv(":memory:"));
   const file = own.use(new FileAccess(address.location));
-  await own.use(new FileQueue(file, kv, settingsOf())).count().catch((cause) => {
+  await new FileQueue(file, kv, settingsOf()).count().catch((cause) => {
     throw new Error(`${address.name} cannot be opened as a Deno KV file: ${cause.message}`);
   });
   return owning(kv, own.move());

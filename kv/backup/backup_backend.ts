@@ -1,3 +1,4 @@
+import { pause } from "../../core/timers.ts";
 import { Sqlite } from "../backends/file/sqlite.ts";
 import { nextTurn } from "../backends/file/waiting.ts";
 import type { Backend } from "../database/backend.ts";
@@ -27,7 +28,7 @@ export class BackupBackend implements Backend {
   readonly queue: BackupQueue;
   readonly covers?: (key: ByteText) => boolean;
   readonly #reader: PointReader;
-  readonly #closed = Promise.withResolvers<void>();
+  readonly #closed = new AbortController();
 
   /** Closing it closes the reader's file. */
   constructor(reader: PointReader, covers?: (key: ByteText) => boolean) {
@@ -53,13 +54,12 @@ export class BackupBackend implements Backend {
     keys: ByteText[],
     signal: AbortSignal,
   ): AsyncGenerator<(StoredEntry | undefined)[], void> {
-    const cancelled = new Promise((resolve) => signal.addEventListener("abort", resolve));
     yield this.#reader.get(keys);
-    await Promise.race([cancelled, this.#closed.promise]);
+    await pause(undefined, AbortSignal.any([signal, this.#closed.signal]));
   }
 
   close(): Promise<void> {
-    this.#closed.resolve();
+    this.#closed.abort();
     return Promise.try(() => this.#reader.file.close());
   }
 }

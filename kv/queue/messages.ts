@@ -53,7 +53,9 @@ export async function* listMessages<Value = unknown>(
   options: ListMessagesOptions,
 ): AsyncGenerator<QueueMessage<Value>, void, undefined> {
   const { queue } = workersIn(options, ["state"]);
-  if (options.state !== undefined) checkState(options.state);
+  if (options.state !== undefined && !MESSAGE_STATES.includes(options.state)) {
+    throw new TypeError(`A message's state is one of ${MESSAGE_STATES.join(", ")}`);
+  }
   const { messageValue } = await import("../database/to_entry.ts");
   const span = startSpan(traced("listMessages", options));
   let listed = 0;
@@ -163,11 +165,6 @@ function toQueueMessage(stored: StoredMessage, valueOf: (stored: StoredMessage) 
     // The message is listed without its value, so that it can be found and deleted.
   }
   return message;
-}
-
-function checkState(state: unknown): void {
-  if (MESSAGE_STATES.some((known) => known === state)) return;
-  throw new TypeError(`A message's state is one of ${MESSAGE_STATES.join(", ")}`);
 }
 
 /** A copy, since the caller may change its array meanwhile. */

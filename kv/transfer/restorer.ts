@@ -4,6 +4,7 @@ import type { BulkOptions, MultiResult } from "../../core/bulk/types.ts";
 import { type Backup, checkExportSource } from "../../core/export/export_bytes.ts";
 import { JsonInput } from "../../core/export/json_records.ts";
 import { readExport } from "../../core/export/read_export.ts";
+import { startingWith } from "../../core/generators.ts";
 import { unlessAborted } from "../../core/promises.ts";
 import { backendOf } from "../backends/backend_of.ts";
 import type { KvOperation } from "../bulk/options.ts";
@@ -103,17 +104,13 @@ export function restorer(backup: Backup, options: BackupOptions): Restore {
         }
       }
       const store = await unlessAborted(open(), operation.stopped);
-      return await (mirror ? mirrorTo : addTo)(store, operation, startingWith(first.value, pages));
+      const all = startingWith(first.done ? [] : [first.value], pages);
+      return await (mirror ? mirrorTo : addTo)(store, operation, all);
     } finally {
       // Not awaited, since an input that is stuck must not keep a stopped call waiting.
       pages.return().catch(() => {});
     }
   };
-}
-
-async function* startingWith(first: StoredEntry[] | void, rest: Pages): Pages {
-  if (first) yield first;
-  yield* rest;
 }
 
 function nothingSelected(): Error {

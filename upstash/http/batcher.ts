@@ -1,4 +1,4 @@
-import { monotonicNow, pause } from "../../core/timers.ts";
+import { monotonicNow, waitAtMost } from "../../core/timers.ts";
 import { operationName, otel } from "../../core/telemetry/otel.ts";
 import type { Tracer } from "../../core/telemetry/tracer.ts";
 import type { CommandResult } from "../types.ts";
@@ -94,10 +94,9 @@ export class Batcher {
         return result.catch(() => {});
       };
       const run = async () => {
-        const ended = new AbortController();
-        start().then(() => ended.abort());
+        const ended = start();
         const leftMs = await loadedAt + LONGEST_HOLD_MS - monotonicNow();
-        if (leftMs > 0) await pause(leftMs, ended.signal);
+        if (leftMs > 0) await waitAtMost(leftMs, ended);
         return undefined;
       };
       // A failed request before it does not cancel the call, which reports its own failures.

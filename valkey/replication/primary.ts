@@ -1,5 +1,5 @@
+import { waitAtMost } from "../../core/timers.ts";
 import type { Cluster, Redis } from "iovalkey";
-import { pause } from "../../core/timers.ts";
 import { text } from "../../redis/bytes.ts";
 import { infoField, type KnownServers, splitName, type Survey } from "../../redis/replication.ts";
 import type { Primary, RawCommand, RawReply, Waited } from "../../redis/store.ts";
@@ -132,21 +132,9 @@ class ConnectedPrimary implements Primary {
 
   async infoOf(name: string): Promise<string> {
     if (!this.hasVoters || name.startsWith(NAMELESS)) return "";
-    const done = new AbortController();
-    const info = await Promise.race([
-      this.#server.askOther(
-        splitName(name),
-        "info",
-        "server",
-        "persistence",
-        "replication",
-        "keyspace",
-      )
-        .catch(() => ""),
-      pause(INFO_PATIENCE_MS, done.signal),
-    ]);
-    done.abort();
-    return String(info ?? "");
+    const sections = ["server", "persistence", "replication", "keyspace"];
+    const info = this.#server.askOther(splitName(name), "info", ...sections).catch(() => "");
+    return String(await waitAtMost(INFO_PATIENCE_MS, info) ?? "");
   }
 
   async leaveIfMoved(info: RawCommand): Promise<boolean> {

@@ -1,6 +1,6 @@
 // Asks the sentinels, or the primaries of a cluster, what they think of a primary and its replicas.
+import { waitAtMost } from "../../core/timers.ts";
 import type { Redis } from "iovalkey";
-import { pause } from "../../core/timers.ts";
 import { kindOfErrorReply } from "../../redis/error_reply.ts";
 import { splitName } from "../../redis/replication.ts";
 import { supervisorOf } from "../connection/supervisor.ts";
@@ -110,11 +110,9 @@ async function gather<Answer>(
     first.resolve();
     if (isMajority(answers)) majority.resolve();
   }));
-  const done = new AbortController();
-  await Promise.race([all, first.promise, pause(PATIENCE_MS.first, done.signal)]);
-  await Promise.race([all, majority.promise, pause(PATIENCE_MS.majority, done.signal)]);
-  await Promise.race([all, pause(PATIENCE_MS.rest, done.signal)]);
-  done.abort();
+  await waitAtMost(PATIENCE_MS.first, Promise.race([all, first.promise]));
+  await waitAtMost(PATIENCE_MS.majority, Promise.race([all, majority.promise]));
+  await waitAtMost(PATIENCE_MS.rest, all);
   return [...answers];
 }
 

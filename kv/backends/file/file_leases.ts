@@ -23,6 +23,7 @@ export interface Outcome {
 }
 
 export interface LeaseEvents {
+  closed: AbortSignal;
   onError(error: unknown): void;
   /** Outcomes were stored, so a message may be due again, and entries may have been written. */
   onSettled(hasFailures: boolean): void;
@@ -43,6 +44,7 @@ export class FileLeases {
   constructor(tables: QueueTables, events: LeaseEvents) {
     this.#tables = tables;
     this.#events = events;
+    events.closed.addEventListener("abort", this.#endNow);
   }
 
   /** Whether any handler has yet to end. */
@@ -89,7 +91,7 @@ export class FileLeases {
   }
 
   /** The same for a store that is closing, and cannot wait. What is left returns at its deadline. */
-  endNow(): void {
+  readonly #endNow = (): void => {
     try {
       if (this.held.size > 0) {
         this.#tables.writeOnce(() => (this.#storeOutcomes(), this.#release()));
@@ -98,9 +100,10 @@ export class FileLeases {
       this.#events.onError(error);
     }
     this.#stop();
-  }
+  };
 
   #stop(): void {
+    this.#events.closed.removeEventListener("abort", this.#endNow);
     this.#hasEnded = true;
     this.held.clear();
     stopTimer(this.#renewer);

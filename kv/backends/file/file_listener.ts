@@ -27,10 +27,13 @@ const MAY_PASS = /database is locked|disk is full|disk I\/O error/;
 export class UnreadableMessage extends TypeError {}
 
 export interface ListenerEvents {
+  /** Aborts just before the file's connections close. */
+  closed: AbortSignal;
+  /** The handle calls these when a message may have fallen due. */
+  wakers: Set<() => void>;
   onError(error: unknown): void;
   /** A failure was stored, which may have written `keysIfUndelivered`. */
   onFailure(): void;
-  onEnd(): void;
 }
 
 /**
@@ -46,24 +49,18 @@ export class FileListener implements QueueListener {
    * held: first the messages that ran before the suspect, and then the suspect itself.
    */
   #isolation?: { suspect: string; waitsFor: string[]; until: number };
-  readonly #wakers = new Set<() => void>();
   #isOutageReported = false;
 
   constructor(tables: QueueTables, events: ListenerEvents) {
     this.#tables = tables;
     this.#events = events;
     this.#leases = new FileLeases(tables, {
-      onError: events.onError,
+      ...events,
       onSettled: (hasFailures) => {
         if (hasFailures) events.onFailure();
-        if (hasFailures || this.#isolation) this.wake();
+        if (hasFailures || this.#isolation) events.wakers.forEach((wake) => wake());
       },
     });
-  }
-
-  /** Says that a message may have fallen due. */
-  wake(): void {
-    for (const wake of this.#wakers) wake();
   }
 
   /** One message at a time, so that a message that kills at once is the only one to see that death. */
@@ -84,18 +81,13 @@ export class FileListener implements QueueListener {
         if (!this.#isOutageReported) this.#events.onError(error);
         this.#isOutageReported = true;
       }
-      await pause(sleepMs, stop, this.#wakers);
+      await pause(sleepMs, stop, this.#events.wakers);
     }
     return [];
   }
 
   [Symbol.asyncDispose](): Promise<void> {
-    return this.#leases.end().finally(this.#events.onEnd);
-  }
-
-  /** For a store that is closing, and cannot wait. */
-  close(): void {
-    this.#leases.endNow();
+    return this.#leases.end();
   }
 
   #nextDueAt(): number {

@@ -26,19 +26,18 @@ import { nextTurn } from "./waiting.ts";
 import { orEmpty, QueueTables } from "./queue_tables.ts";
 
 /** The queue of a KV file, beside the `Deno.Kv` that has it open. */
-export class FileQueue implements Queue, Disposable {
+export class FileQueue implements Queue {
   readonly #file: FileAccess;
   readonly #settings: Settings;
   readonly #onEntriesWritten: () => void;
-  readonly #closing = new AbortController();
-  readonly #listeners = new Set<FileListener>();
+  readonly #wakers = new Set<() => void>();
 
   /** Takes over the `listenQueue` of `kv`. The queue writes `keysIfUndelivered` behind its back. */
   constructor(file: FileAccess, kv: Deno.Kv, settings: Settings, onEntriesWritten = () => {}) {
     this.#file = file;
     this.#settings = settings;
     this.#onEntriesWritten = onEntriesWritten;
-    const workers = new Workers(this, settings, this.#closing.signal);
+    const workers = new Workers(this, settings, file.closed);
     const listenWithDeno = kv.listenQueue.bind(kv);
     queueWorkers.set(kv, workers);
     kv.listenQueue = (handler) =>
@@ -60,13 +59,12 @@ export class FileQueue implements Queue, Disposable {
   }
 
   listen(): QueueListener {
-    const listener = new FileListener(this.#tables, {
+    return new FileListener(this.#tables, {
+      closed: this.#file.closed,
+      wakers: this.#wakers,
       onError: this.#settings.onError,
       onFailure: this.#onEntriesWritten,
-      onEnd: () => void this.#listeners.delete(listener),
     });
-    this.#listeners.add(listener);
-    return listener;
   }
 
   async count(): Promise<MessageCounts> {
@@ -169,13 +167,8 @@ export class FileQueue implements Queue, Disposable {
     return ids.filter((id) => !held.has(id));
   }
 
-  [Symbol.dispose](): void {
-    this.#closing.abort();
-    for (const listener of this.#listeners) listener.close();
-  }
-
   #wake(): void {
-    for (const listener of this.#listeners) listener.wake();
+    for (const wake of this.#wakers) wake();
   }
 
   get #tables(): QueueTables {

@@ -37,7 +37,7 @@ export async function openFile(
     } else {
       const file = parts.use(new FileAccess(Deno.realPathSync(location)));
       backends.set(kv, new FileBackend(file, kv));
-      const queue = parts.use(new FileQueue(file, kv, settings, new FileWatches(file, kv).poll));
+      const queue = new FileQueue(file, kv, settings, new FileWatches(file, kv).poll);
       interceptWrites(kv, { onCommit: (hasEnqueued) => queue.noteCommit(hasEnqueued) });
     }
     return kv;
