@@ -26,7 +26,7 @@ export class Operation<Key> {
   readonly #options: BulkOptions;
   readonly #pending: PendingRequests;
   readonly #stopper = new AbortController();
-  readonly #atEnd: (() => Promise<unknown>)[] = [];
+  readonly #atEnd: (() => unknown)[] = [];
   #graceTimer?: Timer;
   #span?: Call;
 
@@ -70,8 +70,8 @@ export class Operation<Key> {
     if (!this.#pending.gaveUp) await this.#pending.watch(send()).catch(() => {});
   }
 
-  /** Runs `task` once all requests of the call have been answered. It must not reject. */
-  atEnd(task: () => Promise<unknown>): void {
+  /** Runs `task` once all requests are answered, and before earlier tasks. It must not fail. */
+  atEnd(task: () => unknown): void {
     this.#atEnd.push(task);
   }
 
@@ -147,7 +147,7 @@ export class Operation<Key> {
   async end(): Promise<void> {
     this.stop(null);
     await this.#pending.idle();
-    await Promise.all(this.#atEnd.splice(0).map((task) => task()));
+    for (const task of this.#atEnd.splice(0).reverse()) await task();
     this.#options.signal?.removeEventListener("abort", this.#onAbort);
     stopTimer(this.#graceTimer);
   }

@@ -18,8 +18,8 @@ export async function* download(
     yield* Operation.stream<Deno.KvKey, Uint8Array>(
       traced("readBlob", options),
       async function* (operation) {
-        using borrowed = await borrowStore(options);
-        yield* readParts({ store: borrowed.store, operation, keys }, head);
+        const { store } = await borrowStore(options, operation);
+        yield* readParts({ store, operation, keys }, head);
       },
     );
   } catch (error) {

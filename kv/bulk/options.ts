@@ -39,17 +39,15 @@ export function checkKvOptions(options: KvOptions, own: string[] = []): void {
   }
 }
 
-/** The store that `options` name. Disposing closes it only if it was opened here. */
+/** The store that `options` name. One that is opened here closes after the call's last request. */
 export async function borrowStore(
   options: KvOptions,
-): Promise<{ kv: Deno.Kv; store: Backend } & Disposable> {
+  operation: KvOperation,
+): Promise<{ kv: Deno.Kv; store: Backend }> {
   const { backendOf } = await import("../backends/backend_of.ts");
   const kv = options.kv ?? await (openRegistered({}) ?? Deno.openKv());
-  return {
-    kv,
-    store: backendOf(kv),
-    [Symbol.dispose]: () => void (kv === options.kv || kv.close()),
-  };
+  if (kv !== options.kv) operation.atEnd(() => kv.close());
+  return { kv, store: backendOf(kv) };
 }
 
 /** Runs `work` as one bulk call on the store that `options` name. */
@@ -57,8 +55,7 @@ export function withStore<Result>(
   options: KvOptions,
   work: (store: Backend, operation: KvOperation) => Promise<Result>,
 ): Promise<Result> {
-  return new Operation<Deno.KvKey>(options).run(async (operation) => {
-    using borrowed = await borrowStore(options);
-    return await work(borrowed.store, operation);
-  });
+  return new Operation<Deno.KvKey>(options).run(async (operation) =>
+    work((await borrowStore(options, operation)).store, operation)
+  );
 }

@@ -29,8 +29,8 @@ export function scan<Value = unknown>(
   const selection = new Selection(selectors, options.exclude);
   return Operation.stream(traced("scan", options), async function* (operation: KvOperation) {
     const { scanPages } = await import("./read/scan_pages.ts");
-    using borrowed = await borrowStore(options);
-    for await (const page of scanPages(borrowed.store, operation, selection)) {
+    const { store } = await borrowStore(options, operation);
+    for await (const page of scanPages(store, operation, selection)) {
       for (const entry of page) {
         options.signal?.throwIfAborted();
         yield entry as Deno.KvEntry<Value>;

@@ -35,8 +35,8 @@ export function writeExport(
         operation.fail(key, new TypeError(message));
       }
 
-      using borrowed = await borrowStore(options);
-      await using source = await snapshotOf(borrowed.store, operation);
+      const { kv, store } = await borrowStore(options, operation);
+      await using source = await snapshotOf(store, operation);
       const pages = scanPages(source, operation, selection, fail);
       for await (const page of transform ? transformed(pages, operation, transform) : pages) {
         const lines: string[] = [];
@@ -51,7 +51,7 @@ export function writeExport(
         yield lines;
       }
       await source.verify();
-      if (onResult) left = await messagesLeftIn(borrowed.kv, options);
+      if (onResult) left = await messagesLeftIn(kv, options);
     },
   );
 }

@@ -44,7 +44,7 @@ export function listEntries(
   const selection = new Selection(selectors, options.exclude);
   return Operation.stream(traced("listEntries", options), async function* (operation: KvOperation) {
     const { readInOrder } = await import("./read_in_order.ts");
-    using borrowed = await borrowStore(options);
-    yield* readInOrder(borrowed.store, operation, selection, options);
+    const { store } = await borrowStore(options, operation);
+    yield* readInOrder(store, operation, selection, options);
   });
 }

@@ -22,11 +22,9 @@ export function findEntries(
 ): AsyncGenerator<ValueOrBlob[], void> {
   const selection = new Selection(selectors, options.exclude);
   return Operation.stream(traced("findEntries", options), async function* (operation: KvOperation) {
-    using borrowed = await borrowStore(options);
-    await using snapshot = options.snapshot
-      ? await snapshotOf(borrowed.store, operation)
-      : undefined;
-    yield* readInOrder(snapshot ?? borrowed.store, operation, selection, options);
+    const { store } = await borrowStore(options, operation);
+    await using snapshot = options.snapshot ? await snapshotOf(store, operation) : undefined;
+    yield* readInOrder(snapshot ?? store, operation, selection, options);
     await snapshot?.verify();
   });
 }

@@ -41,6 +41,19 @@ Deno.test("without { kv }, calls use the default store and leave nothing open", 
     assert.equal(await kit.countAll(), 0);
   `));
 
+Deno.test("a call removes its receipts before it closes the default store, also after a fault", () =>
+  run(`
+    await kit.multiSet(Array.from({ length: 1000 }, (_, i) => [["key", i], 0]));
+    const update = ({ value }) => ({ value: value + 1 });
+    assert.equal((await kit.updateEach({ prefix: ["key"] }, update)).count, 1000);
+    const onProgress = ({ done }) => assert.equal(done, 0);
+    await assert.rejects(kit.updateEach({ prefix: ["key"] }, update, { onProgress }), kit.BulkError);
+    const own = await Deno.openKv();
+    const keys = (await Array.fromAsync(own.list({ prefix: [] }))).map(({ key }) => key);
+    own.close();
+    assert.deepEqual(keys.filter(([first]) => first !== "key"), []);
+  `));
+
 Deno.test("a slip is a TypeError and does not reach the default store", () =>
   run(`
     await kit.multiSet([[["user", 1], "precious"]]);
