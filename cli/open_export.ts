@@ -1,5 +1,4 @@
 import { JsonInput } from "../core/export/json_records.ts";
-import { startingWith } from "../core/generators.ts";
 import type { FieldPath } from "../kv/search/field_path.ts";
 import { openInput } from "./files.ts";
 
@@ -54,5 +53,9 @@ async function peek(chunks: AsyncGenerator<Uint8Array>) {
     first.push(new Uint8Array(value));
     sample += new TextDecoder().decode(value);
   }
-  return { sample, all: startingWith(first, chunks) };
+  async function* all(): AsyncGenerator<Uint8Array> {
+    yield* first;
+    yield* chunks;
+  }
+  return { sample, all: all() };
 }
