@@ -3,27 +3,23 @@
 /** The data that a read depends on. */
 type Scope = "first-key" | "any-argument" | "database";
 
-const READS = new Map<string, Scope>([
-  ...withScope(
-    "first-key",
+const READS: Record<Scope, string> = {
+  "first-key":
     `BITCOUNT BITFIELD_RO BITPOS DUMP EXPIRETIME GEODIST GEOHASH GEOPOS GEOSEARCH GET GETBIT GETRANGE
     HEXISTS HEXPIRETIME HGET HGETALL HKEYS HLEN HMGET HPEXPIRETIME HPTTL HRANDFIELD HSCAN HSTRLEN HTTL
     HVALS JSON.GET LINDEX LLEN LPOS LRANGE PEXPIRETIME PTTL SCARD SISMEMBER SMEMBERS SMISMEMBER
     SRANDMEMBER SSCAN STRLEN TTL TYPE XLEN XPENDING XRANGE XREVRANGE ZCARD ZCOUNT ZLEXCOUNT ZMSCORE
     ZRANDMEMBER ZRANGE ZRANGEBYLEX ZRANGEBYSCORE ZRANK ZREVRANGE ZREVRANGEBYLEX ZREVRANGEBYSCORE
     ZREVRANK ZSCAN ZSCORE`,
-  ),
-  ...withScope(
-    "any-argument",
+  "any-argument":
     `ECHO EXISTS JSON.MGET MEMORY|USAGE MGET PFCOUNT PING PUBSUB|CHANNELS PUBSUB|NUMSUB SDIFF SINTER
     SINTERCARD SUNION TIME TOUCH XINFO|CONSUMERS XINFO|GROUPS XINFO|STREAM XREAD ZDIFF ZINTER
     ZINTERCARD ZUNION`,
-  ),
-  ...withScope(
-    "database",
+  "database":
     "CONFIG|GET DBSIZE EVALSHA_RO EVAL_RO FCALL_RO INFO KEYS RANDOMKEY SCAN SCRIPT|EXISTS",
-  ),
-]);
+};
+/** Made at the first command, which keeps it out of the import. */
+let scopes: Map<string, Scope> | undefined;
 
 /** Whether a command, given as its name and arguments, changes nothing. */
 export function isReadOnly(command: readonly unknown[]): boolean {
@@ -40,11 +36,12 @@ function scopeOf([name, first]: readonly unknown[]): Scope | undefined {
   const upper = String(name).toUpperCase();
   // The first argument of any other command may be megabytes of script.
   const hasSubcommand = /^(CONFIG|MEMORY|PUBSUB|SCRIPT|XINFO)$/.test(upper);
-  return READS.get(hasSubcommand ? `${upper}|${String(first).toUpperCase()}` : upper);
-}
-
-function withScope(scope: Scope, names: string): [string, Scope][] {
-  return names.split(/\s+/).map((name) => [name, scope]);
+  scopes ??= new Map(
+    Object.entries(READS).flatMap(([scope, names]) =>
+      names.split(/\s+/).map((name) => [name, scope as Scope])
+    ),
+  );
+  return scopes.get(hasSubcommand ? `${upper}|${String(first).toUpperCase()}` : upper);
 }
 
 /** Writes that may change a key that is not among their arguments. */

@@ -1,5 +1,4 @@
 import { isSource } from "../arguments.ts";
-import { startingWith } from "../generators.ts";
 
 /** An export, plain or gzipped: text, bytes, a Blob or a stream, such as `file.readable`. */
 export type Backup = string | Uint8Array | Blob | AsyncIterable<Uint8Array | string>;
@@ -65,4 +64,13 @@ async function* gunzip(pieces: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8A
       { cause },
     );
   }
+}
+
+/** Puts `first`, which the caller has taken from `rest` to look at, back in front of it. */
+export async function* startingWith<Item>(
+  first: Item[],
+  rest: AsyncIterable<Item>,
+): AsyncGenerator<Item, void> {
+  yield* first;
+  yield* rest;
 }

@@ -1,6 +1,6 @@
 import type { MultiResult } from "../../core/bulk/types.ts";
 import { NameSet } from "../../core/name_set.ts";
-import { severalAhead } from "../../core/generators.ts";
+import { severalAhead } from "../../core/several_ahead.ts";
 import { backendOf } from "../backends/backend_of.ts";
 import { FileReplaced, lastingFileId } from "../backends/file/file_id.ts";
 import { nextTurn } from "../backends/file/waiting.ts";

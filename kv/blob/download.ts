@@ -1,5 +1,5 @@
 import { Operation } from "../../core/bulk/operation.ts";
-import { severalAhead } from "../../core/generators.ts";
+import { severalAhead } from "../../core/several_ahead.ts";
 import { traced } from "../../core/telemetry/bulk.ts";
 import { borrowStore, type KvOptions } from "../bulk/options.ts";
 import { getMany } from "../bulk/read/get_many.ts";

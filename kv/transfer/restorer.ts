@@ -1,10 +1,9 @@
 import { Operation } from "../../core/bulk/operation.ts";
 import { schedule } from "../../core/bulk/scheduler.ts";
 import type { BulkOptions, MultiResult } from "../../core/bulk/types.ts";
-import { type Backup, checkExportSource } from "../../core/export/export_bytes.ts";
+import { type Backup, checkExportSource, startingWith } from "../../core/export/export_bytes.ts";
 import { JsonInput } from "../../core/export/json_records.ts";
 import { readExport } from "../../core/export/read_export.ts";
-import { startingWith } from "../../core/generators.ts";
 import { unlessAborted } from "../../core/promises.ts";
 import { backendOf } from "../backends/backend_of.ts";
 import type { KvOperation } from "../bulk/options.ts";

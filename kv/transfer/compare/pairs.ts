@@ -1,7 +1,7 @@
 // Matches the entries of a store or an export, `a`, with those of a store, `b`, for diff and mirror.
 import { Buffer } from "node:buffer";
 import { NameSet } from "../../../core/name_set.ts";
-import { severalAhead } from "../../../core/generators.ts";
+import { severalAhead } from "../../../core/several_ahead.ts";
 import type { KvOperation } from "../../bulk/options.ts";
 import { toPortable } from "../../bulk/read/decode_entries.ts";
 import { lookUp } from "../../bulk/read/get_many.ts";

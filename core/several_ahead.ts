@@ -30,12 +30,3 @@ export async function* severalAhead<Item, Result>(
     await Promise.allSettled(begun.map(({ steps }) => steps.return()));
   }
 }
-
-/** Puts `first`, which the caller has taken from `rest` to look at, back in front of it. */
-export async function* startingWith<Item>(
-  first: Item[],
-  rest: AsyncIterable<Item>,
-): AsyncGenerator<Item, void> {
-  yield* first;
-  yield* rest;
-}
