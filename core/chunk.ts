@@ -9,12 +9,16 @@ export function* chunk<Item>(items: readonly Item[], size: number): Generator<It
  */
 export function cutByWeight<Item>(items: Item[], ...scales: ((item: Item) => number)[]): Item[][] {
   const runs: Item[][] = [];
-  let loads = scales.map(() => Infinity);
+  const loads = scales.map(() => Infinity);
   for (const item of items) {
+    let isFull = false;
     // Sums of fractions are not exact.
-    if (!scales.every((weigh, at) => (loads[at] += weigh(item)) < 1 + 1e-9)) {
+    for (let at = 0; at < scales.length; at++) {
+      isFull ||= !((loads[at] += scales[at](item)) < 1 + 1e-9);
+    }
+    if (isFull) {
       runs.push([]);
-      loads = scales.map((weigh) => weigh(item));
+      for (let at = 0; at < scales.length; at++) loads[at] = scales[at](item);
     }
     runs[runs.length - 1].push(item);
   }

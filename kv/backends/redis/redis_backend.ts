@@ -68,19 +68,12 @@ export class RedisBackend implements Backend {
     if (store.isUpstash) this.pollMs = UPSTASH_POLL_MS;
   }
 
-  async read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<StoredEntry[][]> {
-    const pages = await this.#read(ranges, consistency);
-    this.database.durability.receipts.throwIfRolledBack();
-    // A script stops short rather than hold up the server, or pass the size of a reply.
-    for (let at = 0; at < pages.length; at++) {
-      const [range, { entries }] = [ranges[at], pages[at]];
-      for (let page = pages[at]; page.stoppedAt !== undefined; entries.push(...page.entries)) {
-        const rest = rangeAfter(range, page.stoppedAt, range.limit - entries.length);
-        [page] = await this.#read([rest], consistency);
-        this.database.durability.receipts.throwIfRolledBack();
-      }
-    }
-    return pages.map(({ entries }) => entries);
+  read(ranges: ReadRange[], consistency?: Deno.KvConsistencyLevel): Promise<StoredEntry[][]> {
+    return this.#read(ranges, consistency).then((pages) => {
+      this.database.durability.receipts.throwIfRolledBack();
+      if (pages.every((page) => !page.stoppedAt)) return pages.map((page) => page.entries);
+      return Promise.all(pages.map((page, at) => this.#finish(page, ranges[at], consistency)));
+    });
   }
 
   async readBulk(ranges: ReadRange[]): Promise<StoredEntry[][]> {
@@ -138,6 +131,14 @@ export class RedisBackend implements Backend {
 
   close(): Promise<void> {
     return this.database.close();
+  }
+
+  /** A script stops short rather than hold up the server, or pass the size of a reply. */
+  async #finish(page: Page, range: ReadRange, consistency?: Deno.KvConsistencyLevel) {
+    const { entries, stoppedAt } = page;
+    if (!stoppedAt) return entries;
+    const rest = rangeAfter(range, stoppedAt, range.limit - entries.length);
+    return entries.concat(...await this.read([rest], consistency));
   }
 
   /** A watch goes on after a rollback, and leaves it to a call to report that. */
