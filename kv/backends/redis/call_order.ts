@@ -12,9 +12,9 @@ import {
  */
 export class CallOrder {
   readonly #sendGathered: (moreFollows: boolean) => void;
-  #read?: Set<ByteText>;
+  #read?: Keys;
   #listed?: KeyRange[];
-  #written?: Set<ByteText>;
+  #written?: Keys;
   #isScheduled = false;
 
   /** `moreFollows` says that later calls of this tick must not overtake what is sent. */
@@ -23,25 +23,25 @@ export class CallOrder {
   }
 
   beforeRead(ranges: ReadRange[]): void {
-    const written = this.#written;
+    const written = this.#written?.toSet();
     const isWritten = (range: ReadRange) =>
       isOneKey(range)
         ? written!.has(range.start)
         : written!.values().some((key) => mayHold(range, key));
     if (written && ranges.some(isWritten)) this.#send(true);
     for (const range of ranges) {
-      if (isOneKey(range)) (this.#read ??= new Set()).add(range.start);
+      if (isOneKey(range)) (this.#read ??= new Keys()).added.push(range.start);
       else (this.#listed ??= []).push(range);
     }
     this.#schedule();
   }
 
   beforeCommit(mutations: Mutation[]): void {
-    const [read, listed] = [this.#read, this.#listed];
+    const [read, listed] = [this.#read?.toSet(), this.#listed];
     const isRead = ({ key }: Mutation) =>
       read?.has(key) || listed?.some((range) => mayHold(range, key));
     if ((read || listed) && mutations.some(isRead)) this.#send(true);
-    for (const { key } of mutations) (this.#written ??= new Set()).add(key);
+    for (const { key } of mutations) (this.#written ??= new Keys()).added.push(key);
     this.#schedule();
   }
 
@@ -58,6 +58,17 @@ export class CallOrder {
   #send(moreFollows: boolean): void {
     this.#read = this.#listed = this.#written = undefined;
     this.#sendGathered(moreFollows);
+  }
+}
+
+/** Hashes its keys only when one is looked for. Most ticks only read, or only write. */
+class Keys {
+  readonly added: ByteText[] = [];
+  readonly #set = new Set<ByteText>();
+
+  toSet(): Set<ByteText> {
+    while (this.added.length > 0) this.#set.add(this.added.pop()!);
+    return this.#set;
   }
 }
 
