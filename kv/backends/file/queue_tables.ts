@@ -53,6 +53,11 @@ export class QueueTables extends Connection {
     this.exec(`PRAGMA busy_timeout = ${BLOCKING_MS}`);
   }
 
+  /** Once this connection has made kvkit's tables, SQLite need not be asked for them. */
+  override has(table: string): boolean {
+    return (this.#hasOwnTables && table in OWN_TABLES) || super.has(table);
+  }
+
   /** One transaction, now. Unless it `syncs`, a power cut can undo it. */
   writeOnce<Result>(work: () => Result, { syncs = true, blocks = true } = {}): Result {
     try {
