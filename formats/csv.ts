@@ -1,7 +1,7 @@
 // The only module that loads the CSV library.
-import { TempFile } from "../core/temp_file.ts";
 import { type Options, stringify } from "csv-stringify/sync";
 import { isPlainObject } from "../core/arguments.ts";
+import { TempFile } from "../core/temp_file.ts";
 import { type FieldPath, quoteFieldName } from "../kv/search/field_path.ts";
 import {
   contentOf,

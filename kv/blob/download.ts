@@ -36,14 +36,15 @@ async function* readParts(access: BlobAccess, head: Head): AsyncGenerator<Uint8A
     const partKeys = Array.from({ length }, (_, at) => keys.part(head.id, first + at));
     yield await getMany(store, operation, partKeys);
   });
+  let index = 0;
   for await (const page of pages) {
     for (const { value } of page) {
-      const bytes = unseal(head, operation.read, value);
-      if (!bytes && await currentId(access) === head.id) throwDamaged(keys, operation.read);
+      const bytes = unseal(head, index, value);
+      if (!bytes && await currentId(access) === head.id) throwDamaged(keys, index);
       if (!bytes) throw keys.error("was replaced, deleted or expired while it was read");
       operation.stopped.throwIfAborted();
       yield bytes;
-      operation.read++;
+      operation.read = ++index;
     }
     operation.reportProgress();
   }

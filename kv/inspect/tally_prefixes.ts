@@ -50,14 +50,17 @@ export async function tallyPrefixes(
   }
 
   return await withStore(traced("countPrefixes", options), async (store, operation) => {
-    for await (const keys of sizes ? [] : scanKeys(store, operation, selection)) {
-      for (const id of keys) add(id);
-      operation.noteRead(keys.length);
-    }
-    for await (const { page } of sizes ? scanSpans(store, operation, selection) : []) {
-      for (const stored of page) add(stored.key, stored);
-      store.release?.(page);
-      operation.noteRead(page.length);
+    if (sizes) {
+      for await (const { page } of scanSpans(store, operation, selection)) {
+        for (const stored of page) add(stored.key, stored);
+        store.release?.(page);
+        operation.noteRead(page.length);
+      }
+    } else {
+      for await (const keys of scanKeys(store, operation, selection)) {
+        for (const id of keys) add(id);
+        operation.noteRead(keys.length);
+      }
     }
     return { ...counter.result(decodeKey, sizes), ...sizes && { largest } };
   });

@@ -1,5 +1,5 @@
-import { waitAtMost } from "../../core/timers.ts";
 import type { Cluster, Redis } from "iovalkey";
+import { waitAtMost } from "../../core/timers.ts";
 import { text } from "../../redis/bytes.ts";
 import { infoField, type KnownServers, splitName, type Survey } from "../../redis/replication.ts";
 import type { Primary, RawCommand, RawReply, Waited } from "../../redis/store.ts";

@@ -1,6 +1,6 @@
 // Asks the sentinels, or the primaries of a cluster, what they think of a primary and its replicas.
-import { waitAtMost } from "../../core/timers.ts";
 import type { Redis } from "iovalkey";
+import { waitAtMost } from "../../core/timers.ts";
 import { kindOfErrorReply } from "../../redis/error_reply.ts";
 import { splitName } from "../../redis/replication.ts";
 import { supervisorOf } from "../connection/supervisor.ts";

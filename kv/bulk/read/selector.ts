@@ -33,6 +33,7 @@ export function rangesOf(selector: KvSelector): KeyRange[] {
   }
   if ("match" in selector) {
     checkFields(selector, ["match"], "field beside match:");
+    // This throws for what is no key.
     encodeKey(selector.match);
     const { prefix, hasWildcard } = new KeyPattern(selector.match);
     return rangesOf({ prefix, inclusive: !hasWildcard });
